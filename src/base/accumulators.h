@@ -1,0 +1,20 @@
+/* Kernels whose accumulators hold more than one value of the input's type. */
+#ifndef TUTTI_ACCUMULATORS_H
+#define TUTTI_ACCUMULATORS_H
+
+#include "base/kernel.h"
+
+/* Means that count the values present. */
+extern const struct kernel counted_mean_f64, counted_mean_complex;
+
+/* The lowest rank that holds the extreme. */
+extern const struct kernel rank_min_f64, rank_max_f64, rank_min_i64, rank_max_i64;
+
+/* Long double, as base R accumulates. Sums and means serve real and complex values alike. */
+extern const struct kernel wide_sum, wide_mean, wide_prod_f64, wide_prod_complex;
+extern const struct kernel wide_sum_i64;
+
+/* Whether a total has become NA, for want of a wider type, since this thread last asked. */
+bool wide_sum_i64_overflowed(void);
+
+#endif

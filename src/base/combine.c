@@ -1,0 +1,111 @@
+#include "base/combine.h"
+
+#include <fenv.h>
+#include <math.h>
+
+#include "base/types.h"
+
+/* Each rule below is free of branches, so that its loop is vectorised. */
+
+/* `value` and `overflow` are expressions of the operands x and y; the latter may use result. */
+#define CHECKED_RULE(name, type, value, overflow)                                                  \
+  LOOP_BODY bool name##_loop(void *out, const void *a, const void *b, int64_t bytes) {             \
+    const int64_t count = bytes / (int64_t)sizeof(type);                                           \
+    int32_t overflowed = 0;                                                                        \
+    _Pragma("omp simd reduction(|:overflowed)") for (int64_t i = 0; i < count; i++) {              \
+      const type x = ((const type *)a)[i];                                                         \
+      const type y = ((const type *)b)[i];                                                         \
+      const type result = (value);                                                                 \
+      overflowed |= (overflow);                                                                    \
+      ((type *)out)[i] = result;                                                                   \
+    }                                                                                              \
+    return overflowed != 0;                                                                        \
+  }                                                                                                \
+  DISPATCHED(name)
+
+#define RULE(name, type, value) CHECKED_RULE(name, type, value, 0)
+
+#define EITHER_IS(na) ((x == (na)) | (y == (na)))
+
+/* NA is the lowest integer, so a sum that lands on it has overflowed too. */
+#define INTEGER_RULES(suffix, type, unsigned_type, na)                                             \
+  CHECKED_RULE(sum_##suffix, type,                                                                 \
+               EITHER_IS(na) ? (na) : (type)((unsigned_type)x + (unsigned_type)y),                 \
+               (!EITHER_IS(na)) & ((((x ^ result) & (y ^ result)) < 0) | (result == (na))))        \
+  RULE(min_##suffix, type, x < y ? x : y)                                                          \
+  RULE(max_##suffix, type, EITHER_IS(na) ? (na) : (x > y ? x : y))                                 \
+  RULE(min_present_##suffix, type, (x == (na)) | ((y < x) & (y != (na))) ? y : x)                  \
+  RULE(max_present_##suffix, type, x > y ? x : y)
+
+INTEGER_RULES(i32, int32_t, uint32_t, NA_I32)
+INTEGER_RULES(i64, int64_t, uint64_t, NA_I64)
+
+RULE(add_counts, int64_t, x + y)
+RULE(all_i32, int32_t, (x == 0) | (y == 0) ? 0 : (EITHER_IS(NA_I32) ? NA_I32 : 1))
+RULE(any_i32, int32_t, ((x | y) & INT32_MAX) != 0 ? 1 : (x | y))
+RULE(and_i32, int32_t, EITHER_IS(NA_I32) ? NA_I32 : (x &y))
+RULE(or_i32, int32_t, EITHER_IS(NA_I32) ? NA_I32 : (x | y))
+RULE(xor_i32, int32_t, EITHER_IS(NA_I32) ? NA_I32 : (x ^ y))
+RULE(and_u8, uint8_t, (x & y))
+RULE(or_u8, uint8_t, (x | y))
+RULE(xor_u8, uint8_t, (x ^ y))
+
+/* Chooses by mask: a compiler may not turn ?: into one where an operand could trap. */
+LOOP_BODY double choose(bool condition, double yes, double no) {
+  const uint64_t mask = -(uint64_t)condition;
+  return double_of((bits_of(yes) & mask) | (bits_of(no) & ~mask));
+}
+
+/* Hardware keeps whichever NaN comes first; R's NA must win from either side. */
+LOOP_BODY double na_wins(double x, double y, double result) {
+  return choose((int)is_na_f64(x) | (int)is_na_f64(y), NA_F64, result);
+}
+
+RULE(min_f64, double, choose((y < x) | ((y != y) & !is_na_f64(x)), y, x))
+RULE(max_f64, double, choose((y > x) | ((y != y) & !is_na_f64(x)), y, x))
+RULE(min_present_f64, double, choose((y < x) | ((x != x) & ((y == y) | is_na_f64(y))), y, x))
+RULE(max_present_f64, double, choose((y > x) | ((x != x) & ((y == y) | is_na_f64(y))), y, x))
+
+LOOP_BODY complex_pair times(complex_pair x, complex_pair y) {
+  const double any_na = na_wins(x.re, x.im, na_wins(y.re, y.im, 0));
+  return (complex_pair){na_wins(any_na, 0, x.re * y.re - x.im * y.im),
+                        na_wins(any_na, 0, x.re * y.im + x.im * y.re)};
+}
+
+/* Base R accumulates in long double, where a total can leave double's range and come back. The
+ * sticky flags of the floating-point unit report that at no cost to the loop. */
+static bool leaves_range(elementwise *loop, void *out, const void *a, const void *b,
+                         int64_t bytes) {
+  const int range = FE_OVERFLOW | FE_UNDERFLOW;
+  if (fetestexcept(range)) {
+    feclearexcept(range);
+  }
+  loop(out, a, b, bytes);
+  return fetestexcept(range) != 0;
+}
+
+#define RANGE_CHECKED_RULE(name, type, value)                                                      \
+  static __attribute__((noinline)) elementwise name##_unchecked;                                   \
+  RULE(name##_unchecked, type, value)                                                              \
+  bool name(void *out, const void *a, const void *b, int64_t bytes) {                              \
+    return leaves_range(name##_unchecked, out, a, b, bytes);                                       \
+  }
+
+RANGE_CHECKED_RULE(sum_f64, double, na_wins(x, y, x + y))
+RANGE_CHECKED_RULE(prod_f64, double, na_wins(x, y, (x * y)))
+RANGE_CHECKED_RULE(prod_complex, complex_pair, times(x, y))
+
+#define REPLACEMENT(name, type, value)                                                             \
+  LOOP_BODY bool name##_loop(void *out, const void *a, const void *b, int64_t bytes) {             \
+    const int64_t count = bytes / (int64_t)sizeof(type);                                           \
+    const type y = *(const type *)b;                                                               \
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                      \
+      const type x = ((const type *)a)[i];                                                         \
+      ((type *)out)[i] = (value);                                                                  \
+    }                                                                                              \
+    return false;                                                                                  \
+  }                                                                                                \
+  DISPATCHED(name)
+
+REPLACEMENT(replace_missing_i32, int32_t, x == NA_I32 ? y : x)
+REPLACEMENT(replace_missing_f64, double, choose(x != x, y, x))

@@ -1,0 +1,50 @@
+#include "base/pages.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+#if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_WRITE)
+
+#define HUGE_PAGE (2 * MIB)
+
+static int64_t gap_to(const uint8_t *address, int64_t unit) {
+  return (int64_t)(-(uintptr_t)address & (uintptr_t)(unit - 1));
+}
+
+/* One call maps a range faster than a fault for each page does. */
+static void populate(uint8_t *start, int64_t bytes, int64_t page) {
+  unsigned char resident = 0;
+  if (bytes > 0 && mincore(start + bytes - page, 1, &resident) == 0 && !(resident & 1)) {
+    madvise(start, (size_t)bytes, MADV_POPULATE_WRITE);
+  }
+}
+
+void pages_expect_writes(void *start, int64_t bytes) {
+  if (bytes < 30 * KIB) {
+    return;
+  }
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  uint8_t *first = (uint8_t *)start + gap_to(start, page);
+  const int64_t whole = round_down(bytes - gap_to(start, page), page);
+  const int64_t head = min64(gap_to(first, HUGE_PAGE), whole);
+  const int64_t huge = round_down(whole - head, HUGE_PAGE);
+  if (huge == 0) {
+    populate(first, whole, page);
+    return;
+  }
+  /* Huge pages fault as they are reached, so each is still in cache when it is written. */
+  madvise(first + head, (size_t)huge, MADV_HUGEPAGE);
+  populate(first, head, page);
+  populate(first + head + huge, whole - head - huge, page);
+}
+
+#else
+
+void pages_expect_writes(void *start, int64_t bytes) {
+  (void)start;
+  (void)bytes;
+}
+
+#endif

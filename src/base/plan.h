@@ -1,0 +1,45 @@
+/* A plan lays the vectors of one reduction end to end as a stream of accumulators, so that the
+ * stages move and combine ranges of bytes and know nothing of types. */
+#ifndef TUTTI_PLAN_H
+#define TUTTI_PLAN_H
+
+#include "base/kernel.h"
+
+/* One vector of a reduction. */
+struct run {
+  const struct kernel *kernel;
+  int64_t count;
+  const void *source; /* NULL where this rank has nothing */
+  value_type source_type;
+  int32_t contributors; /* how many ranks have a source */
+  void *result;         /* receives elements [keep_from, keep_to) */
+  value_type result_type;
+  int64_t keep_from, keep_to;
+  int64_t offset; /* in the stream; set by plan_lay_out() */
+};
+
+struct plan {
+  struct run *runs;
+  int64_t run_count;
+  int32_t rank;
+  bool na_rm;
+  bool is_empty; /* load as if no run had a source */
+  int64_t bytes; /* of the stream */
+  int64_t grain; /* ranges start at multiples of this */
+};
+
+void plan_lay_out(struct plan *plan);
+
+/* In each of these, the buffers hold bytes [from, to) of the stream. */
+void plan_load(const struct plan *plan, int64_t from, int64_t to, uint8_t *out);
+bool plan_combine(const struct plan *plan, int64_t from, int64_t to, uint8_t *out, const uint8_t *a,
+                  const uint8_t *b);
+void plan_finish(const struct plan *plan, int64_t from, int64_t to, const uint8_t *in);
+
+/* This rank's accumulators: the source itself where that serves, or else loaded into `spare`. */
+const uint8_t *plan_view(const struct plan *plan, int64_t from, int64_t to, uint8_t *spare);
+
+/* How many elements of a run lie in the first `bytes` of the stream. */
+int64_t run_elements_before(const struct run *run, int64_t bytes);
+
+#endif

@@ -1,0 +1,157 @@
+#include "control/wait.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "control/mpi_call.h"
+#include "control/poison.h"
+
+enum { SPINS = 200 };
+
+/* All in seconds. */
+static const double YIELD_FOR = 2e-3;
+static const double CHECK_EVERY = 20e-3;
+static const double ANSWER_WITHIN = 0.4;
+static const double STAGGER = 0.2;
+
+static const struct wait_host *host;
+static struct wait_limits settings = {60, INFINITY};
+static int32_t spins = SPINS;
+static _Thread_local bool in_background;
+
+void wait_set_host(const struct wait_host *new_host) { host = new_host; }
+void wait_set_crowded(bool crowded) { spins = crowded ? 0 : SPINS; }
+void wait_in_background(void) { in_background = true; }
+
+static status read_seconds(const char *name, double *seconds) {
+  const char *text = getenv(name);
+  if (text == NULL || *text == '\0') {
+    return STATUS_OK;
+  }
+  char *end = NULL;
+  const double value = strtod(text, &end);
+  if (*end != '\0' || !(value > 0)) {
+    return FAIL(STATUS_BAD_ARGUMENT, "%s must be a positive number of seconds, not \"%s\".", name,
+                text);
+  }
+  *seconds = value;
+  return STATUS_OK;
+}
+
+status wait_read_settings(void) {
+  TRY(read_seconds("TUTTI_STALL", &settings.stall));
+  return read_seconds("TUTTI_TIMEOUT", &settings.timeout);
+}
+
+struct wait_limits wait_current_limits(void) {
+  struct wait_limits limits = settings;
+  if (host != NULL) {
+    host->adjust_limits(&limits);
+  }
+  return limits;
+}
+
+/* Lower ranks ask first, so that the others learn that the report is not theirs to make. */
+static void schedule_roll_call(struct wait *wait, double after) {
+  wait->next_roll_call = after + STAGGER * roster.rank / roster.size;
+  wait->roll_call_ends = INFINITY;
+}
+
+static status watch_limits(struct wait *wait, double waited) {
+  int32_t rival = INT32_MAX;
+  TRY(roll_call_listen(&wait->occasion, &rival));
+  const bool asking = wait->roll_call_ends < INFINITY;
+  if (!wait->last_roll_call && (asking ? rival < roster.rank : rival < INT32_MAX)) {
+    schedule_roll_call(wait, fmax(2 * waited + 2 * ANSWER_WITHIN, wait->limits.stall));
+  }
+  const bool expired = !wait->endless && !wait->last_roll_call && waited >= wait->limits.timeout;
+  if (expired || waited >= wait->next_roll_call) {
+    wait->last_roll_call = expired;
+    wait->next_roll_call = INFINITY;
+    wait->roll_call_ends = waited + ANSWER_WITHIN;
+    return roll_call_open(&wait->occasion);
+  }
+  if (waited >= wait->roll_call_ends) {
+    roll_call_explain(&wait->occasion, waited);
+    if (wait->last_roll_call) {
+      return STATUS_TIMEOUT;
+    }
+    report("%s", status_detail());
+    schedule_roll_call(wait, 2 * waited);
+    return roll_call_reset();
+  }
+  return STATUS_OK;
+}
+
+static status check(struct wait *wait, double waited) {
+  if (poison_cause() != NULL) {
+    return FAIL(STATUS_UNUSABLE, "This rank is out of step after %s.", poison_cause());
+  }
+  if (in_background) {
+    return STATUS_OK;
+  }
+  if (!wait->is_long) {
+    wait->is_long = true;
+    wait->limits = wait_current_limits();
+    schedule_roll_call(wait, wait->limits.stall);
+    TRY(roll_call_reset());
+  }
+  if (host != NULL && host->interrupted()) {
+    return FAIL(STATUS_INTERRUPTED, "%s() was interrupted.", wait->occasion.call);
+  }
+  return watch_limits(wait, waited);
+}
+
+/* A tenth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
+static void doze(double waited) {
+  const double seconds = fmax(fmin(waited / 10, 1e-3), fmin(waited / 100, 10e-3));
+  nanosleep(&(struct timespec){0, (long)(seconds * 1e9)}, NULL);
+}
+
+static inline void relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
+
+status wait_pause(struct wait *wait) {
+  if (wait->pauses < spins) {
+    wait->pauses++;
+    relax();
+    return STATUS_OK;
+  }
+  const double now = clock_seconds();
+  if (wait->pauses == spins) {
+    *wait = (struct wait){wait->occasion, wait->endless, spins + 1, now, .next_check = CHECK_EVERY};
+  }
+  const double waited = now - wait->since;
+  if (waited >= wait->next_check) {
+    wait->next_check = waited + CHECK_EVERY;
+    const status outcome = check(wait, waited);
+    if (outcome != STATUS_OK) {
+      return poison(outcome);
+    }
+  }
+  if (waited < YIELD_FOR && !in_background) {
+    sched_yield();
+  } else {
+    doze(waited);
+  }
+  return STATUS_OK;
+}
+
+status wait_for_requests(struct occasion occasion, MPI_Request *requests, int32_t count) {
+  struct wait wait = {.occasion = occasion};
+  for (;;) {
+    int done = 0;
+    MPI_TRY(MPI_Testall, count, requests, &done, MPI_STATUSES_IGNORE);
+    if (done) {
+      return STATUS_OK;
+    }
+    TRY(wait_pause(&wait));
+  }
+}

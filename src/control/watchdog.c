@@ -1,0 +1,65 @@
+#include "control/watchdog.h"
+
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "control/wait.h"
+
+struct watch {
+  const char *what;
+  struct wait_limits limits;
+  pthread_mutex_t blocked; /* held while the blocking function runs */
+};
+
+status start_quiet_thread(pthread_t *thread, void *(*body)(void *), void *argument) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int error = pthread_create(thread, NULL, body, argument);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  return error == 0 ? STATUS_OK
+                    : FAIL(STATUS_NO_MEMORY, "Cannot start a thread: %s.", strerror(error));
+}
+
+static void *keep_watch(void *argument) {
+  struct watch *watch = argument;
+  const double since = clock_seconds();
+  double next_report = watch->limits.stall;
+  while (pthread_mutex_trylock(&watch->blocked) != 0) {
+    const double waited = clock_seconds() - since;
+    if (waited >= fmin(next_report, watch->limits.timeout)) {
+      report("%s has waited %.0f s for ranks that have not called tutti yet, or that ended before "
+             "they loaded it.",
+             watch->what, waited);
+      next_report = 2 * waited;
+    }
+    if (waited >= watch->limits.timeout) {
+      kill(getpid(), SIGTERM);
+      return NULL;
+    }
+    poll(NULL, 0, waited < 1 ? 2 : 50);
+  }
+  pthread_mutex_unlock(&watch->blocked);
+  return NULL;
+}
+
+status watched(status (*blocking)(void), const char *what) {
+  /* MPI needs this long to start on a busy machine, even with every rank present. */
+  const double allowance = 5;
+  struct watch watch = {what, wait_current_limits(), PTHREAD_MUTEX_INITIALIZER};
+  watch.limits.stall += allowance;
+  watch.limits.timeout += allowance;
+  pthread_t thread;
+  pthread_mutex_lock(&watch.blocked);
+  const status started = start_quiet_thread(&thread, keep_watch, &watch);
+  const status outcome = started == STATUS_OK ? blocking() : started;
+  pthread_mutex_unlock(&watch.blocked);
+  if (started == STATUS_OK) {
+    pthread_join(thread, NULL);
+  }
+  return outcome;
+}
