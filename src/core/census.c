@@ -1,0 +1,152 @@
+#include "core/census.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "control/mpi_call.h"
+#include "core/sharing.h"
+
+struct settings {
+  int32_t label; /* the first rank with this rank's node label */
+  uint64_t labels_hash;
+  bool shared_memory;
+};
+
+static const char *label_of(const char *labels, int32_t rank, size_t *length) {
+  for (; rank > 0; rank--) {
+    labels = strchr(labels, ',') + 1;
+  }
+  labels += strspn(labels, " ");
+  *length = strcspn(labels, ", ");
+  return labels;
+}
+
+static status read_labels(struct settings *settings) {
+  const char *labels = getenv("TUTTI_NODES");
+  if (labels == NULL || *labels == '\0') {
+    return STATUS_OK;
+  }
+  int32_t count = 0;
+  bool well_formed = true;
+  for (const char *rest = labels; rest != NULL; count++) {
+    size_t length = 0;
+    const char *end = label_of(rest, 0, &length);
+    end += length + strspn(end + length, " ");
+    well_formed &= length > 0 && (*end == ',' || *end == '\0');
+    rest = *end == ',' ? end + 1 : NULL;
+  }
+  if (!well_formed || count != roster.size) {
+    return FAIL(STATUS_BAD_ARGUMENT,
+                "TUTTI_NODES must have one label for each of the job's %d rank%s, with commas "
+                "between them, not \"%.200s\".",
+                roster.size, roster.size == 1 ? "" : "s", labels);
+  }
+  size_t own_length = 0;
+  size_t length = 0;
+  const char *own = label_of(labels, roster.rank, &own_length);
+  for (const char *other = label_of(labels, 0, &length);
+       length != own_length || strncmp(other, own, length) != 0; settings->label++) {
+    other = label_of(other, 1, &length);
+  }
+  settings->labels_hash = hash_text(0, labels);
+  return STATUS_OK;
+}
+
+static status read_settings(struct settings *settings, bool use_labels) {
+  const char *shared = getenv("TUTTI_SHARED_MEMORY");
+  settings->shared_memory = shared == NULL || *shared == '\0' || strcasecmp(shared, "true") == 0;
+  if (!settings->shared_memory && strcasecmp(shared, "false") != 0) {
+    return FAIL(STATUS_BAD_ARGUMENT, "TUTTI_SHARED_MEMORY must be true or false, not \"%.200s\".",
+                shared);
+  }
+  TRY(wait_read_settings());
+  return use_labels ? read_labels(settings) : STATUS_OK;
+}
+
+/* A bad setting on one rank is the same error on all. */
+static status agree_on_settings(struct settings *settings) {
+  const bool valid = read_settings(settings, true) == STATUS_OK;
+  /* Signed, as some MPI libraries compare unsigned integers as if they were. */
+  const int64_t hash = (int64_t)(settings->labels_hash >> 1);
+  int64_t lowest[] = {valid ? roster.size : roster.rank, settings->shared_memory, hash, -hash};
+  MPI_TRY(MPI_Allreduce, MPI_IN_PLACE, lowest, 4, MPI_INT64_T, MPI_MIN, MPI_COMM_WORLD);
+  if (lowest[0] < roster.size) {
+    char detail[STATUS_DETAIL_BYTES];
+    snprintf(detail, sizeof detail, "%s", status_detail());
+    MPI_TRY(MPI_Bcast, detail, sizeof detail, MPI_CHAR, (int)lowest[0], MPI_COMM_WORLD);
+    return FAIL(STATUS_BAD_ARGUMENT, "%s", detail);
+  }
+  settings->shared_memory = lowest[1];
+  return lowest[2] == -lowest[3]
+             ? STATUS_OK
+             : FAIL(STATUS_BAD_ARGUMENT, "TUTTI_NODES must be the same on every rank.");
+}
+
+static status count_cores(struct machine *machine, MPI_Comm neighbours) {
+  machine->cores = machine->own_cores = (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  CPU_ZERO(&allowed);
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    machine->own_cores = CPU_COUNT(&allowed);
+  }
+  if (machine->ranks > 1) {
+    MPI_TRY(MPI_Allreduce, MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR, neighbours);
+  }
+  machine->cores = CPU_COUNT(&allowed) > 0 ? CPU_COUNT(&allowed) : machine->cores;
+#endif
+  (void)neighbours;
+  wait_set_crowded(machine->ranks > machine->cores);
+  return STATUS_OK;
+}
+
+static status enrol(int32_t node) {
+  roster.members = calloc((size_t)roster.size, sizeof *roster.members);
+  if (roster.members == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  roster.members[roster.rank].node = node;
+  gethostname(roster.members[roster.rank].host, HOST_NAME_BYTES - 1);
+  return STATUS_OK;
+}
+
+static status find_node(struct machine *machine, int32_t label, int32_t *node) {
+  MPI_Comm neighbours = MPI_COMM_NULL;
+  MPI_Comm labelled = MPI_COMM_NULL;
+  MPI_TRY(MPI_Comm_split_type, MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+  MPI_TRY(MPI_Comm_size, neighbours, &machine->ranks);
+  TRY(count_cores(machine, neighbours));
+  MPI_TRY(MPI_Comm_split, neighbours, label, 0, &labelled);
+  MPI_TRY(MPI_Allreduce, &roster.rank, node, 1, MPI_INT32_T, MPI_MIN, labelled);
+  MPI_TRY(MPI_Comm_free, &labelled);
+  return MPI_CALL(MPI_Comm_free, &neighbours);
+}
+
+status census_of_world(struct machine *machine) {
+  struct settings settings = {0};
+  int32_t node = 0;
+  TRY(agree_on_settings(&settings));
+  TRY(find_node(machine, settings.label, &node));
+  TRY(enrol(node));
+  MPI_TRY(MPI_Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, roster.members, sizeof(struct member),
+          MPI_BYTE, MPI_COMM_WORLD);
+  uint64_t secret = (uint64_t)getpid();
+  (void)!getentropy(&secret, sizeof secret);
+  MPI_TRY(MPI_Bcast, &secret, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+  sharing_configure(settings.shared_memory, secret);
+  return STATUS_OK;
+}
+
+status census_of_one(struct machine *machine, bool inherited) {
+  struct settings settings = {0};
+  roster.size = machine->ranks = 1;
+  TRY(read_settings(&settings, !inherited));
+  sharing_configure(settings.shared_memory, 0);
+  TRY(count_cores(machine, MPI_COMM_NULL));
+  return enrol(0);
+}

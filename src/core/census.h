@@ -1,0 +1,22 @@
+/* The first thing that a job's ranks do together: check their settings, and fill in the roster. */
+#ifndef TUTTI_CENSUS_H
+#define TUTTI_CENSUS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+/* The real machine that this rank runs on, whatever TUTTI_NODES says. */
+struct machine {
+  int32_t ranks;
+  int32_t cores, own_cores; /* that any of those ranks may use; that this one may */
+};
+
+/* Collective over MPI's world. */
+status census_of_world(struct machine *machine);
+
+/* For a job of one rank. A child of a rank inherits TUTTI_NODES, which is not meant for it. */
+status census_of_one(struct machine *machine, bool inherited);
+
+#endif

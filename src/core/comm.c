@@ -1,0 +1,173 @@
+#include "core/comm.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "control/mpi_call.h"
+#include "control/poison.h"
+#include "core/sharing.h"
+
+static struct comm *first;
+
+struct comm *comm_first(void) {
+  return first;
+}
+
+status scratch_reserve(struct scratch *scratch, int64_t bytes) {
+  if (bytes > scratch->bytes) {
+    void *grown = realloc(scratch->data, (size_t)bytes);
+    if (grown == NULL) {
+      return OUT_OF_MEMORY();
+    }
+    *scratch = (struct scratch){grown, bytes};
+  }
+  return STATUS_OK;
+}
+
+static void scratch_free(struct scratch *scratch) {
+  free(scratch->data);
+  *scratch = (struct scratch){0};
+}
+
+void scratch_trim(struct scratch *scratch) {
+  if (scratch->bytes > 2 * MIB) {
+    scratch_free(scratch);
+  }
+}
+
+static status find_members(struct comm *comm) {
+  comm->size = 1;
+  if (comm->mpi != MPI_COMM_NULL) {
+    MPI_TRY(MPI_Comm_set_errhandler, comm->mpi, MPI_ERRORS_RETURN);
+    MPI_TRY(MPI_Comm_rank, comm->mpi, &comm->rank);
+    MPI_TRY(MPI_Comm_size, comm->mpi, &comm->size);
+  }
+  comm->party.size = comm->size;
+  comm->party.world_ranks = calloc((size_t)comm->size, sizeof(int32_t));
+  if (comm->party.world_ranks == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  comm->party.world_ranks[comm->rank] = roster.rank;
+  return comm->size == 1 ? STATUS_OK
+                         : MPI_CALL(MPI_Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL,
+                                    comm->party.world_ranks, 1, MPI_INT32_T, comm->mpi);
+}
+
+static status prepare_rounds(struct comm *comm) {
+  const struct topology *topology = &comm->topology;
+  /* A board stays near 1 MiB, and a digest within one TCP message. */
+  comm->capacity = round_down(clamp64(512 * KIB / topology->widest, KIB, 62 * KIB), CACHE_LINE);
+  const int64_t digest_bytes = CACHE_LINE + comm->capacity;
+  comm->digests =
+      aligned_alloc(CACHE_LINE, (size_t)(2 * digest_bytes + exchange_buffer_bytes(comm->capacity)));
+  if (comm->digests == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  comm->round.own = (struct digest *)comm->digests;
+  comm->round.merged = (struct digest *)(comm->digests + digest_bytes);
+  comm->exchange.buffers = comm->digests + 2 * digest_bytes;
+  comm->exchange.link = (struct link){comm->mpi, topology->by_node, topology->position, comm->size};
+
+  struct board board = board_for(topology->local_size, comm->capacity);
+  TRY(sharing_open(comm, &comm->board_region, board_bytes(&board), &comm->tuned));
+  if (comm->tuned) {
+    board.memory = comm->board_region.start;
+    comm->board = board;
+    comm->exchange.link = comm_leaders(comm);
+  }
+  return STATUS_OK;
+}
+
+static status create_part(struct comm *comm, struct comm **part, int32_t color) {
+  MPI_Comm mpi = MPI_COMM_NULL;
+  MPI_TRY(MPI_Comm_split, comm->mpi, color, comm->rank, &mpi);
+  const uint64_t name = part == &comm->between ? UINT64_MAX : (uint64_t)color;
+  return mpi == MPI_COMM_NULL ? STATUS_OK : comm_create(part, mpi, hash_word(comm->party.id, name));
+}
+
+/* Made now, so that asking for one later involves no other rank. */
+static status create_relatives(struct comm *comm) {
+  const uint64_t alone = hash_word(comm->party.id, (uint64_t)comm->rank);
+  if (comm->size == 1) {
+    comm->within = comm->between = comm;
+    return STATUS_OK;
+  }
+  if (comm->topology.nodes == 1) {
+    comm->within = comm;
+    return comm_is_leader(comm) ? comm_create(&comm->between, MPI_COMM_NULL, alone) : STATUS_OK;
+  }
+  if (comm->topology.widest == 1) {
+    comm->between = comm;
+    return comm_create(&comm->within, MPI_COMM_NULL, alone);
+  }
+  TRY(create_part(comm, &comm->within, comm->topology.node));
+  return create_part(comm, &comm->between, comm_is_leader(comm) ? 0 : MPI_UNDEFINED);
+}
+
+static status set_up(struct comm *comm) {
+  TRY(find_members(comm));
+  TRY(topology_create(&comm->topology, &comm->party, comm->rank));
+  TRY(prepare_rounds(comm));
+  return create_relatives(comm);
+}
+
+status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id) {
+  *comm = malloc(sizeof **comm);
+  if (*comm == NULL) {
+    return poison(OUT_OF_MEMORY());
+  }
+  **comm =
+      (struct comm){.party.id = id, .mpi = mpi, .call = "comm_split", .next = first, .holders = 1};
+  first = *comm;
+  const status outcome = set_up(*comm);
+  return outcome == STATUS_OK ? outcome : poison(outcome);
+}
+
+struct comm *comm_hold(struct comm *comm) {
+  comm->holders++;
+  return comm;
+}
+
+void comm_drop(struct comm *comm) {
+  if (comm != NULL && --comm->holders == 0 && comm->released) {
+    free(comm);
+  }
+}
+
+static status release_relative(const struct comm *comm, struct comm *relative) {
+  if (relative != NULL && relative != comm) {
+    TRY(comm_release(relative));
+    comm_drop(relative);
+  }
+  return STATUS_OK;
+}
+
+status comm_release(struct comm *comm) {
+  if (comm->released) {
+    return STATUS_OK;
+  }
+  TRY(release_relative(comm, comm->within));
+  TRY(release_relative(comm, comm->between));
+  for (int32_t i = 0; i < comm->split_count; i++) {
+    comm_drop(((struct comm **)comm->splits.data)[i]);
+  }
+  struct comm **link = &first;
+  while (*link != comm) {
+    link = &(*link)->next;
+  }
+  *link = comm->next;
+  comm->released = true;
+
+  struct scratch *scratches[] = {&comm->lanes, &comm->plain,   &comm->parts,
+                                 &comm->heads, &comm->pairing, &comm->splits};
+  for (size_t i = 0; i < sizeof scratches / sizeof(struct scratch *); i++) {
+    scratch_free(scratches[i]);
+  }
+  region_unmap(&comm->board_region);
+  region_unmap(&comm->ring_region);
+  topology_free(&comm->topology);
+  free(comm->relay);
+  free(comm->digests);
+  free(comm->party.world_ranks);
+  return comm->mpi == MPI_COMM_NULL ? STATUS_OK : MPI_CALL(MPI_Comm_free, &comm->mpi);
+}

@@ -1,0 +1,184 @@
+#include "core/job.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "control/mpi_call.h"
+#include "control/notice.h"
+#include "control/poison.h"
+#include "control/watchdog.h"
+#include "core/absence.h"
+
+enum { WORLD_ID = 1, SELF_ID = 2 };
+
+static struct job job;
+static enum { UNSTARTED, RUNNING, BROKEN, FINISHED } state;
+static bool is_loaded, is_fork;
+static status start_failure;
+static char start_detail[STATUS_DETAIL_BYTES];
+
+static bool mpi_has_started(void) {
+  int started = 0;
+  MPI_Initialized(&started);
+  return started;
+}
+
+static bool mpi_has_ended(void) {
+  int ended = 0;
+  MPI_Finalized(&ended);
+  return ended;
+}
+
+static status say_farewell(void) {
+  if (state != RUNNING || poison_cause() != NULL) {
+    return STATUS_OK;
+  }
+  state = FINISHED;
+  job.world->call = "finalize";
+  TRY(stand_in(job.world, DIGEST_LEFT));
+  return job.uses_mpi ? notices_close() : STATUS_OK;
+}
+
+static void abort_job(int code) {
+  fflush(NULL);
+  MPI_Abort(MPI_COMM_WORLD, code);
+}
+
+static void abort_if_poisoned(void) {
+  if (poison_cause() != NULL) {
+    report("rank %d is out of step after %s, and ends the job.", roster.rank, poison_cause());
+    abort_job(1);
+  }
+}
+
+/* MPI_Finalize deletes MPI_COMM_SELF's attributes first, whichever package calls it. */
+static int on_mpi_finalize(MPI_Comm comm, int key, void *value, void *extra) {
+  (void)comm, (void)key, (void)value, (void)extra;
+  say_farewell();
+  abort_if_poisoned();
+  return MPI_SUCCESS;
+}
+
+static status start_with_mpi(void) {
+  if (!mpi_has_started()) {
+    int provided = 0;
+    TRY(launcher_check_before_start(job.launcher));
+    MPI_TRY(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+    job.owns_mpi = true;
+  }
+  MPI_TRY(MPI_Comm_rank, MPI_COMM_WORLD, &roster.rank);
+  MPI_TRY(MPI_Comm_size, MPI_COMM_WORLD, &roster.size);
+  TRY(launcher_check_size(job.launcher, roster.size));
+  TRY(census_of_world(&job.machine));
+  TRY(notices_open());
+  int key = 0;
+  MPI_TRY(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, on_mpi_finalize, &key, NULL);
+  return MPI_CALL(MPI_Comm_set_attr, MPI_COMM_SELF, key, NULL);
+}
+
+static status start(void) {
+  MPI_Comm world = MPI_COMM_NULL;
+  job.uses_mpi = job.launcher.size != 1 || (mpi_has_started() && !mpi_has_ended());
+  if (job.uses_mpi && is_fork) {
+    return FAIL(STATUS_UNUSABLE, "A forked process cannot start the job; its parent must.");
+  }
+  if (job.uses_mpi && mpi_has_ended()) {
+    return FAIL(STATUS_UNUSABLE, "Another package has finalized MPI, which cannot start twice.");
+  }
+  if (job.uses_mpi) {
+    TRY(wait_read_settings() == STATUS_OK ? watched(start_with_mpi, "Starting MPI")
+                                          : start_with_mpi());
+    MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &world);
+  } else {
+    TRY(census_of_one(&job.machine, job.launcher.inherited));
+  }
+  TRY(comm_create(&job.world, world, WORLD_ID));
+  return comm_create(&job.self, MPI_COMM_NULL, SELF_ID);
+}
+
+status job_get(const struct job **result) {
+  if (state == UNSTARTED) {
+    start_failure = start();
+    state = start_failure == STATUS_OK ? RUNNING : BROKEN;
+    snprintf(start_detail, sizeof start_detail, "%s", status_detail());
+  }
+  *result = &job;
+  return state == BROKEN ? FAIL(start_failure, "%s", start_detail) : STATUS_OK;
+}
+
+status job_check_usable(const struct comm *comm) {
+  if (comm == job.self) {
+    return STATUS_OK;
+  }
+  if (is_fork) {
+    return FAIL(STATUS_UNUSABLE, "A forked process, such as a worker of mclapply(), is not a rank "
+                                 "of the job. It can use comm_self() only.");
+  }
+  if (state == FINISHED) {
+    return FAIL(STATUS_UNUSABLE, "The job has been finalized.");
+  }
+  if (poison_cause() != NULL) {
+    return FAIL(STATUS_UNUSABLE, "This rank is out of step with the others after %s.",
+                poison_cause());
+  }
+  return STATUS_OK;
+}
+
+status job_finish(void) {
+  if (is_fork) {
+    return STATUS_OK;
+  }
+  /* Ranks that start MPI wait for all others to, so even a rank that never used tutti must. */
+  if (state == UNSTARTED && job.launcher.size > 1 && launcher_suits_library() &&
+      !mpi_has_started()) {
+    const struct job *started = NULL;
+    job_get(&started);
+  }
+  TRY(say_farewell());
+  if (job.uses_mpi && mpi_has_started() && !mpi_has_ended()) {
+    abort_if_poisoned();
+    if (job.owns_mpi) {
+      MPI_Finalize();
+    }
+  }
+  return STATUS_OK;
+}
+
+static void at_exit(int exit_status, void *unused) {
+  (void)unused;
+  wait_set_host(NULL);
+  if (is_fork) {
+    return;
+  }
+  if (exit_status == 0) {
+    if (job_finish() != STATUS_OK) {
+      abort_if_poisoned();
+    }
+  } else if (state == RUNNING && roster.size > 1) {
+    report("rank %d (%s) ended with status %d, which ends the job.", roster.rank,
+           roster.members[roster.rank].host, exit_status);
+    abort_job(exit_status);
+  }
+}
+
+#ifndef __GLIBC__
+/* Only glibc tells the exit status. Without it, the others learn that this rank has left. */
+static void at_any_exit(void) { at_exit(0, NULL); }
+#endif
+
+static void in_fork(void) { is_fork = true; }
+
+void job_on_load(void) {
+  if (is_loaded) {
+    return;
+  }
+  is_loaded = true;
+  job.launcher = launcher_detect();
+  pthread_atfork(NULL, NULL, in_fork);
+#ifdef __GLIBC__
+  on_exit(at_exit, NULL);
+#else
+  atexit(at_any_exit);
+#endif
+}

@@ -1,0 +1,28 @@
+/* The life of a job: it starts on first use, and ends with the process. */
+#ifndef TUTTI_JOB_H
+#define TUTTI_JOB_H
+
+#include "core/census.h"
+#include "core/comm.h"
+#include "core/launcher.h"
+
+struct job {
+  struct launcher launcher;
+  struct machine machine;
+  struct comm *world, *self;
+  bool uses_mpi, owns_mpi;
+};
+
+/* Starts nothing: notes the launcher, and asks to be told of forks and of the exit. */
+void job_on_load(void);
+
+/* Starts the job if this is the first use. A failure to start is repeated on every later use. */
+status job_get(const struct job **job);
+
+/* Whether this process may make a collective call on the communicator. */
+status job_check_usable(const struct comm *comm);
+
+/* Waits for all ranks to do the same. Harmless twice. */
+status job_finish(void);
+
+#endif

@@ -1,0 +1,41 @@
+#include "core/reduce.h"
+
+#include "base/numbers.h"
+#include "core/transfer.h"
+
+/* A round saves steps, but repeats the combining on every rank or leader that merges digests. */
+static int64_t most_folded(const struct comm *comm) {
+  const struct topology *topology = &comm->topology;
+  if (topology->nodes > 1) {
+    return topology->nodes == 2 ? comm->capacity : comm->capacity / 4;
+  }
+  return min64(comm->capacity, 4 * KIB);
+}
+
+static status fold_in_round(struct comm *comm, struct intent intent, const struct plan *plan,
+                            int64_t *finished) {
+  intent.flags |= DIGEST_FOLDED;
+  struct digest *own = round_open(comm, intent);
+  own->bytes = (uint32_t)plan->bytes;
+  plan_load(plan, 0, plan->bytes, own->body);
+  TRY(round_run(comm, plan));
+  *finished = comm->round.verdict->flags & DIGEST_OVERFLOW ? 0 : plan->bytes;
+  plan_finish(plan, 0, *finished, comm->round.verdict->body);
+  return STATUS_OK;
+}
+
+status comm_reduce(struct comm *comm, struct intent intent, const struct plan *plan, int32_t root,
+                   int64_t *finished) {
+  if (plan->bytes <= most_folded(comm)) {
+    return fold_in_round(comm, intent, plan, finished);
+  }
+  TRY(round_meet(comm, intent));
+  if (root == EVERYONE) {
+    return transfer_reduce(comm, plan, EVERYONE, finished);
+  }
+  bool overflowed = false;
+  TRY(transfer_reduce(comm, plan, comm->topology.node_of[root], finished));
+  TRY(round_vote(comm, comm->rank == root && *finished < plan->bytes, &overflowed));
+  *finished = overflowed ? 0 : plan->bytes;
+  return STATUS_OK;
+}

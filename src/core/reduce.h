@@ -1,0 +1,11 @@
+#ifndef TUTTI_REDUCE_H
+#define TUTTI_REDUCE_H
+
+#include "core/round.h"
+
+/* Reduces to `root`, or to EVERYONE. `finished`, the same on all ranks, is less than the plan's
+ * bytes if combining overflowed: what lies past it is unwritten, and needs wide kernels. */
+status comm_reduce(struct comm *comm, struct intent intent, const struct plan *plan, int32_t root,
+                   int64_t *finished);
+
+#endif

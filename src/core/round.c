@@ -1,0 +1,98 @@
+#include "core/round.h"
+
+/* Up to this many ranks on a lone node, each reading every slot beats a wait for the leader. */
+enum { MOST_READERS = 8 };
+
+struct digest *round_open(struct comm *comm, struct intent intent) {
+  struct round *round = &comm->round;
+  round->number++;
+  if (comm->board.memory != NULL) {
+    round->own = board_slot(&comm->board, comm->topology.local_rank, round->number);
+  }
+  round->own->call = intent.call;
+  round->own->shape = intent.shape;
+  round->own->flags = intent.flags & DIGEST_ABSENT ? intent.flags : intent.flags | DIGEST_PRESENT;
+  round->own->bytes = 0;
+  return round->own;
+}
+
+static bool all_read_slots(const struct comm *comm) {
+  return comm->topology.nodes == 1 && comm->size <= MOST_READERS;
+}
+
+void round_post(struct comm *comm, const struct plan *plan) {
+  struct round *round = &comm->round;
+  round->merger = (struct merger){round->own, plan, comm->capacity};
+  round->collected = 0;
+  round->verdict = round->merged;
+  if (comm->size == 1) {
+    round->verdict = round->own;
+    round->stage = ROUND_DONE;
+  } else if (comm->board.memory == NULL) {
+    digest_copy(round->merged, round->own);
+    exchange_begin(&comm->exchange);
+    round->stage = ROUND_EXCHANGING;
+  } else {
+    board_post(round->own, round->number);
+    round->stage = all_read_slots(comm) || comm_is_leader(comm) ? ROUND_COLLECTING : ROUND_AWAITING;
+  }
+}
+
+status round_advance(struct comm *comm) {
+  struct round *round = &comm->round;
+  if (round->stage == ROUND_COLLECTING && board_collect(&comm->board, round->number, &round->merger,
+                                                        round->merged, &round->collected)) {
+    round->stage = all_read_slots(comm) ? ROUND_DONE : ROUND_EXCHANGING;
+    if (round->stage == ROUND_EXCHANGING) {
+      exchange_begin(&comm->exchange);
+    }
+  }
+  if (round->stage == ROUND_EXCHANGING) {
+    bool done = false;
+    TRY(exchange_advance(&comm->exchange, round->merged, &round->merger, &done));
+    if (done && comm->board.size > 1) {
+      digest_copy(board_verdict(&comm->board), round->merged);
+      board_post(board_verdict(&comm->board), round->number);
+    }
+    round->stage = done ? ROUND_DONE : ROUND_EXCHANGING;
+  }
+  if (round->stage == ROUND_AWAITING &&
+      board_is_posted(board_verdict(&comm->board), round->number)) {
+    round->verdict = board_verdict(&comm->board);
+    round->stage = ROUND_DONE;
+  }
+  return STATUS_OK;
+}
+
+status round_run(struct comm *comm, const struct plan *plan) {
+  struct wait wait = {.occasion = comm_occasion(comm)};
+  round_post(comm, plan);
+  TRY(round_advance(comm));
+  while (comm->round.stage != ROUND_DONE) {
+    TRY(wait_pause(&wait));
+    TRY(round_advance(comm));
+  }
+  const uint32_t flags = comm->round.verdict->flags;
+  if (flags & DIGEST_ABSENT) {
+    return FAIL(STATUS_ABSENT, "A rank has left or failed.");
+  }
+  if (flags & DIGEST_CALLS_DIFFER) {
+    return STATUS_CALLS_DIFFER;
+  }
+  return flags & DIGEST_SHAPES_DIFFER ? STATUS_SHAPES_DIFFER : STATUS_OK;
+}
+
+status round_meet(struct comm *comm, struct intent intent) {
+  round_open(comm, intent);
+  return round_run(comm, NULL);
+}
+
+status round_vote(struct comm *comm, bool raise, bool *any) {
+  TRY(round_meet(comm, (struct intent){.flags = raise ? DIGEST_RAISED : 0}));
+  *any = comm->round.verdict->flags & DIGEST_RAISED;
+  return STATUS_OK;
+}
+
+status round_refuse(struct comm *comm) {
+  return round_meet(comm, (struct intent){.flags = DIGEST_CALLS_DIFFER});
+}

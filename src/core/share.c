@@ -1,0 +1,169 @@
+#include "core/share.h"
+
+#include "base/numbers.h"
+#include "base/pages.h"
+#include "core/transfer.h"
+
+/* The working memory of one part. */
+struct slot {
+  struct part part;
+  struct parcel parcel;
+  struct span span;
+};
+
+static struct parcel *parcels_of(const struct share *share) {
+  return (struct parcel *)(share->parts + share->count);
+}
+
+static struct span *spans_of(const struct share *share) {
+  return (struct span *)(parcels_of(share) + share->count);
+}
+
+/* A round takes every head to every rank, through each leader up to three times a level. */
+static int64_t room_for_heads(const struct comm *comm, int32_t from, int32_t to) {
+  if (comm->topology.nodes == 1) {
+    return min64(comm->capacity, 16 * KIB);
+  }
+  const bool wasteful = comm->topology.nodes > 2 && (from != EVERYONE || to != EVERYONE);
+  return wasteful ? comm->capacity / 4 : comm->capacity;
+}
+
+status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t to) {
+  const int64_t fan = to == EACH ? comm->size : 1;
+  const int64_t count = from == EVERYONE ? fan * comm->size : fan;
+  TRY(scratch_reserve(&comm->parts, count * (int64_t)sizeof(struct slot)));
+  const int64_t room = room_for_heads(comm, from, to) / count - record_size(0);
+  *share =
+      (struct share){comm, from, to, fan, count, comm->parts.data, room < 0 ? -1 : room & -8, true};
+  memset(share->parts, 0, (size_t)count * sizeof(struct part));
+  return STATUS_OK;
+}
+
+struct part *share_own_parts(const struct share *share) {
+  if (share->from == EVERYONE) {
+    return share->parts + share->comm->rank * share->fan;
+  }
+  return share->from == share->comm->rank ? share->parts : NULL;
+}
+
+static bool sends(const struct share *share, int64_t part) {
+  return share_sender(share, part) == share->comm->rank;
+}
+
+static bool receives(const struct share *share, int64_t part) {
+  const int32_t receiver = share_receiver(share, part);
+  return receiver == EVERYONE || receiver == share->comm->rank;
+}
+
+/* Adds a part's bytes to the parcels, unless they only stay on their rank. */
+static void address(const struct share *share, int64_t *count, int64_t part, int64_t bytes,
+                    const struct span *source, const struct span *sink) {
+  const int32_t to = share->comm->size == 1 ? 0 : share_receiver(share, part);
+  struct parcel parcel = {.from = share_sender(share, part),
+                          .to_node = to == EVERYONE ? EVERYONE : share->comm->topology.node_of[to],
+                          .bytes = bytes,
+                          .source.span = sends(share, part) ? source : NULL,
+                          .sink.span = receives(share, part) ? sink : NULL};
+  if (parcel.from != to && bytes > 0) {
+    parcels_of(share)[(*count)++] = parcel;
+  } else if (parcel.source.span != NULL && parcel.sink.span != NULL) {
+    cursor_copy(&parcel.sink, &parcel.source, bytes);
+  }
+}
+
+static status deliver(const struct share *share, int64_t count) {
+  return count == 0 ? STATUS_OK : transfer_move(share->comm, parcels_of(share), count);
+}
+
+/* With too many parts for a record each, the sizes are a transfer of their own. */
+static status move_sizes(const struct share *share) {
+  const int64_t senders = share->count / share->fan;
+  const int64_t pair = 2 * sizeof(int64_t);
+  for (int64_t sender = 0; sender < senders; sender++) {
+    const int64_t first = sender * share->fan;
+    const struct cursor sizes = {spans_of(share) + sender, 0};
+    spans_of(share)[sender] = (struct span){(uint8_t *)&share->parts[first].head_bytes,
+                                            share->fan * pair, pair, sizeof(struct part)};
+    struct parcel *parcel = &parcels_of(share)[sender];
+    *parcel = (struct parcel){share_sender(share, first), EVERYONE, .bytes = share->fan * pair};
+    *(sends(share, first) ? &parcel->source : &parcel->sink) = sizes;
+  }
+  return deliver(share, senders);
+}
+
+static bool awaits_head(const struct share *share, int64_t part) {
+  return receives(share, part) && !sends(share, part);
+}
+
+/* Gives every awaited head a place that outlasts the verdict, and moves the long ones there. */
+static status move_heads(const struct share *share) {
+  int64_t total = 0;
+  for (int64_t i = 0; i < share->count; i++) {
+    total += awaits_head(share, i) ? round_up(share->parts[i].head_bytes, 8) : 0;
+  }
+  const status reserved = scratch_reserve(&share->comm->heads, total + 1);
+  uint8_t *next = share->comm->heads.data;
+  int64_t count = 0;
+  pages_expect_writes(next, reserved == STATUS_OK ? total : 0);
+  for (int64_t i = 0; i < share->count; i++) {
+    struct part *part = &share->parts[i];
+    const bool keeps = awaits_head(share, i) && reserved == STATUS_OK;
+    if (keeps) {
+      if (part->head != NULL) {
+        memcpy(next, part->head, (size_t)part->head_bytes);
+      }
+      part->head = next;
+      next += round_up(part->head_bytes, 8);
+    }
+    struct span *span = spans_of(share) + i;
+    *span = span_of(part->head, part->head_bytes);
+    if (part->head_bytes > share->head_limit) {
+      address(share, &count, i, part->head_bytes, span, keeps ? span : NULL);
+    }
+  }
+  TRY(deliver(share, count));
+  return reserved;
+}
+
+status share_heads(struct share *share, struct intent intent) {
+  struct comm *comm = share->comm;
+  struct digest *own = round_open(comm, intent);
+  const struct part *parts = share_own_parts(share);
+  for (int64_t i = 0; parts != NULL && share->head_limit >= 0 && i < share->fan; i++) {
+    const int64_t carried = parts[i].head_bytes <= share->head_limit ? parts[i].head_bytes : 0;
+    const struct record record = {(int32_t)(parts + i - share->parts), (int32_t)carried,
+                                  parts[i].head_bytes, parts[i].bulk_bytes};
+    digest_add_record(own, record, parts[i].head);
+  }
+  TRY(round_run(comm, NULL));
+
+  bool heads_pending = share->head_limit < 0;
+  for (const struct record *record = digest_next_record(comm->round.verdict, NULL); record != NULL;
+       record = digest_next_record(comm->round.verdict, record)) {
+    struct part *part = &share->parts[record->rank];
+    const bool carried = record->carried == record->head_bytes;
+    if (!sends(share, record->rank)) {
+      *part = (struct part){carried ? (const uint8_t *)(record + 1) : NULL, record->head_bytes,
+                            record->bulk_bytes, NULL, NULL};
+    }
+    heads_pending |= !carried;
+    share->settled &= record->bulk_bytes == 0;
+  }
+  share->settled &= !heads_pending;
+  TRY(share->head_limit < 0 ? move_sizes(share) : STATUS_OK);
+  return heads_pending ? move_heads(share) : STATUS_OK;
+}
+
+status share_bulk(struct share *share) {
+  if (share->settled) {
+    return STATUS_OK;
+  }
+  scratch_trim(&share->comm->heads);
+  TRY(round_meet(share->comm, (struct intent){0}));
+  int64_t count = 0;
+  for (int64_t i = 0; i < share->count; i++) {
+    const struct part *part = &share->parts[i];
+    address(share, &count, i, part->bulk_bytes, part->source, part->sink);
+  }
+  return deliver(share, count);
+}

@@ -1,0 +1,50 @@
+/* Every collective that only moves data: bcast, the gathers, scatter and alltoall.
+ *
+ * A part is one message. Its head describes it, and holds whatever is small; its bulk goes
+ * straight from the sender's memory into memory that the receiver allocates on seeing the head. */
+#ifndef TUTTI_SHARE_H
+#define TUTTI_SHARE_H
+
+#include "core/round.h"
+
+enum { EACH = -2 }; /* as `to`: a part of its own for each rank */
+
+struct part {
+  const uint8_t *head;
+  int64_t head_bytes, bulk_bytes;
+  const struct span *source, *sink; /* of the bulk */
+};
+
+struct share {
+  struct comm *comm;
+  int32_t from; /* a rank, or EVERYONE */
+  int32_t to;   /* a rank, EVERYONE or EACH */
+  int64_t fan;  /* parts per sender */
+  int64_t count;
+  struct part *parts; /* by sender, then by receiver */
+  int64_t head_limit; /* a head up to this size rides with the round */
+  bool settled;       /* the round delivered everything */
+};
+
+/* Involves no other rank. Leaves the parts blank, for the caller to fill in its own. */
+status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t to);
+
+/* Agrees on the call, and delivers all sizes and the heads. They last until share_bulk(). */
+status share_heads(struct share *share, struct intent intent);
+
+/* Delivers the bulk to the sinks. Unless the share is settled, it opens with a round, which a
+ * rank that could not make its sinks refuses. */
+status share_bulk(struct share *share);
+
+static inline int32_t share_sender(const struct share *share, int64_t part) {
+  return share->from == EVERYONE ? (int32_t)(part / share->fan) : share->from;
+}
+
+static inline int32_t share_receiver(const struct share *share, int64_t part) {
+  return share->to == EACH ? (int32_t)(part % share->fan) : share->to;
+}
+
+/* This rank's first part as a sender; NULL if it sends none. */
+struct part *share_own_parts(const struct share *share);
+
+#endif

@@ -1,0 +1,55 @@
+#include "core/split.h"
+
+#include "base/numbers.h"
+#include "control/mpi_call.h"
+#include "control/poison.h"
+#include "core/reduce.h"
+
+static status release_unused(struct comm *comm, struct intent intent) {
+  struct comm **parts = comm->splits.data;
+  uint8_t *unused = (uint8_t *)(parts + comm->split_count + 1);
+  for (int32_t i = 0; i < comm->split_count; i++) {
+    unused[i] = parts[i] == NULL || parts[i]->released || parts[i]->holders == 1;
+  }
+  struct run run = {kernel_for((struct reduction){.op = OP_BAND}, TYPE_RAW),
+                    comm->split_count,
+                    unused,
+                    TYPE_RAW,
+                    .result = unused,
+                    .result_type = TYPE_RAW,
+                    .keep_to = comm->split_count};
+  struct plan plan = {&run, .run_count = 1};
+  int64_t finished = 0;
+  plan_lay_out(&plan);
+  TRY(comm_reduce(comm, intent, &plan, EVERYONE, &finished));
+  comm->split_count = 0;
+  for (int64_t i = 0; i < run.count; i++) {
+    if (!unused[i]) {
+      parts[comm->split_count++] = parts[i];
+    } else if (parts[i] != NULL) {
+      TRY(comm_release(parts[i]));
+      comm_drop(parts[i]);
+    }
+  }
+  return STATUS_OK;
+}
+
+status comm_split(struct comm *comm, struct intent intent, int32_t color, int32_t key,
+                  struct comm **part) {
+  const int64_t bytes_each = sizeof(struct comm *) + 1;
+  if (scratch_reserve(&comm->splits, (comm->split_count + 1) * bytes_each) != STATUS_OK) {
+    return poison(STATUS_NO_MEMORY);
+  }
+  TRY(release_unused(comm, intent));
+  MPI_Comm mpi = MPI_COMM_NULL;
+  if (comm->mpi != MPI_COMM_NULL) {
+    MPI_TRY(MPI_Comm_split, comm->mpi, color == NO_COLOR ? MPI_UNDEFINED : color, key, &mpi);
+  }
+  *part = NULL;
+  if (color != NO_COLOR) {
+    const uint64_t id = hash_word(hash_word(~comm->party.id, comm->round.number), (uint64_t)color);
+    TRY(comm_create(part, mpi, id));
+  }
+  ((struct comm **)comm->splits.data)[comm->split_count++] = *part;
+  return STATUS_OK;
+}

@@ -1,0 +1,15 @@
+/* What is too large to ride with a round. All ranks must have agreed on the transfer. */
+#ifndef TUTTI_TRANSFER_H
+#define TUTTI_TRANSFER_H
+
+#include "core/comm.h"
+
+/* `finished` counts the bytes of the stream whose results were written: all of them, unless
+ * combining overflowed. Only the ranks of `to_node` (or EVERYONE) can rely on it. */
+status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t to_node,
+                       int64_t *finished);
+
+/* Every rank lists the same parcels in the same order. Reorders them. */
+status transfer_move(struct comm *comm, struct parcel *parcels, int64_t count);
+
+#endif

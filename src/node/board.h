@@ -1,0 +1,42 @@
+/* Where the ranks of a node post their digests, and the leader the verdict.
+ *
+ * Each rank has two slots and alternates between them. That is enough: a rank posts round r + 2
+ * only after all have posted r + 1, which each does only when it has finished reading round r.
+ * The verdict needs one slot, as the leader writes it only after all have posted again. */
+#ifndef TUTTI_BOARD_H
+#define TUTTI_BOARD_H
+
+#include "base/digest.h"
+
+struct board {
+  uint8_t *memory;
+  int64_t stride;
+  int32_t size;
+};
+
+struct board board_for(int32_t size, int64_t capacity);
+int64_t board_bytes(const struct board *board);
+
+static inline struct digest *board_slot(const struct board *board, int32_t rank, uint64_t round) {
+  return (struct digest *)(board->memory +
+                           (2 * (int64_t)rank + (int64_t)(round & 1)) * board->stride);
+}
+
+static inline struct digest *board_verdict(const struct board *board) {
+  return board_slot(board, board->size, 0);
+}
+
+static inline void board_post(struct digest *slot, uint64_t round) {
+  atomic_store_explicit(&slot->round, round, memory_order_release);
+}
+
+static inline bool board_is_posted(const struct digest *slot, uint64_t round) {
+  return atomic_load_explicit(&slot->round, memory_order_acquire) == round;
+}
+
+/* Merges the slots into `out` in rank order, as far as they are posted. `merged` counts them
+ * from one call to the next. True once all are in. */
+bool board_collect(const struct board *board, uint64_t round, const struct merger *merger,
+                   struct digest *out, int32_t *merged);
+
+#endif
