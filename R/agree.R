@@ -1,0 +1,79 @@
+# Agreement among ranks, as far as it is R's business. C detects that ranks differ; these functions
+# find out how, and all ranks run them on the same facts, so all raise the same error.
+
+# Opens a collective that is written in R. Ranks must pass equal `options`. An error in evaluating
+# `options` or `value` is raised on every rank.
+agree <- function(name, comm, options = list(), value = NULL) {
+  .Call(C_agree, name, function() list(options, value), comm)
+}
+
+gather_list <- function(x, comm) .Call(C_allgather, x, "list", comm)
+
+raise_disagreement <- function(name, options, problem, comm) {
+  if (!is.null(problem)) {
+    class <- if (inherits(problem, "tutti_error")) class(problem)[[1L]] else "tutti_rank_error"
+    problem <- new_error(class, conditionMessage(problem), integer(), NULL)
+  }
+  options <- Map(describe_option, names(options), options)
+  calls <- gather_list(list(name = name, options = options, problem = problem), comm)
+  ranks <- seq_along(calls) - 1L
+  names <- lapply(calls, function(call) noquote(paste0(call$name, "()")))
+  problems <- lapply(calls, `[[`, "problem")
+  if (any(lengths(problems) > 0L)) {
+    stop(pooled_error(problems, class(Find(Negate(is.null), problems))[[1L]], "Problem"))
+  }
+  require_equal(names, ranks, "which function to call")
+  for (option in unique(unlist(lapply(calls, function(call) names(call$options))))) {
+    values <- lapply(calls, function(call) call$options[[option]])
+    require_equal(values, ranks, sprintf("`%s` in %s()", option, name))
+  }
+  stop_tutti("tutti_mismatch", sprintf("The ranks are out of step in %s().", name), ranks)
+}
+
+describe_option <- function(name, value) {
+  if (name == "op") {
+    .Call(C_op_name, value) %||% noquote(paste(trimws(deparse(value)), collapse = " "))
+  } else {
+    if (is.numeric(value)) as.double(value) else as.vector(value)
+  }
+}
+
+# What makes two ranks' functions the same: their code, but not the data that they enclose.
+function_identity <- function(f) if (is.primitive(f)) deparse(f) else list(names(formals(f)), f)
+
+require_equal <- function(values, ranks, what, hint = NULL) {
+  if (!all(vapply(values, identical, NA, values[[1L]]))) stop_mismatch(values, ranks, what, hint)
+}
+
+stop_mismatch <- function(values, ranks, what, hint = NULL) {
+  distinct <- list()
+  group <- integer(length(values))
+  for (i in seq_along(values)) {
+    group[[i]] <- Position(function(seen) identical(seen, values[[i]]), distinct, nomatch = 0L)
+    if (group[[i]] == 0L) {
+      distinct <- c(distinct, values[i])
+      group[[i]] <- length(distinct)
+    }
+  }
+  texts <- vapply(distinct, format_value, "", first_difference(distinct))[group]
+  sizes <- tabulate(group)
+  has_majority <- sum(sizes == max(sizes)) == 1L
+  stop_tutti(
+    "tutti_mismatch",
+    paste(
+      c(sprintf("The ranks disagree on %s:", what), format_groups(texts, ranks, "  %s: %s"), hint),
+      collapse = "\n"
+    ),
+    if (has_majority) ranks[group != which.max(sizes)] else ranks
+  )
+}
+
+# Where to start showing long vectors so that their difference is in view.
+first_difference <- function(values) {
+  shared <- if (all(vapply(values, is.atomic, NA))) seq_len(min(lengths(values))) else integer()
+  equal <- Reduce(`&`, lapply(values, function(x) x[shared] == values[[1L]][shared]))
+  at <- match(FALSE, c(equal %in% TRUE, FALSE))
+  if (at <= 6L) 1L else at - 1L
+}
+
+field_of <- function(outlines, name) lapply(outlines, `[[`, name)

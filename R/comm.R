@@ -1,0 +1,111 @@
+#' Communicators and ranks
+#'
+#' A communicator is a set of ranks. `comm_world()` holds all ranks of the job, and `comm_self()`
+#' this rank alone. `comm_within()` holds the ranks of this rank's node, and `comm_between()` the
+#' leaders: the lowest rank of each node.
+#'
+#' None of these is a collective, but the first use of any communicator starts the job, which
+#' waits for all ranks.
+#'
+#' @param comm A communicator.
+#' @return `comm_rank()` and `comm_size()` return an integer, and `is_root()` whether this is rank
+#'   0. The rest return a communicator; `comm_between()` returns `NULL` on ranks that lead no node.
+#' @examples
+#' cat("rank", comm_rank(), "of", comm_size(), "\n")
+#' ranks_on_my_node <- comm_size(comm_within())
+#' @export
+comm_world <- function() world
+
+#' @rdname comm_world
+#' @export
+comm_self <- function() alone
+
+#' @rdname comm_world
+#' @export
+comm_rank <- function(comm = comm_world()) .Call(C_comm_rank, comm)
+
+#' @rdname comm_world
+#' @export
+comm_size <- function(comm = comm_world()) .Call(C_comm_size, comm)
+
+#' @rdname comm_world
+#' @export
+is_root <- function(comm = comm_world()) .Call(C_comm_rank, comm) == 0L
+
+#' @rdname comm_world
+#' @export
+comm_within <- function(comm = comm_world()) .Call(C_comm_relative, comm, TRUE)
+
+#' @rdname comm_world
+#' @export
+comm_between <- function(comm = comm_world()) .Call(C_comm_relative, comm, FALSE)
+
+#' @export
+print.tutti_comm <- function(x, ...) {
+  state <- tryCatch(
+    sprintf("rank %d of %d", comm_rank(x), comm_size(x)),
+    tutti_bad_argument = function(error) "freed"
+  )
+  cat("<communicator: ", state, ">\n", sep = "")
+  invisible(x)
+}
+
+#' Split a communicator
+#'
+#' Ranks that pass the same `color` form a new communicator, which knows its own nodes.
+#'
+#' `comm_free()` is a collective of the communicator that it frees. It is optional: once every
+#' rank has garbage-collected its part of a split, the next `comm_split()` of the same parent frees
+#' all those parts.
+#'
+#' @param color A single number, string, logical or factor value; `NA` to take no part.
+#' @param key A single number. It orders the new ranks; ties keep their old order.
+#' @inheritParams comm_world
+#' @return `comm_split()` returns a communicator, or `NULL` where `color` is `NA`. `comm_free()`
+#'   returns `NULL`, invisibly.
+#' @examples
+#' half <- comm_split(comm_rank() %% 2)
+#' allreduce(1, comm = half)
+#' comm_free(half)
+#' @export
+comm_split <- function(color, key = comm_rank(comm), comm = comm_world()) {
+  force(color)
+  force(key)
+  agree("comm_split", comm, value = {
+    check(is.atomic(color) && length(color) == 1L, "`color` must be a single value.")
+    check(is_number(key), "`key` must be a single number.")
+  })
+  choices <- allgather(list(list(color = as.vector(color), key = key)), comm = comm)
+  colors <- unlist(lapply(choices, `[[`, "color"))
+  keys <- unlist(lapply(choices, `[[`, "key"))
+  me <- comm_rank(comm) + 1L
+  part <- if (is.na(color)) NA_integer_ else match(colors[[me]], colors)
+  .Call(C_comm_split, part, rank(keys, ties.method = "first")[[me]], comm)
+}
+
+#' @rdname comm_split
+#' @export
+comm_free <- function(comm) invisible(.Call(C_comm_free, comm))
+
+#' Wait for all ranks
+#'
+#' @inheritParams comm_world
+#' @return `NULL`, invisibly, once every rank has called it.
+#' @examples
+#' barrier()
+#' @export
+barrier <- function(comm = comm_world()) invisible(.Call(C_barrier, comm))
+
+#' End the job
+#'
+#' The end of the script does this, so it is rarely needed. It waits for all ranks to end too;
+#' ranks that make a collective call instead get an error. A second call does nothing. An MPI that
+#' another package started is left for that package to finalize.
+#'
+#' @return `NULL`, invisibly.
+#' @examples
+#' if (FALSE) {
+#'   finalize()
+#' }
+#' @export
+finalize <- function() invisible(.Call(C_finalize))

@@ -1,0 +1,85 @@
+# Every error of the package is made here.
+
+new_error <- function(class, message, ranks, call = user_call(), ...) {
+  structure(
+    class = unique(c(class, "tutti_error", "error", "condition")),
+    list(message = message, call = call, ranks = as.integer(ranks), ...)
+  )
+}
+
+stop_tutti <- function(class, message, ranks = integer(), ...) {
+  stop(new_error(class, message, ranks, ...))
+}
+
+stop_bad_argument <- function(message) stop_tutti("tutti_bad_argument", message)
+
+check <- function(condition, ...) {
+  if (!isTRUE(condition)) stop_bad_argument(paste0(...))
+}
+
+is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)
+
+is_count <- function(x) is_number(x) && is.finite(x) && x >= 0 && x == trunc(x)
+
+is_flag <- function(x) isTRUE(x) || isFALSE(x)
+
+is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x) && nzchar(x)
+
+as_rank <- function(x, name, comm) .Call(C_as_rank, x, name, comm)
+
+# The innermost call of an export that the package did not make itself.
+user_call <- function() {
+  package <- topenv()
+  exports <- mget(getNamespaceExports(package), package)
+  parents <- sys.parents()
+  is_ours <- function(frame) frame > 0L && identical(environment(sys.function(frame)), package)
+  for (frame in rev(seq_along(parents))) {
+    from_outside <- is_ours(frame) && !is_ours(parents[[frame]])
+    if (from_outside && any(vapply(exports, identical, NA, sys.function(frame)))) {
+      return(sys.call(frame))
+    }
+  }
+  NULL
+}
+
+raise_absence <- function(name, ranks, left) {
+  causes <- c(
+    if (any(left)) paste(format_ranks(ranks[left]), "left the job"),
+    if (!all(left)) paste(format_ranks(ranks[!left]), "failed")
+  )
+  stop_tutti(
+    "tutti_rank_error",
+    sprintf("%s() cannot complete, as %s before it.", name, paste(causes, collapse = " and ")),
+    sort(ranks),
+    is_consequence = !any(left)
+  )
+}
+
+# One error for several ranks' errors, given as a list with NULL for the ranks that had none. It
+# has the classes and fields of the first, so handlers for those still work.
+pooled_error <- function(errors, class = "tutti_rank_error", what = "Error") {
+  ranks <- which(!vapply(errors, is.null, NA)) - 1L
+  errors <- errors[ranks + 1L]
+  first <- errors[[1L]]
+  lines <- format_groups(vapply(errors, conditionMessage, ""), ranks, paste(what, "on %s: %s"))
+  error <- new_error(
+    c(class, setdiff(class(first), c("simpleError", "error", "condition"))),
+    paste(lines, collapse = "\n"), ranks, conditionCall(first) %||% user_call(),
+    parent = first
+  )
+  fields <- setdiff(names(first), c(names(error), "is_consequence"))
+  error[fields] <- unclass(first)[fields]
+  error
+}
+
+# Drops a call that is only the evaluator's, and the whole data sets that do.call() puts in one.
+portable_condition <- function(condition) {
+  call <- condition$call
+  if (!is.call(call) || deparse(call[[1L]])[[1L]] %in% c("withVisible", "doTryCatch", "eval")) {
+    condition["call"] <- list(NULL)
+  } else if (utils::object.size(call) > 1e4) {
+    condition["call"] <- list(if (is.name(call[[1L]])) call[1L])
+  }
+  condition$trace <- NULL
+  condition
+}

@@ -1,0 +1,160 @@
+#' Join the ranks' pieces
+#'
+#' Pieces may have any size, and are joined in rank order.
+#'
+#' | `combine` | Vectors and lists | Matrices and data frames | Arrays |
+#' |---|---|---|---|
+#' | `"rows"` | `c()` | `rbind()` | along the first dimension |
+#' | `"columns"` | `cbind()` | `cbind()` | along the last dimension |
+#' | `"list"` | one element per rank, any object, never simplified | | |
+#'
+#' Ranks must agree on the class, and on the columns: the dimensions that are not joined, and
+#' their names. Nothing is recycled. The columns of data frames are matched by name, and may be
+#' lists, matrices or data frames. Factor levels merge. `NULL` is left out, and an empty or all-`NA`
+#' logical piece takes the others' class. Other classes are joined by their own `c()`, `rbind()` or
+#' `cbind()` method.
+#'
+#' @param x This rank's piece.
+#' @param combine One of `"rows"`, `"columns"` and `"list"`.
+#' @param root A rank.
+#' @inheritParams comm_world
+#' @return The joined pieces: from `allgather()` on every rank; from `gather_to()` on `root`, with
+#'   `NULL` elsewhere.
+#' @seealso [scatter_from()], the inverse.
+#' @examples
+#' allgather(comm_rank())
+#' mine <- iris[local_indices(nrow(iris)), ]
+#' dim(gather_to(mine))
+#' models <- allgather(lm(Sepal.Length ~ Petal.Length, mine), "list")
+#' @export
+allgather <- function(x, combine = "rows", comm = comm_world()) {
+  .Call(C_allgather, x, combine, comm)
+}
+
+#' @rdname allgather
+#' @export
+gather_to <- function(x, root = 0, combine = "rows", comm = comm_world()) {
+  .Call(C_gather_to, x, root, combine, comm)
+}
+
+#' Send one rank's object to all
+#'
+#' Vectors, also inside lists and S4 objects, travel straight into the result. Only what has no
+#' typed form, such as a function or an environment, is serialized.
+#'
+#' @param x Any object. It is evaluated on every rank, but only the root's is used. To evaluate it
+#'   on the root alone, use [on_root()].
+#' @inheritParams allgather
+#' @return The root's `x`.
+#' @examples
+#' start <- bcast(runif(3))
+#' @export
+bcast <- function(x = NULL, root = 0, comm = comm_world()) .Call(C_bcast, x, root, comm)
+
+#' Send a part to each rank
+#'
+#' `scatter_from()` is the inverse of [gather_to()]. In `alltoall()` every rank scatters; it is
+#' limited to 1,024 ranks.
+#'
+#' @param x For `scatter_from()`: on the root, a vector, list, array or data frame, or with
+#'   `split = "list"` a list with an element per rank. For `alltoall()`: a list with an element per
+#'   rank, or one that is named by ranks, as [split()] gives; ranks that it leaves out get `NULL`.
+#' @param split One of `"rows"`, `"columns"` (the last dimension) and `"list"`.
+#' @inheritParams allgather
+#' @return `scatter_from()` returns this rank's [local_indices()] part. `alltoall()` returns a list
+#'   with what each rank sent to this one.
+#' @examples
+#' mine <- scatter_from(if (is_root()) mtcars)
+#'
+#' values <- sample(100, 10)
+#' received <- unlist(alltoall(split(values, values %% comm_size())))
+#' @export
+scatter_from <- function(x = NULL, root = 0, split = "rows", comm = comm_world()) {
+  .Call(C_scatter_from, x, root, split, comm)
+}
+
+#' @rdname scatter_from
+#' @export
+alltoall <- function(x, comm = comm_world()) .Call(C_alltoall, x, comm)
+
+cut_pieces <- function(x, split, comm) {
+  size <- comm_size(comm)
+  if (is.null(x)) {
+    return(vector("list", size))
+  }
+  if (split == "list") {
+    check(
+      is.list(x) && length(x) == size,
+      "With `split = \"list\"`, `x` must be a list with one element for each of the ",
+      count_of(size, "rank"), "."
+    )
+    return(as.list(x))
+  }
+  dimensions <- length(dim(x))
+  check(dimensions > 1L || is.atomic(x) || is.list(x), "`x` must be a vector, list, array or data frame.")
+  check(dimensions > 1L || split == "rows", "`x` has no columns to split.")
+  along <- if (split == "rows") 1L else dimensions
+  extent <- if (dimensions > 1L) dim(x)[[along]] else length(x)
+  lapply(seq_len(size) - 1L, function(rank) slice(x, local_indices(extent, rank, comm), along))
+}
+
+slice <- function(x, indices, along = 1L) {
+  if (length(dim(x)) < 2L) {
+    return(x[indices])
+  }
+  if (is.data.frame(x)) {
+    return(if (along == 1L) slice_rows(x, indices) else renew_table(x[indices]))
+  }
+  subscripts <- lapply(dim(x), seq_len)
+  subscripts[[along]] <- indices
+  do.call(function(...) x[..., drop = FALSE], subscripts)
+}
+
+# As x[indices, ], without its search for duplicate row names.
+slice_rows <- function(x, indices) {
+  if (!is_known_frame(x)) {
+    return(x[indices, , drop = FALSE])
+  }
+  kept <- attributes(x)
+  keeps_row_names <- is_base_frame(x) || is.character(kept$row.names)
+  kept$row.names <- if (keeps_row_names) kept$row.names[indices] else .set_row_names(length(indices))
+  renew_table(`attributes<-`(lapply(unclass(x), slice, indices), kept))
+}
+
+by_destination <- function(x, comm) {
+  size <- comm_size(comm)
+  check(is.null(x) || (is.list(x) && !is.data.frame(x)), "`x` must be a list.")
+  ranks <- suppressWarnings(as.numeric(names(x)))
+  if (length(x) > 0L && all(is.na(ranks))) {
+    check(
+      length(x) == size,
+      "`x` must have one element for each of the ", count_of(size, "rank"), ", or be named by ",
+      "ranks, but it has ", count_of(length(x), "element"), "."
+    )
+    return(unname(as.list(x)))
+  }
+  check(
+    all(ranks %in% (seq_len(size) - 1L)) && !anyDuplicated(ranks),
+    "The names of `x` must be distinct ranks from 0 to ", size - 1L, ", not ",
+    format_value(names(x)), "."
+  )
+  replace(vector("list", size), ranks + 1, as.list(x))
+}
+
+#' Swap objects with other ranks
+#'
+#' Only this rank and its partners take part. The call returns once `to` has begun to receive and
+#' the object of `from` has arrived. The two directions are independent, so rings and chains do not
+#' deadlock.
+#'
+#' @param x Any object.
+#' @param to The rank to send to; `NA` to only receive.
+#' @param from The rank to receive from; `NA` to only send.
+#' @inheritParams comm_world
+#' @return What `from` sent; `NULL` if `from` is `NA`.
+#' @examples
+#' right <- (comm_rank() + 1) %% comm_size()
+#' left <- (comm_rank() - 1) %% comm_size()
+#' sendrecv(comm_rank(), to = right, from = left)
+#' @export
+sendrecv <- function(x, to, from = to, comm = comm_world()) .Call(C_sendrecv, x, to, from, comm)

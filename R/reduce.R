@@ -1,0 +1,103 @@
+#' Reduce across ranks
+#'
+#' Element `i` of the result is `op(c(x_0[i], x_1[i], ...), na.rm = na.rm)`, where `x_r` is the `x`
+#' of rank `r`. The result has the attributes of `x`.
+#'
+#' @section Ops:
+#' | `op` | Result |
+#' |---|---|
+#' | `"sum"` | Logicals add up to integers. Integer sums that do not fit are exact doubles. |
+#' | `"prod"`, `"mean"` | Double, or complex or `float32` for those. |
+#' | `"min"`, `"max"` | As `pmin()`: `NA` where `na.rm` leaves nothing. |
+#' | `"all"`, `"any"` | Logical. `"land"` and `"lor"` mean the same. |
+#' | `"band"`, `"bor"`, `"bxor"` | Bitwise, for integers and raw. |
+#' | `"rank.min"`, `"rank.max"` | The lowest rank that holds the extreme; `NA` if that is `NA`. |
+#'
+#' Letter case does not matter. Base functions mean the same as their names: `sum`, `+`, `prod`,
+#' `*`, `min`, `pmin`, `max`, `pmax`, `mean`, `all`, `&`, `any`, `|`, `bitwAnd`, `bitwOr` and
+#' `bitwXor`.
+#'
+#' Any other `function(a, b)` is folded over the ranks' whole objects, of any shape, in rank order.
+#' It must be associative, and need not commute. An error inside it is raised on every rank.
+#'
+#' @section What `x` can be:
+#' * Logical, integer, double, complex or raw vectors and arrays; tables and time series.
+#' * `bit64::integer64` (a sum that overflows is `NA`, with a warning) and `float::float32`.
+#' * Dates, times and `difftime`, where base R allows the op. A factor is an error.
+#' * A list or data frame of these, at any depth. All leaves travel in one exchange. Named leaves
+#'   pair by name, and come back in the order of the lowest rank.
+#' * Any other classed object, such as a sparse `Matrix`. Its own `+` serves `"sum"` and `"mean"`,
+#'   and its `*` serves `"prod"`.
+#' * `NULL`, also as a leaf, from a rank that has nothing.
+#'
+#' Ranks must agree on length, `dim`, names, `dimnames`, class and units.
+#'
+#' @param x The object to reduce.
+#' @param op A string or a function; see below.
+#' @param na.rm A logical: whether to leave out `NA` and `NaN`.
+#' @param exact A logical: whether to round sums and means only once, so that no layout or order of
+#'   ranks changes a bit. Each double then travels as 512 bytes.
+#' @param root A rank.
+#' @param exclusive A logical: whether to leave this rank out. Rank 0 then gets the op's identity,
+#'   or `NULL` for a function.
+#' @param ... Must be empty, so that the arguments after it are named.
+#' @inheritParams comm_world
+#' @return
+#' * `allreduce()`: the reduction, on every rank.
+#' * `reduce_to()`: the reduction on `root`, and `NULL` elsewhere.
+#' * `allreduce_in_place()`: acts as `x <- allreduce(x, op)`, and returns `x` invisibly. It
+#'   allocates only if the vector `x` is shared or its type changes.
+#' * `reduce_scatter()`: elements `local_indices(length(x))` of the reduction.
+#' * `prefix_reduce()`: the reduction over the ranks up to this one.
+#' @examples
+#' rows <- local_indices(nrow(mtcars))
+#' x <- cbind(1, mtcars$wt[rows])
+#' sums <- allreduce(list(xtx = crossprod(x), xty = crossprod(x, mtcars$mpg[rows])))
+#' solve(sums$xtx, sums$xty)
+#'
+#' allreduce(c(a = 1, b = NA), max, na.rm = TRUE)
+#' allreduce(letters[comm_rank() + 1], paste0)
+#' first_row <- prefix_reduce(length(rows), exclusive = TRUE) + 1
+#' @export
+allreduce <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, comm = comm_world()) {
+  .Call(C_allreduce, x, op, na.rm, exact, comm)
+}
+
+#' @rdname allreduce
+#' @export
+reduce_to <- function(x, op = "sum", root = 0, ..., na.rm = FALSE, exact = FALSE,
+                      comm = comm_world()) {
+  if (...length() > 0L) refuse_dots("reduce_to", comm)
+  .Call(C_reduce_to, x, op, root, na.rm, exact, comm)
+}
+
+#' @rdname allreduce
+#' @export
+allreduce_in_place <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE,
+                               comm = comm_world()) {
+  if (...length() > 0L) refuse_dots("allreduce_in_place", comm)
+  invisible(.Call(C_allreduce_in_place, substitute(x), parent.frame(), op, na.rm, exact, comm))
+}
+
+#' @rdname allreduce
+#' @export
+reduce_scatter <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE, comm = comm_world()) {
+  if (...length() > 0L) refuse_dots("reduce_scatter", comm)
+  .Call(C_reduce_scatter, x, op, na.rm, exact, comm)
+}
+
+#' @rdname allreduce
+#' @export
+prefix_reduce <- function(x, op = "sum", exclusive = FALSE, ..., na.rm = FALSE, exact = FALSE,
+                          comm = comm_world()) {
+  if (...length() > 0L) refuse_dots("prefix_reduce", comm)
+  .Call(C_prefix_reduce, x, op, exclusive, na.rm, exact, comm)
+}
+
+refuse_dots <- function(name, comm) {
+  agree(name, comm, value = stop_bad_argument(
+    "`...` must be empty. The arguments after it are `na.rm`, `exact` and `comm`, by full name."
+  ))
+}
+
+assign_part <- function(target, value, env) eval(call("<-", target, call("quote", value)), env)

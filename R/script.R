@@ -1,0 +1,49 @@
+#' A rank's share of the indices
+#'
+#' Shares are contiguous and in rank order. The first `n %% comm_size(comm)` ranks get one more.
+#' This is not a collective.
+#'
+#' @param n A whole number, 0 or more.
+#' @param rank A rank.
+#' @inheritParams comm_world
+#' @return The rank's part of `1:n`, which may be empty.
+#' @examples
+#' mtcars[local_indices(nrow(mtcars)), ]
+#' @export
+local_indices <- function(n, rank = comm_rank(comm), comm = comm_world()) {
+  check(is_count(n) && n <= 2^52, "`n` must be a single whole number, 0 or more.")
+  rank <- as_rank(rank, "rank", comm)
+  size <- comm_size(comm)
+  each <- as.double(n) %/% size
+  extra <- as.double(n) %% size
+  before <- rank * each + min(rank, extra)
+  count <- each + (rank < extra)
+  if (count == 0) integer() else (before + 1):(before + count)
+}
+
+#' Print once for the whole job
+#'
+#' These print on rank 0 alone. They are not collectives, but every rank evaluates the arguments,
+#' so `print_root(allreduce(x))` works.
+#'
+#' @param x Any object.
+#' @param ... Arguments for [print()] or [cat()].
+#' @inheritParams comm_world
+#' @return `print_root()` returns `x`, and `cat_root()` returns `NULL`, both invisibly.
+#' @examples
+#' print_root(allreduce(1))
+#' cat_root("ranks:", comm_size(), "\n")
+#' @export
+print_root <- function(x, ..., comm = comm_world()) {
+  list(x, ...)
+  if (is_root(comm)) print(x, ...)
+  invisible(x)
+}
+
+#' @rdname print_root
+#' @export
+cat_root <- function(..., comm = comm_world()) {
+  list(...)
+  if (is_root(comm)) cat(...)
+  invisible()
+}

@@ -1,0 +1,56 @@
+#' Node-aware collectives on MPI
+#'
+#' Every process of a job, called a rank, runs the same script. A collective is a call that all
+#' ranks make, in the same order. Start the job with `mpiexec -n 4 Rscript script.R` or `srun`;
+#' under plain `Rscript` it has one rank, and MPI never starts. There is nothing to initialize or
+#' finalize.
+#'
+#' @section Rules:
+#' * The result is what base R gives on the pooled data: the same values up to rounding, and the
+#'   same type, `NA`s and attributes. Where `NA` meets `NaN`, `NA` wins.
+#' * Ranks count from 0. Joined results are in rank order, however ranks are placed on nodes.
+#' * Every rank gets the same bits, and a rerun on the same layout gets them again.
+#' * Every collective waits for all ranks, and every rank evaluates every argument.
+#' * No call changes a value that another variable can see.
+#' * `NULL` from a rank means "I have nothing". It is left out of a reduction or a join.
+#' * Ranks must agree on the function, its options and the shape of the data. Logical, integer,
+#'   double and complex values are promoted instead.
+#' * Lengths are 64-bit. Lists and attributes may nest 100 levels deep.
+#'
+#' @section Errors:
+#' Errors inherit from `tutti_error`, carry the user's call, and list the ranks at fault in their
+#' `ranks` field. After any caught error but a time-out or an interrupt, the communicator still
+#' works. An uncaught error on any rank ends the whole job with a non-zero status.
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `tutti_mismatch` | The ranks disagree. The message says which ranks passed what. |
+#' | `tutti_bad_argument` | An argument is invalid on at least one rank. |
+#' | `tutti_rank_error` | A rank has left, has failed, or cannot allocate the result. |
+#' | `tutti_timeout` | A wait has lasted longer than `tutti.timeout`. The job cannot go on. |
+#' | `tutti_mpi_error` | MPI has failed, or this process cannot use it. |
+#'
+#' @section Settings:
+#' | Option | Environment variable | Default | Meaning |
+#' |---|---|---|---|
+#' | `tutti.stall` | `TUTTI_STALL` | 60 | Seconds of waiting before a message names who is missing |
+#' | `tutti.timeout` | `TUTTI_TIMEOUT` | `Inf` | Seconds of waiting before a `tutti_timeout` |
+#' | | `TUTTI_NODES` | unset | A node label per rank, as `0,1,0,1`; it can only divide real nodes |
+#' | | `TUTTI_SHARED_MEMORY` | `true` | `false` selects the plain path; see [mpi_info()] |
+#'
+#' Environment variables are read once, by the first call. An option overrides its variable at any
+#' time.
+#'
+#' @useDynLib tutti, .registration = TRUE, .fixes = "C_"
+"_PACKAGE"
+
+world <- NULL
+alone <- NULL
+
+.onLoad <- function(libname, pkgname) {
+  .Call(C_on_load, topenv())
+  world <<- .Call(C_builtin_comm, TRUE)
+  alone <<- .Call(C_builtin_comm, FALSE)
+}
+
+`%||%` <- function(x, y) if (is.null(x)) y else x

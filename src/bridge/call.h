@@ -1,0 +1,57 @@
+/* One collective call, from its arguments to its result or its error. */
+#ifndef TUTTI_CALL_H
+#define TUTTI_CALL_H
+
+#include "bridge/values.h"
+#include "core/round.h"
+
+enum { MOST_OPTIONS = 5, ARENA_BYTES = 24 * 1024 };
+
+struct call {
+  const char *name;
+  SEXP handle;
+  struct comm *comm;
+  struct intent intent;
+  /* What the ranks must agree on, kept only to word a mismatch. */
+  int32_t option_count;
+  const char *option_names[MOST_OPTIONS];
+  SEXP options[MOST_OPTIONS];
+  SEXP kept;
+  PROTECT_INDEX kept_index;
+  int64_t arena_used;
+  alignas(16) uint8_t arena[ARENA_BYTES];
+};
+
+/* These two bracket every call, and use one slot of R's protection stack between them. */
+void call_begin(struct call *call, const char *name, SEXP handle);
+static inline SEXP call_end(SEXP result) {
+  UNPROTECT(1);
+  return result;
+}
+
+/* Runs local work that comes before a round. If it raises an error, this rank refuses that round,
+ * and the error is raised on every rank. */
+SEXP call_prepare(struct call *call, SEXP (*work)(void *), void *data);
+
+/* Raises the condition for any status but STATUS_OK. `call` may be NULL outside a collective. */
+void check_status(struct call *call, status outcome);
+
+/* Both last until the call ends, however it ends. */
+void *call_memory(struct call *call, int64_t bytes);
+SEXP call_keep(struct call *call, SEXP x);
+
+/* Each checks an argument, and makes it something that the ranks must agree on. */
+void call_option(struct call *call, const char *name, SEXP value, uint64_t meaning);
+bool call_flag(struct call *call, const char *name, SEXP value);
+int32_t call_root(struct call *call, SEXP root);
+
+typedef enum { BY_ROWS, BY_COLUMNS, AS_LIST } arrangement;
+arrangement call_arrangement(struct call *call, const char *name, SEXP value);
+
+/* The rank that `value` names; an error if it names none. */
+int32_t as_rank(const struct comm *comm, const char *name, SEXP value);
+
+/* The options as a named list. */
+SEXP call_options(const struct call *call);
+
+#endif

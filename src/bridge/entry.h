@@ -1,0 +1,55 @@
+/* The functions that R calls: each as X(name, number of arguments). R knows them as C_name. */
+#ifndef TUTTI_ENTRY_H
+#define TUTTI_ENTRY_H
+
+#include "bridge/compat.h"
+
+#define ENTRY_POINTS(X)                                                                            \
+  X(agree, 3)                                                                                      \
+  X(allgather, 3)                                                                                  \
+  X(allreduce, 5)                                                                                  \
+  X(allreduce_in_place, 6)                                                                         \
+  X(alltoall, 2)                                                                                   \
+  X(as_rank, 3)                                                                                    \
+  X(barrier, 1)                                                                                    \
+  X(bcast, 3)                                                                                      \
+  X(builtin_comm, 1)                                                                               \
+  X(comm_free, 1)                                                                                  \
+  X(comm_rank, 1)                                                                                  \
+  X(comm_relative, 2)                                                                              \
+  X(comm_size, 1)                                                                                  \
+  X(comm_split, 3)                                                                                 \
+  X(enter_solo, 2)                                                                                 \
+  X(finalize, 0)                                                                                   \
+  X(gather_to, 4)                                                                                  \
+  X(is_in_step, 0)                                                                                 \
+  X(job_facts, 1)                                                                                  \
+  X(join_locally, 2)                                                                               \
+  X(leave_solo, 0)                                                                                 \
+  X(on_load, 1)                                                                                    \
+  X(op_name, 1)                                                                                    \
+  X(prefix_reduce, 6)                                                                              \
+  X(reduce_conformed, 7)                                                                           \
+  X(reduce_scatter, 5)                                                                             \
+  X(reduce_to, 6)                                                                                  \
+  X(scatter_from, 4)                                                                               \
+  X(sendrecv, 4)                                                                                   \
+  X(together_end, 2)                                                                               \
+  X(together_fail, 1)                                                                              \
+  X(topology, 1)                                                                                   \
+  X(vector_operand, 2)
+
+#define PARAMETERS_0 void
+#define PARAMETERS_1 SEXP
+#define PARAMETERS_2 PARAMETERS_1, SEXP
+#define PARAMETERS_3 PARAMETERS_2, SEXP
+#define PARAMETERS_4 PARAMETERS_3, SEXP
+#define PARAMETERS_5 PARAMETERS_4, SEXP
+#define PARAMETERS_6 PARAMETERS_5, SEXP
+#define PARAMETERS_7 PARAMETERS_6, SEXP
+
+#define DECLARE(name, count) SEXP r_##name(PARAMETERS_##count);
+ENTRY_POINTS(DECLARE)
+#undef DECLARE
+
+#endif

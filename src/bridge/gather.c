@@ -1,0 +1,157 @@
+/* allgather() and gather_to(). */
+#include "base/numbers.h"
+#include "bridge/entry.h"
+#include "bridge/join.h"
+
+struct gathering {
+  struct call call;
+  SEXP x, root, combine; /* root is NULL, in C's sense, for allgather() */
+  int32_t to;
+  arrangement by;
+  SEXP form; /* how R puts the joined columns together; NULL where x is its own one column */
+  struct joining joining;
+  struct share share;
+};
+
+/* Unclassed vectors and arrays need no help from R. */
+static bool is_one_column(SEXP x, arrangement by) {
+  const SEXPTYPE type = TYPEOF(x);
+  if (Rf_isObject(x) || !(type == STRSXP || type == VECSXP || element_bytes(type) > 0)) {
+    return false;
+  }
+  const int32_t dimensions = ANY_ATTRIB(x) ? Rf_length(Rf_getAttrib(x, R_DimSymbol)) : 0;
+  return dimensions > 1 || (dimensions == 0 && by == BY_ROWS);
+}
+
+static void find_columns(struct gathering *gathering, bool conformed) {
+  struct call *call = &gathering->call;
+  SEXP list = R_NilValue;
+  gathering->form = NULL;
+  if (conformed || !is_one_column(gathering->x, gathering->by)) {
+    SEXP piece = call_keep(call, CALL_R("split_piece", gathering->x, gathering->combine));
+    gathering->form = VECTOR_ELT(piece, 0);
+    list = VECTOR_ELT(piece, 1);
+  }
+  const int64_t count = gathering->form == NULL ? 1 : XLENGTH(list);
+  struct column *columns = call_memory(call, count * (int64_t)sizeof *columns);
+  for (int64_t i = 0; i < count; i++) {
+    columns[i] =
+        column_of(gathering->form == NULL ? gathering->x : VECTOR_ELT(list, i), gathering->by);
+  }
+  gathering->joining = (struct joining){columns, count, gathering->form != NULL};
+  const uint64_t hash = join_hash(&gathering->joining);
+  call->intent.shape = gathering->form == NULL ? hash : hash_value(hash, gathering->form);
+}
+
+static void offer_piece(struct gathering *gathering) {
+  struct call *call = &gathering->call;
+  struct share *share = &gathering->share;
+  check_status(NULL, share_begin(share, call->comm, EVERYONE, gathering->to));
+  if (gathering->to == call->comm->rank || call->comm->size == 1) {
+    return;
+  }
+  struct packer packer = packer_begin(call, share->head_limit);
+  if (gathering->by == AS_LIST) {
+    pack_object(&packer, gathering->x);
+  } else {
+    join_pack(&gathering->joining, &packer);
+  }
+  *share_own_parts(share) = packer_end(&packer);
+}
+
+static SEXP prepare(void *data) {
+  struct gathering *gathering = data;
+  struct call *call = &gathering->call;
+  gathering->to = gathering->root == NULL ? EVERYONE : call_root(call, gathering->root);
+  gathering->by = call_arrangement(call, "combine", gathering->combine);
+  if (gathering->by != AS_LIST) {
+    find_columns(gathering, false);
+  }
+  offer_piece(gathering);
+  return R_NilValue;
+}
+
+static SEXP prepare_conformed(void *data) {
+  struct gathering *gathering = data;
+  gathering->x = call_keep(
+      &gathering->call, CALL_R("conform_piece", gathering->x, gathering->form, gathering->combine));
+  find_columns(gathering, true);
+  offer_piece(gathering);
+  return R_NilValue;
+}
+
+static SEXP unpack_list(struct gathering *gathering) {
+  struct call *call = &gathering->call;
+  SEXP list = PROTECT(Rf_allocVector(VECSXP, call->comm->size));
+  for (int32_t rank = 0; rank < call->comm->size; rank++) {
+    SET_VECTOR_ELT(list, rank,
+                   rank == call->comm->rank ? gathering->x
+                                            : unpack_part(call, &gathering->share.parts[rank]));
+  }
+  UNPROTECT(1);
+  return list;
+}
+
+static SEXP unpack_joined(struct gathering *gathering) {
+  struct call *call = &gathering->call;
+  const struct joining *joining = &gathering->joining;
+  const int32_t size = call->comm->size;
+  struct piece *pieces = call_memory(call, size * (int64_t)sizeof *pieces);
+  for (int32_t rank = 0; rank < size; rank++) {
+    pieces[rank].columns = rank == call->comm->rank ? joining->like : NULL;
+    if (pieces[rank].columns == NULL) {
+      pieces[rank].unpacker = unpacker_begin(call, &gathering->share.parts[rank]);
+    }
+  }
+  SEXP joined = PROTECT(gathering->form == NULL ? join_column(joining, 0, pieces, size)
+                                                : Rf_allocVector(VECSXP, joining->column_count));
+  for (int64_t i = 0; gathering->form != NULL && i < joining->column_count; i++) {
+    SET_VECTOR_ELT(joined, i, join_column(joining, i, pieces, size));
+  }
+  for (int32_t rank = 0; rank < size; rank++) {
+    if (pieces[rank].columns == NULL) {
+      unpacker_end(&pieces[rank].unpacker);
+    }
+  }
+  UNPROTECT(1);
+  return joined;
+}
+
+static SEXP unpack(void *data) {
+  struct gathering *gathering = data;
+  if (gathering->to != EVERYONE && gathering->to != gathering->call.comm->rank) {
+    return R_NilValue;
+  }
+  return gathering->by == AS_LIST ? unpack_list(gathering) : unpack_joined(gathering);
+}
+
+static SEXP gather(const char *name, SEXP x, SEXP root, SEXP combine, SEXP handle) {
+  struct gathering gathering;
+  struct call *call = &gathering.call;
+  gathering.x = x;
+  gathering.root = root;
+  gathering.combine = combine;
+  gathering.form = NULL;
+  call_begin(call, name, handle);
+  call_prepare(call, prepare, &gathering);
+  status heads = share_heads(&gathering.share, call->intent);
+  if (heads == STATUS_SHAPES_DIFFER) {
+    gathering.form = call_keep(call, CALL_R("agree_on_outline", x, combine, handle));
+    call_prepare(call, prepare_conformed, &gathering);
+    heads = share_heads(&gathering.share, call->intent);
+  }
+  SEXP result = receive_parts(call, &gathering.share, heads, unpack, &gathering);
+  if (gathering.form != NULL && result != R_NilValue) {
+    result = CALL_R("assemble_pieces", gathering.form, PROTECT(result), combine);
+    UNPROTECT(1);
+  }
+  return call_end(result);
+}
+
+SEXP r_allgather(SEXP x, SEXP combine, SEXP handle) {
+  return gather("allgather", x, NULL, combine, handle);
+}
+
+SEXP r_gather_to(SEXP x, SEXP root, SEXP combine, SEXP handle) {
+  return gather("gather_to", x, root, combine, handle);
+}

@@ -1,0 +1,14 @@
+/* Communicators as R sees them: external pointers of class tutti_comm. */
+#ifndef TUTTI_HANDLE_H
+#define TUTTI_HANDLE_H
+
+#include "bridge/values.h"
+#include "core/job.h"
+
+void handle_on_load(void);
+
+/* Each starts the job if need be, and raises an error on this rank alone. */
+const struct job *current_job(void);
+struct comm *handle_comm(SEXP handle);
+
+#endif

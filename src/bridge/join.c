@@ -1,0 +1,190 @@
+#include "bridge/join.h"
+
+#include "base/numbers.h"
+#include "bridge/entry.h"
+
+struct column column_of(SEXP value, arrangement by) {
+  struct column column = {value, R_NilValue, R_NilValue, 0, XLENGTH(value), 1, 1};
+  if (!ANY_ATTRIB(value)) {
+    return column;
+  }
+  column.dim = Rf_getAttrib(value, R_DimSymbol);
+  if (column.dim == R_NilValue) {
+    column.labels = Rf_getAttrib(value, R_NamesSymbol);
+    return column;
+  }
+  const int32_t rank = LENGTH(column.dim);
+  column.along = by == BY_ROWS ? 0 : rank - 1;
+  column.extent = INTEGER_ELT(column.dim, column.along);
+  for (int32_t i = 0; i < rank; i++) {
+    column.inner *= i < column.along ? INTEGER_ELT(column.dim, i) : 1;
+    column.outer *= i > column.along ? INTEGER_ELT(column.dim, i) : 1;
+  }
+  SEXP dimnames = Rf_getAttrib(value, R_DimNamesSymbol);
+  column.labels = dimnames == R_NilValue ? R_NilValue : VECTOR_ELT(dimnames, column.along);
+  return column;
+}
+
+struct placement column_rows(const struct column *column, int64_t start, int64_t extent,
+                             int64_t total) {
+  return (struct placement){start * column->inner, extent * column->inner * column->outer,
+                            extent * column->inner, total * column->inner};
+}
+
+/* Summed, so that the order of attributes makes no difference. */
+static SEXP hash_other_attribute(SEXP name, SEXP value, void *sum) {
+  if (name != R_NamesSymbol && name != R_DimSymbol && name != R_DimNamesSymbol) {
+    *(uint64_t *)sum += hash_value(hash_value(0, name), value);
+  }
+  return NULL;
+}
+
+static uint64_t hash_cross_section(uint64_t hash, const struct column *column) {
+  SEXP dimnames = Rf_getAttrib(column->value, R_DimNamesSymbol);
+  for (int32_t i = 0; i < LENGTH(column->dim); i++) {
+    if (i != column->along) {
+      hash = hash_word(hash, (uint64_t)INTEGER_ELT(column->dim, i));
+      hash = hash_value(hash, dimnames == R_NilValue ? R_NilValue : VECTOR_ELT(dimnames, i));
+    }
+  }
+  return hash_value(hash, Rf_getAttrib(dimnames, R_NamesSymbol));
+}
+
+uint64_t join_hash(const struct joining *joining) {
+  uint64_t hash = 0;
+  for (const struct column *column = joining->like; column < joining->like + joining->column_count;
+       column++) {
+    uint64_t others = 0;
+    if (joining->keep_attributes) {
+      R_mapAttrib(column->value, hash_other_attribute, &others);
+    }
+    hash = hash_word(hash + others, 2 * TYPEOF(column->value) + (column->labels != R_NilValue));
+    hash = column->dim == R_NilValue ? hash : hash_cross_section(hash, column);
+  }
+  return hash;
+}
+
+void join_pack(const struct joining *joining, struct packer *packer) {
+  for (const struct column *column = joining->like; column < joining->like + joining->column_count;
+       column++) {
+    pack_number(packer, (uint64_t)column->extent);
+    pack_elements(packer, column->value, whole_vector(XLENGTH(column->value)));
+    if (column->labels != R_NilValue) {
+      pack_elements(packer, column->labels, whole_vector(column->extent));
+    }
+  }
+}
+
+static void copy_elements(SEXP to, struct placement placement, SEXP from) {
+  R_xlen_t next = 0;
+  if (placement.count == 0) {
+    return;
+  }
+  if (TYPEOF(to) == STRSXP) {
+    const SEXP *strings = STRING_PTR_RO(from);
+    EACH_INDEX (i, placement) {
+      SET_STRING_ELT(to, i, strings[next++]);
+    }
+  } else if (TYPEOF(to) == VECSXP) {
+    EACH_INDEX (i, placement) {
+      SET_VECTOR_ELT(to, i, VECTOR_ELT(from, next++));
+    }
+  } else {
+    const struct span span =
+        placement_span(placement, writable_bytes(to), element_bytes(TYPEOF(to)));
+    cursor_write(&(struct cursor){&span, 0}, DATAPTR_RO(from), span.bytes);
+  }
+}
+
+static void fill(SEXP to, struct placement placement, struct piece *piece, int64_t index,
+                 bool labels) {
+  if (piece->columns == NULL) {
+    unpack_elements(&piece->unpacker, to, placement);
+  } else {
+    copy_elements(to, placement,
+                  labels ? piece->columns[index].labels : piece->columns[index].value);
+  }
+}
+
+static void set_array_shape(SEXP joined, const struct column *like, int64_t total, SEXP labels,
+                            bool keep_attributes) {
+  SEXP dim = PROTECT(Rf_allocVector(INTSXP, LENGTH(like->dim)));
+  SEXP dimnames = PROTECT(Rf_allocVector(VECSXP, LENGTH(dim)));
+  SEXP given = Rf_getAttrib(like->value, R_DimNamesSymbol);
+  bool any_names = false;
+  for (int32_t i = 0; i < LENGTH(dim); i++) {
+    INTEGER(dim)[i] = i == like->along ? (int)total : INTEGER_ELT(like->dim, i);
+    if (given != R_NilValue) {
+      SET_VECTOR_ELT(dimnames, i, i == like->along ? labels : VECTOR_ELT(given, i));
+      any_names |= VECTOR_ELT(dimnames, i) != R_NilValue;
+    }
+  }
+  /* rbind() and cbind() drop the names of a matrix's dimnames. */
+  if (keep_attributes || LENGTH(dim) > 2) {
+    Rf_setAttrib(dimnames, R_NamesSymbol, Rf_getAttrib(given, R_NamesSymbol));
+  }
+  Rf_setAttrib(joined, R_DimSymbol, dim);
+  Rf_setAttrib(joined, R_DimNamesSymbol, any_names ? dimnames : R_NilValue);
+  UNPROTECT(2);
+}
+
+SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces,
+                 int64_t count) {
+  const struct column *like = &joining->like[index];
+  int64_t total = 0;
+  for (struct piece *piece = pieces; piece < pieces + count; piece++) {
+    piece->extent = piece->columns != NULL ? piece->columns[index].extent
+                                           : (int64_t)unpack_number(&piece->unpacker);
+    total += piece->extent;
+  }
+  if (like->dim != R_NilValue && total > INT32_MAX) {
+    bad_argument("The joined array would have a dimension of %.0f, but R allows at most %d.",
+                 (double)total, INT32_MAX);
+  }
+  SEXP joined = PROTECT(new_vector(TYPEOF(like->value), total * like->inner * like->outer));
+  SEXP labels = PROTECT(like->labels == R_NilValue ? R_NilValue : Rf_allocVector(STRSXP, total));
+  int64_t start = 0;
+  for (struct piece *piece = pieces; piece < pieces + count; start += piece++->extent) {
+    fill(joined, column_rows(like, start, piece->extent, total), piece, index, false);
+    if (labels != R_NilValue) {
+      fill(labels, (struct placement){start, piece->extent, total, total}, piece, index, true);
+    }
+  }
+  if (like->dim != R_NilValue) {
+    set_array_shape(joined, like, total, labels, joining->keep_attributes);
+  } else if (labels != R_NilValue && total > 0) {
+    Rf_setAttrib(joined, R_NamesSymbol, labels);
+  }
+  if (joining->keep_attributes) {
+    Rf_copyMostAttrib(like->value, joined);
+  }
+  UNPROTECT(2);
+  return joined;
+}
+
+/* Joins pieces that are all in this process: a list of conforming lists of columns. */
+SEXP r_join_locally(SEXP column_lists, SEXP by_rows) {
+  const R_xlen_t count = XLENGTH(column_lists);
+  const R_xlen_t width = XLENGTH(VECTOR_ELT(column_lists, 0));
+  struct piece *pieces = (struct piece *)R_alloc((size_t)count, sizeof *pieces);
+  struct column *columns = (struct column *)R_alloc((size_t)(count * width + 1), sizeof *columns);
+  const struct joining joining = {columns, width, true};
+  for (R_xlen_t i = 0; i < count; i++) {
+    SEXP list = VECTOR_ELT(column_lists, i);
+    pieces[i].columns = columns + i * width;
+    for (R_xlen_t j = 0; j < width && XLENGTH(list) == width; j++) {
+      columns[i * width + j] =
+          column_of(VECTOR_ELT(list, j), Rf_asLogical(by_rows) ? BY_ROWS : BY_COLUMNS);
+    }
+    if (XLENGTH(list) != width ||
+        join_hash(&(struct joining){pieces[i].columns, width, true}) != join_hash(&joining)) {
+      check_status(NULL, STATUS_SHAPES_DIFFER);
+    }
+  }
+  SEXP joined = PROTECT(Rf_allocVector(VECSXP, width));
+  for (R_xlen_t j = 0; j < width; j++) {
+    SET_VECTOR_ELT(joined, j, join_column(&joining, j, pieces, count));
+  }
+  UNPROTECT(1);
+  return joined;
+}

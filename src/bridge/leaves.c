@@ -1,0 +1,163 @@
+#include "bridge/leaves.h"
+
+#include <math.h>
+
+#include "base/numbers.h"
+
+static value_type type_of_leaf(const struct leaves *leaves, int64_t leaf) {
+  return (value_type)leaves->types.data[leaf];
+}
+
+void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t length,
+                int32_t contributors) {
+  const struct comm *comm = leaves->call->comm;
+  struct run run = {kernel_for(leaves->reduction, type),
+                    length,
+                    .source_type = type,
+                    contributors,
+                    .result_type = result_type(leaves->reduction.op, type),
+                    .keep_to = length};
+  if (value != R_NilValue) {
+    run.source = DATAPTR_RO(value);
+    if (storage_of(type) != (SEXPTYPE)TYPEOF(value)) {
+      run.source_type = TYPEOF(value) == REALSXP ? TYPE_DOUBLE : TYPE_INTEGER;
+    }
+  }
+  if (leaves->delivery == SCATTERED) {
+    run.keep_from = share_start(length, comm->size, comm->rank);
+    run.keep_to = share_start(length, comm->size, comm->rank + 1);
+  } else if (leaves->delivery == TO_ROOT && leaves->root != comm->rank) {
+    run.keep_to = 0;
+  }
+  *(struct run *)growing_extend(leaves->call, &leaves->runs, sizeof run) = run;
+  *(uint8_t *)growing_extend(leaves->call, &leaves->types, 1) = (uint8_t)type;
+}
+
+static int32_t contributors_of(const struct leaves *leaves) {
+  const struct comm *comm = leaves->call->comm;
+  return leaves->delivery < PREFIX ? comm->size : comm->rank + (leaves->delivery == PREFIX);
+}
+
+static void collect(struct leaves *leaves, SEXP x, int32_t depth) {
+  struct intent *intent = &leaves->call->intent;
+  check_depth(depth);
+  if (x == R_NilValue) {
+    intent->shape = hash_word(intent->shape, NILSXP);
+    return;
+  }
+  const struct operand operand = operand_of(x, leaves->reduction.op);
+  if (operand.kind == OPERAND_FOREIGN) {
+    leaves->is_unusual = true;
+    return;
+  }
+  intent->shape = operand_hash(intent->shape, x);
+  if (operand.kind == OPERAND_VECTOR) {
+    leaves_add(leaves, x, operand.type, XLENGTH(x), contributors_of(leaves));
+  }
+  for (R_xlen_t i = 0; operand.kind == OPERAND_LIST && i < XLENGTH(x); i++) {
+    collect(leaves, VECTOR_ELT(x, i), depth + 1);
+  }
+}
+
+void leaves_collect(struct leaves *leaves, SEXP x) { collect(leaves, x, 0); }
+
+static void set_result(const struct leaves *leaves, int64_t leaf, SEXP result) {
+  SET_VECTOR_ELT(leaves->results, leaf, result);
+  leaves->plan.runs[leaf].result = writable_bytes(result);
+}
+
+void leaves_allocate(struct leaves *leaves, SEXP reused) {
+  struct plan *plan = &leaves->plan;
+  *plan = (struct plan){(struct run *)leaves->runs.data, leaves->types.bytes,
+                        leaves->call->comm->rank, .na_rm = leaves->reduction.na_rm};
+  plan_lay_out(plan);
+  leaves->results = call_keep(leaves->call, Rf_allocVector(VECSXP, plan->run_count));
+  for (int64_t i = 0; i < plan->run_count; i++) {
+    const struct run *run = &plan->runs[i];
+    set_result(leaves, i,
+               reused != NULL
+                   ? reused
+                   : new_vector(storage_of(run->result_type), run->keep_to - run->keep_from));
+  }
+}
+
+static bool sums_integers(const struct leaves *leaves, int64_t leaf) {
+  return leaves->reduction.op == OP_SUM && type_of_leaf(leaves, leaf) <= TYPE_INTEGER;
+}
+
+void leaves_widen(struct leaves *leaves, int64_t finished) {
+  struct plan *plan = &leaves->plan;
+  leaves->reduction.wide = true;
+  for (int64_t i = 0; i < plan->run_count; i++) {
+    struct run *run = &plan->runs[i];
+    const int64_t done = run_elements_before(run, finished);
+    const int64_t written = clamp64(done, run->keep_from, run->keep_to) - run->keep_from;
+    if (done < run->count && sums_integers(leaves, i)) {
+      SEXP wider = new_vector(REALSXP, run->keep_to - run->keep_from);
+      type_convert(REAL(wider), TYPE_DOUBLE, run->result, TYPE_INTEGER, written);
+      run->result_type = TYPE_DOUBLE;
+      set_result(leaves, i, wider);
+    }
+    run->kernel = kernel_for(leaves->reduction, type_of_leaf(leaves, i));
+    run->count -= done;
+    run->keep_from = max64(run->keep_from - done, 0);
+    run->keep_to = max64(run->keep_to - done, 0);
+    run->result = (uint8_t *)run->result + written * type_size(run->result_type);
+    if (run->source != NULL) {
+      run->source = (const uint8_t *)run->source + done * type_size(run->source_type);
+    }
+  }
+  plan_lay_out(plan);
+}
+
+bool leaves_exceed_integers(const struct leaves *leaves, int64_t leaf) {
+  SEXP result = VECTOR_ELT(leaves->results, leaf);
+  if (!sums_integers(leaves, leaf) || TYPEOF(result) != REALSXP) {
+    return false;
+  }
+  const double *sums = REAL(result);
+  for (const double *end = sums + XLENGTH(result); sums < end; sums++) {
+    if (fabs(*sums) > INT32_MAX) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void leaves_narrow(struct leaves *leaves, int64_t leaf) {
+  SEXP result = VECTOR_ELT(leaves->results, leaf);
+  if (sums_integers(leaves, leaf) && TYPEOF(result) == REALSXP) {
+    SEXP narrower = new_vector(INTSXP, XLENGTH(result));
+    type_convert(INTEGER(narrower), TYPE_INTEGER, REAL(result), TYPE_DOUBLE, XLENGTH(result));
+    set_result(leaves, leaf, narrower);
+  }
+}
+
+static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next) {
+  if (x == R_NilValue) {
+    return x;
+  }
+  if (TYPEOF(x) != VECSXP) {
+    SEXP result = PROTECT(VECTOR_ELT(leaves->results, *next));
+    /* Or the result would look shared, and the user's first change to it would copy it. */
+    SET_VECTOR_ELT(leaves->results, (*next)++, R_NilValue);
+    if (result != x) {
+      copy_result_attributes(result, x,
+                             !Rf_isObject(x) || operand_of(x, leaves->reduction.op).keeps_class);
+    }
+    UNPROTECT(1);
+    return result;
+  }
+  SEXP list = PROTECT(Rf_allocVector(VECSXP, XLENGTH(x)));
+  for (R_xlen_t i = 0; i < XLENGTH(x); i++) {
+    SET_VECTOR_ELT(list, i, rebuild(leaves, VECTOR_ELT(x, i), next));
+  }
+  copy_result_attributes(list, x, true);
+  UNPROTECT(1);
+  return list;
+}
+
+SEXP leaves_rebuild(const struct leaves *leaves, SEXP x) {
+  R_xlen_t next = 0;
+  return rebuild(leaves, x, &next);
+}

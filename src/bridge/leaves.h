@@ -1,0 +1,42 @@
+/* The vectors of one reduction, and their results. */
+#ifndef TUTTI_LEAVES_H
+#define TUTTI_LEAVES_H
+
+#include "bridge/operand.h"
+#include "bridge/pack.h"
+
+/* Which ranks get which elements. */
+typedef enum { TO_ALL, TO_ROOT, SCATTERED, PREFIX, EXCLUSIVE_PREFIX } delivery;
+
+struct leaves {
+  struct call *call;
+  struct reduction reduction;
+  delivery delivery;
+  int32_t root;
+  struct growing runs, types; /* each leaf's run, and the type that the ranks agree on */
+  struct plan plan;
+  SEXP results;    /* a list */
+  bool is_unusual; /* R has to look at the operand */
+};
+
+/* Adds every vector in `x`, and hashes the whole into the call's intent. */
+void leaves_collect(struct leaves *leaves, SEXP x);
+
+/* `value` may be NULL, or of a type below `type`. */
+void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t length,
+                int32_t contributors);
+
+/* Makes the plan. `reused`, unless NULL in C's sense, serves as the only leaf's result. */
+void leaves_allocate(struct leaves *leaves, SEXP reused);
+
+/* After an overflow at `finished`, plans the rest again with wide kernels. */
+void leaves_widen(struct leaves *leaves, int64_t finished);
+
+/* After the wide pass: whether an integer sum really needs doubles, and the way back if not. */
+bool leaves_exceed_integers(const struct leaves *leaves, int64_t leaf);
+void leaves_narrow(struct leaves *leaves, int64_t leaf);
+
+/* The results in the shape of the `x` that was collected. */
+SEXP leaves_rebuild(const struct leaves *leaves, SEXP x);
+
+#endif

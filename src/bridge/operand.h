@@ -1,0 +1,36 @@
+/* What a reduction's `op` and `x` mean. */
+#ifndef TUTTI_OPERAND_H
+#define TUTTI_OPERAND_H
+
+#include "base/kernel.h"
+#include "bridge/call.h"
+
+#define OP_CUSTOM OP_COUNT
+
+reduce_op op_of(SEXP op);
+
+/* Checks the three arguments that every reduction takes. */
+struct reduction call_reduction(struct call *call, SEXP op, SEXP na_rm, SEXP exact);
+
+typedef enum {
+  OPERAND_VECTOR,
+  OPERAND_LIST,
+  OPERAND_FOREIGN /* R has to unwrap it, or to reduce it by its own methods */
+} operand_kind;
+
+struct operand {
+  operand_kind kind;
+  value_type type;
+  bool keeps_class; /* the result has all of its attributes, not only its shape */
+};
+
+/* Raises an error where base R would not apply the op. */
+struct operand operand_of(SEXP x, reduce_op op);
+
+/* Hashes what must be equal on all ranks for elements to be paired. */
+uint64_t operand_hash(uint64_t hash, SEXP x);
+
+void copy_result_attributes(SEXP result, SEXP x, bool keeps_class);
+SEXPTYPE storage_of(value_type type);
+
+#endif

@@ -1,0 +1,211 @@
+#include "bridge/pack.h"
+
+#include "base/numbers.h"
+#include "base/pages.h"
+
+enum { LONGEST_NUMBER = 10, ALWAYS_IN_HEAD = 256 };
+
+void *growing_extend(struct call *call, struct growing *array, int64_t bytes) {
+  if (array->bytes + bytes > array->room) {
+    array->room = max64(array->bytes + bytes + 64, 2 * array->room);
+    uint8_t *data = call_memory(call, array->room);
+    pages_expect_writes(data, array->bytes + bytes);
+    array->data = array->bytes > 0 ? memcpy(data, array->data, (size_t)array->bytes) : data;
+  }
+  array->bytes += bytes;
+  return array->data + array->bytes - bytes;
+}
+
+struct span placement_span(struct placement placement, const void *data, int64_t element_size) {
+  const bool contiguous = placement.run == placement.stride;
+  return (struct span){(uint8_t *)data + placement.first * element_size,
+                       placement.count * element_size,
+                       (contiguous ? placement.count : placement.run) * element_size,
+                       placement.stride * element_size};
+}
+
+static uint8_t *extend_head(struct packer *packer, int64_t bytes) {
+  return growing_extend(packer->call, &packer->head, bytes);
+}
+
+struct packer packer_begin(struct call *call, int64_t head_limit) {
+  struct packer packer = {call, .head_limit = head_limit};
+  memset(extend_head(&packer, sizeof(int64_t)), 0, sizeof(int64_t));
+  return packer;
+}
+
+void pack_number(struct packer *packer, uint64_t number) {
+  uint8_t *out = extend_head(packer, LONGEST_NUMBER);
+  for (; number >= 0x80; number >>= 7) {
+    *out++ = (uint8_t)(number | 0x80);
+  }
+  *out++ = (uint8_t)number;
+  packer->head.bytes = out - packer->head.data;
+}
+
+static void pack_string(struct packer *packer, SEXP string) {
+  if (string == NA_STRING) {
+    pack_number(packer, 0);
+    return;
+  }
+  const int64_t length = LENGTH(string);
+  pack_number(packer, 2 * (4 * (uint64_t)length + Rf_getCharCE(string) + 1));
+  memcpy(extend_head(packer, length), CHAR(string), (size_t)length);
+}
+
+/* R keeps one copy of each string, so a table of addresses finds most repeats. A repeat spares the
+ * receiver a search of R's string cache. */
+static void pack_strings(struct packer *packer, SEXP x, struct placement placement) {
+  struct seen {
+    SEXP string;
+    int64_t position;
+  };
+  const SEXP *strings = STRING_PTR_RO(x);
+  const int32_t bits = (int32_t)min64(64 - __builtin_clzll((uint64_t)placement.count + 1), 14);
+  const int64_t table_bytes = (int64_t)sizeof(struct seen) << bits;
+  struct seen *table = memset(call_memory(packer->call, table_bytes), 0, (size_t)table_bytes);
+  int64_t position = 0;
+  EACH_INDEX (i, placement) {
+    struct seen *seen =
+        &table[((uintptr_t)strings[i] * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits)];
+    if (seen->string == strings[i]) {
+      pack_number(packer, 2 * (uint64_t)seen->position + 1);
+    } else {
+      *seen = (struct seen){strings[i], position};
+      pack_string(packer, strings[i]);
+    }
+    position++;
+  }
+}
+
+static void pack_bytes(struct packer *packer, SEXP x, struct placement placement) {
+  const struct span span = placement_span(placement, DATAPTR_RO(x), element_bytes(TYPEOF(x)));
+  const int64_t room = packer->head_limit - packer->head.bytes - 2 * LONGEST_NUMBER;
+  const bool is_bulk = !packer->no_bulk && span.bytes > max64(room, ALWAYS_IN_HEAD);
+  uint8_t *out = extend_head(packer, 1 + (is_bulk ? 0 : span.bytes));
+  *out = is_bulk;
+  if (is_bulk) {
+    *(struct span *)growing_extend(packer->call, &packer->spans, sizeof span) = span;
+    packer->bulk_bytes += span.bytes;
+  } else {
+    cursor_read(&(struct cursor){&span, 0}, out + 1, span.bytes);
+  }
+}
+
+void pack_elements(struct packer *packer, SEXP x, struct placement placement) {
+  if (placement.count == 0) {
+    return;
+  }
+  if (TYPEOF(x) == STRSXP) {
+    pack_strings(packer, x, placement);
+  } else if (TYPEOF(x) == VECSXP) {
+    packer->depth++;
+    EACH_INDEX (i, placement) {
+      pack_object(packer, VECTOR_ELT(x, i));
+    }
+    packer->depth--;
+  } else {
+    pack_bytes(packer, x, placement);
+  }
+}
+
+static SEXP count_attribute(SEXP name, SEXP value, void *count) {
+  (void)name, (void)value;
+  ++*(uint64_t *)count;
+  return NULL;
+}
+
+static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
+  struct packer *packer = data;
+  const bool no_bulk = packer->no_bulk;
+  /* R reads these as they are set, which is before any bulk has arrived. */
+  packer->no_bulk |= name == R_DimSymbol || name == R_RowNamesSymbol || name == R_TspSymbol;
+  pack_string(packer, PRINTNAME(name));
+  packer->depth++;
+  pack_object(packer, value);
+  packer->depth--;
+  packer->no_bulk = no_bulk;
+  return NULL;
+}
+
+static bool has_typed_form(SEXP x) {
+  const SEXPTYPE type = TYPEOF(x);
+  if (type == S4SXP || Rf_isS4(x)) {
+    return type == S4SXP && Rf_isS4(x);
+  }
+  /* An ALTREP that has not been expanded, such as 1:n, is far smaller serialized. */
+  return type == VECSXP || ((type == STRSXP || element_bytes(type) > 0) &&
+                            (!ALTREP(x) || XLENGTH(x) <= 64 || DATAPTR_OR_NULL(x) != NULL));
+}
+
+void pack_object(struct packer *packer, SEXP x) {
+  check_depth(packer->depth);
+  if (x == R_NilValue) {
+    pack_number(packer, NILSXP);
+    return;
+  }
+  if (!has_typed_form(x)) {
+    pack_number(packer, TAG_SERIALIZED);
+    *(SEXP *)growing_extend(packer->call, &packer->serialized, sizeof x) = x;
+    return;
+  }
+  pack_number(packer, TYPEOF(x));
+  if (TYPEOF(x) != S4SXP) {
+    pack_number(packer, (uint64_t)XLENGTH(x));
+    pack_elements(packer, x, whole_vector(XLENGTH(x)));
+  }
+  uint64_t attributes = 0;
+  R_mapAttrib(x, count_attribute, &attributes);
+  pack_number(packer, attributes);
+  const bool no_bulk = packer->no_bulk;
+  /* Reviving a data.table copies its attributes. */
+  packer->no_bulk |= Rf_inherits(x, "data.table");
+  R_mapAttrib(x, pack_attribute, packer);
+  packer->no_bulk = no_bulk;
+}
+
+void pack_slice(struct packer *packer, SEXP x, struct placement placement, SEXP dim) {
+  pack_number(packer, TYPEOF(x));
+  pack_number(packer, (uint64_t)placement.count);
+  pack_elements(packer, x, placement);
+  pack_number(packer, dim != R_NilValue);
+  if (dim != R_NilValue) {
+    pack_attribute(R_DimSymbol, dim, packer);
+  }
+}
+
+static void write_bytes(R_outpstream_t stream, void *data, int bytes) {
+  memcpy(extend_head(stream->data, bytes), data, (size_t)bytes);
+}
+
+static void write_byte(R_outpstream_t stream, int byte) {
+  *extend_head(stream->data, 1) = (uint8_t)byte;
+}
+
+static void serialize_rest(struct packer *packer) {
+  const R_xlen_t count = packer->serialized.bytes / (int64_t)sizeof(SEXP);
+  SEXP list = PROTECT(Rf_allocVector(VECSXP, count));
+  for (R_xlen_t i = 0; i < count; i++) {
+    SET_VECTOR_ELT(list, i, ((SEXP *)packer->serialized.data)[i]);
+  }
+  memcpy(packer->head.data, &packer->head.bytes, sizeof(int64_t));
+  struct R_outpstream_st stream;
+  R_InitOutPStream(&stream, packer, R_pstream_binary_format, 3, write_byte, write_bytes, NULL,
+                   R_NilValue);
+  R_Serialize(list, &stream);
+  UNPROTECT(1);
+}
+
+struct part packer_end(struct packer *packer) {
+  if (packer->serialized.bytes > 0) {
+    serialize_rest(packer);
+  }
+  return (struct part){packer->head.data, packer->head.bytes, packer->bulk_bytes,
+                       (const struct span *)packer->spans.data, NULL};
+}
+
+struct part pack_part(struct call *call, SEXP x, int64_t head_limit) {
+  struct packer packer = packer_begin(call, head_limit);
+  pack_object(&packer, x);
+  return packer_end(&packer);
+}

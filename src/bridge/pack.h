@@ -1,0 +1,70 @@
+/* Turns R objects into a head and a bulk. Vectors, lists and S4 objects are written as typed
+ * buffers, long ones by reference as bulk. The rest is serialized in native format, all in one
+ * list, so that environments stay shared.
+ *
+ *   head     = offset of the serialized list (8 bytes; 0 for none), then the caller's items
+ *   object   = tag; for a vector, its length and elements; a count of attributes, and for each
+ *              its name as a string and its value as an object
+ *   elements = for numbers, a byte that says "bulk", or one that does not and then the data;
+ *              for text, strings; for a list, objects
+ *   string   = a number: 0 for NA, 2 i + 1 for a repeat of element i, or else
+ *              2 (4 length + encoding + 1) followed by the bytes
+ *
+ * Numbers take 7 bits a byte, low bits first. The format never leaves the job. */
+#ifndef TUTTI_PACK_H
+#define TUTTI_PACK_H
+
+#include "bridge/call.h"
+#include "core/share.h"
+
+enum { TAG_SERIALIZED = 0xFF };
+
+/* A growing array in the call's memory. */
+struct growing {
+  uint8_t *data;
+  int64_t bytes, room;
+};
+
+void *growing_extend(struct call *call, struct growing *array, int64_t bytes);
+
+/* Which elements of a vector: `count` of them from `first`, in runs that start `stride` apart. */
+struct placement {
+  int64_t first, count, run, stride;
+};
+
+static inline struct placement whole_vector(int64_t length) {
+  return (struct placement){0, length, length, length};
+}
+
+struct span placement_span(struct placement placement, const void *data, int64_t element_size);
+
+/* Steps through a placement's indices. */
+#define EACH_INDEX(index, placement)                                                               \
+  for (int64_t index = (placement).first, left_ = (placement).count, in_run_ = 0; left_ > 0;       \
+       left_--, index += ++in_run_ < (placement).run                                               \
+                             ? 1                                                                   \
+                             : (in_run_ = 0, (placement).stride - (placement).run + 1))
+
+struct packer {
+  struct call *call;
+  struct growing head, spans, serialized;
+  int64_t bulk_bytes;
+  int64_t head_limit; /* vectors go in the head while it stays this short */
+  bool no_bulk;
+  int32_t depth;
+};
+
+struct packer packer_begin(struct call *call, int64_t head_limit);
+void pack_number(struct packer *packer, uint64_t number);
+void pack_elements(struct packer *packer, SEXP x, struct placement placement);
+void pack_object(struct packer *packer, SEXP x);
+
+/* Some elements of a vector as an object of their own, with `dim` unless that is NULL. */
+void pack_slice(struct packer *packer, SEXP x, struct placement placement, SEXP dim);
+
+struct part packer_end(struct packer *packer);
+
+/* One object as a whole part. */
+struct part pack_part(struct call *call, SEXP x, int64_t head_limit);
+
+#endif

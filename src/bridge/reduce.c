@@ -1,0 +1,228 @@
+/* allreduce() and its kin. Operands that conform as they are never leave C; for the rest, R works
+ * out what the ranks have in common and comes back with the bare vectors. */
+#include "core/reduce.h"
+
+#include "base/accumulators.h"
+#include "bridge/entry.h"
+#include "bridge/leaves.h"
+#include "core/prefix.h"
+
+struct reducing {
+  struct call call;
+  struct leaves leaves;
+  SEXP x, op, na_rm, exact;
+  SEXP where;         /* `root` or `exclusive` */
+  SEXP variable, env; /* to assign to; NULL, in C's sense, for none */
+  int64_t finished;
+};
+
+static status run_plan(struct reducing *reducing) {
+  const struct leaves *leaves = &reducing->leaves;
+  struct call *call = &reducing->call;
+  if (leaves->delivery >= PREFIX) {
+    return comm_prefix(call->comm, call->intent, &leaves->plan,
+                       leaves->delivery == EXCLUSIVE_PREFIX, &reducing->finished);
+  }
+  return comm_reduce(call->comm, call->intent, &leaves->plan,
+                     leaves->delivery == TO_ROOT ? leaves->root : EVERYONE, &reducing->finished);
+}
+
+static SEXP widen(void *data) {
+  struct reducing *reducing = data;
+  leaves_widen(&reducing->leaves, reducing->finished);
+  return R_NilValue;
+}
+
+static SEXP narrow_all(void *data) {
+  struct leaves *leaves = data;
+  for (int64_t i = 0; i < leaves->plan.run_count; i++) {
+    if (!leaves_exceed_integers(leaves, i)) {
+      leaves_narrow(leaves, i);
+    }
+  }
+  return R_NilValue;
+}
+
+static void redo_wide(struct reducing *reducing) {
+  struct leaves *leaves = &reducing->leaves;
+  struct call *call = &reducing->call;
+  bool exceeds = false;
+  call_prepare(call, widen, reducing);
+  check_status(call, run_plan(reducing));
+  /* The parts of one result have one type. */
+  if (leaves->delivery == SCATTERED) {
+    check_status(call, round_vote(call->comm, leaves_exceed_integers(leaves, 0), &exceeds));
+  }
+  if (!exceeds) {
+    call_prepare(call, narrow_all, leaves);
+  }
+  check_status(call, round_meet(call->comm, call->intent));
+  if (wide_sum_i64_overflowed()) {
+    Rf_warning("NAs produced by integer64 overflow");
+  }
+}
+
+static void read_options(struct reducing *reducing) {
+  struct leaves *leaves = &reducing->leaves;
+  leaves->reduction = call_reduction(leaves->call, reducing->op, reducing->na_rm, reducing->exact);
+  if (leaves->delivery == TO_ROOT) {
+    leaves->root = call_root(leaves->call, reducing->where);
+  } else if (leaves->delivery == PREFIX && call_flag(leaves->call, "exclusive", reducing->where)) {
+    leaves->delivery = EXCLUSIVE_PREFIX;
+  }
+}
+
+static bool may_overwrite(const struct reducing *reducing) {
+  const struct run *run = (const struct run *)reducing->leaves.runs.data;
+  SEXP x = reducing->x;
+  return reducing->variable != NULL && TYPEOF(reducing->variable) == SYMSXP &&
+         element_bytes(TYPEOF(x)) > 0 && run->result_type == run->source_type && !ALTREP(x) &&
+         !MAYBE_SHARED(x) && binds_value(reducing->variable, reducing->env) &&
+         (!Rf_isObject(x) || operand_of(x, reducing->leaves.reduction.op).keeps_class);
+}
+
+static void check_assignable(SEXP variable, SEXP env) {
+  while (TYPEOF(variable) == LANGSXP && CAR(variable) != R_NilValue &&
+         CDR(variable) != R_NilValue) {
+    variable = CADR(variable);
+  }
+  if (TYPEOF(variable) != SYMSXP) {
+    bad_argument("`x` must be a variable, or a part of one such as `fit$coef`.");
+  }
+  if (R_existsVarInFrame(env, variable) && R_BindingIsLocked(variable, env)) {
+    bad_argument("`x` is a locked variable.");
+  }
+}
+
+static SEXP prepare(void *data) {
+  struct reducing *reducing = data;
+  struct leaves *leaves = &reducing->leaves;
+  read_options(reducing);
+  if (reducing->variable != NULL) {
+    check_assignable(reducing->variable, reducing->env);
+  }
+  leaves->is_unusual = leaves->reduction.op == OP_CUSTOM;
+  if (!leaves->is_unusual) {
+    leaves_collect(leaves, reducing->x);
+  }
+  /* R's subsetting knows what becomes of attributes. */
+  leaves->is_unusual |=
+      leaves->delivery == SCATTERED && (ANY_ATTRIB(reducing->x) || TYPEOF(reducing->x) == VECSXP);
+  if (!leaves->is_unusual) {
+    leaves_allocate(leaves, may_overwrite(reducing) ? reducing->x : NULL);
+  }
+  return R_NilValue;
+}
+
+static SEXP reduce_in_r(struct reducing *reducing) {
+  static const char *const deliveries[] = {"all", "root", "scattered", "prefix", "prefix"};
+  struct call *call = &reducing->call;
+  SEXP options = call_keep(call, call_options(call));
+  SEXP delivery = call_keep(call, Rf_mkString(deliveries[reducing->leaves.delivery]));
+  return CALL_R("reduce_unusual", reducing->x, options, delivery, call->handle);
+}
+
+static void begin(struct reducing *reducing, const char *name, delivery delivery, SEXP op,
+                  SEXP na_rm, SEXP exact, SEXP handle) {
+  reducing->leaves = (struct leaves){&reducing->call, .delivery = delivery};
+  reducing->op = op;
+  reducing->na_rm = na_rm;
+  reducing->exact = exact;
+  reducing->variable = NULL;
+  call_begin(&reducing->call, name, handle);
+}
+
+static void complete(struct reducing *reducing, status outcome) {
+  check_status(&reducing->call, outcome);
+  if (reducing->finished < reducing->leaves.plan.bytes) {
+    redo_wide(reducing);
+  }
+}
+
+static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
+  struct call *call = &reducing->call;
+  struct leaves *leaves = &reducing->leaves;
+  reducing->x = x;
+  reducing->where = where;
+  call_prepare(call, prepare, reducing);
+  call->intent.flags = leaves->is_unusual ? DIGEST_SHAPES_DIFFER : 0;
+  const status outcome =
+      leaves->is_unusual ? round_meet(call->comm, call->intent) : run_plan(reducing);
+  if (outcome == STATUS_SHAPES_DIFFER) {
+    return call_end(reduce_in_r(reducing));
+  }
+  complete(reducing, outcome);
+  const bool receives = leaves->delivery != TO_ROOT || leaves->root == call->comm->rank;
+  return call_end(receives ? leaves_rebuild(leaves, x) : R_NilValue);
+}
+
+SEXP r_allreduce(SEXP x, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
+  struct reducing reducing;
+  begin(&reducing, "allreduce", TO_ALL, op, na_rm, exact, handle);
+  return reduce(&reducing, x, NULL);
+}
+
+SEXP r_reduce_to(SEXP x, SEXP op, SEXP root, SEXP na_rm, SEXP exact, SEXP handle) {
+  struct reducing reducing;
+  begin(&reducing, "reduce_to", TO_ROOT, op, na_rm, exact, handle);
+  return reduce(&reducing, x, root);
+}
+
+SEXP r_reduce_scatter(SEXP x, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
+  struct reducing reducing;
+  begin(&reducing, "reduce_scatter", SCATTERED, op, na_rm, exact, handle);
+  return reduce(&reducing, x, NULL);
+}
+
+SEXP r_prefix_reduce(SEXP x, SEXP op, SEXP exclusive, SEXP na_rm, SEXP exact, SEXP handle) {
+  struct reducing reducing;
+  begin(&reducing, "prefix_reduce", PREFIX, op, na_rm, exact, handle);
+  return reduce(&reducing, x, exclusive);
+}
+
+/* `variable` is evaluated here, not as an argument, as a promise would make its value shared. */
+SEXP r_allreduce_in_place(SEXP variable, SEXP env, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
+  struct reducing reducing;
+  SEXP x = PROTECT(Rf_eval(variable, env));
+  begin(&reducing, "allreduce_in_place", TO_ALL, op, na_rm, exact, handle);
+  reducing.variable = variable;
+  reducing.env = env;
+  SEXP result = PROTECT(reduce(&reducing, x, NULL));
+  if (TYPEOF(variable) == SYMSXP) {
+    Rf_defineVar(variable, result, env);
+  } else {
+    CALL_R("assign_part", variable, result, env);
+  }
+  UNPROTECT(2);
+  return result;
+}
+
+static SEXP prepare_conformed(void *data) {
+  struct reducing *reducing = data;
+  SEXP values = VECTOR_ELT(reducing->x, 0);
+  read_options(reducing);
+  for (R_xlen_t i = 0; i < XLENGTH(values); i++) {
+    leaves_add(&reducing->leaves, VECTOR_ELT(values, i),
+               (value_type)INTEGER_ELT(VECTOR_ELT(reducing->x, 1), i),
+               (int64_t)REAL_ELT(VECTOR_ELT(reducing->x, 2), i),
+               INTEGER_ELT(VECTOR_ELT(reducing->x, 3), i));
+  }
+  leaves_allocate(&reducing->leaves, NULL);
+  return R_NilValue;
+}
+
+/* Reduces list(values, types, lengths, contributors), on which the ranks have agreed, to a list of
+ * bare vectors. `root` and `exclusive` are NULL where they do not apply. */
+SEXP r_reduce_conformed(SEXP conformed, SEXP op, SEXP na_rm, SEXP exact, SEXP root, SEXP exclusive,
+                        SEXP handle) {
+  struct reducing reducing;
+  const delivery delivery = root != R_NilValue        ? TO_ROOT
+                            : exclusive != R_NilValue ? PREFIX
+                                                      : TO_ALL;
+  begin(&reducing, "allreduce", delivery, op, na_rm, exact, handle);
+  reducing.x = conformed;
+  reducing.where = root != R_NilValue ? root : exclusive;
+  call_prepare(&reducing.call, prepare_conformed, &reducing);
+  complete(&reducing, run_plan(&reducing));
+  return call_end(reducing.leaves.results);
+}

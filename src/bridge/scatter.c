@@ -1,0 +1,128 @@
+/* scatter_from() and alltoall(): a part of its own for each rank. */
+#include "base/numbers.h"
+#include "bridge/entry.h"
+#include "bridge/join.h"
+
+struct scattering {
+  struct call call;
+  SEXP x, root, split;
+  SEXP
+      own; /* the part that stays on this rank; NULL, in C's sense, if it is packed like the rest */
+  struct share share;
+};
+
+static void offer_elements(struct scattering *scattering, SEXP list) {
+  struct call *call = &scattering->call;
+  struct part *parts = share_own_parts(&scattering->share);
+  scattering->own = VECTOR_ELT(list, call->comm->rank);
+  for (int32_t rank = 0; rank < call->comm->size; rank++) {
+    if (rank != call->comm->rank) {
+      parts[rank] = pack_part(call, VECTOR_ELT(list, rank), scattering->share.head_limit);
+    }
+  }
+}
+
+static SEXP find_other_attribute(SEXP name, SEXP value, void *unused) {
+  (void)unused;
+  return name == R_DimSymbol && LENGTH(value) > 1 ? NULL : value;
+}
+
+/* Vectors and arrays with no other attributes are cut where they lie. */
+static bool is_sliceable(SEXP x, arrangement by) {
+  const SEXPTYPE type = TYPEOF(x);
+  return by != AS_LIST && (type == STRSXP || element_bytes(type) > 0) &&
+         R_mapAttrib(x, find_other_attribute, NULL) == NULL && (by == BY_ROWS || ANY_ATTRIB(x));
+}
+
+static void offer_slices(struct scattering *scattering, arrangement by) {
+  struct call *call = &scattering->call;
+  const struct column column = column_of(scattering->x, by);
+  for (int32_t rank = 0; rank < call->comm->size; rank++) {
+    const int64_t start = share_start(column.extent, call->comm->size, rank);
+    const int64_t extent = share_start(column.extent, call->comm->size, rank + 1) - start;
+    SEXP dim = PROTECT(Rf_duplicate(column.dim));
+    if (dim != R_NilValue) {
+      INTEGER(dim)[column.along] = (int)extent;
+    }
+    struct packer packer = packer_begin(call, scattering->share.head_limit);
+    pack_slice(&packer, column.value, column_rows(&column, start, extent, column.extent), dim);
+    scattering->share.parts[rank] = packer_end(&packer);
+    UNPROTECT(1);
+  }
+}
+
+static SEXP prepare_scatter(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  const int32_t root = call_root(call, scattering->root);
+  const arrangement by = call_arrangement(call, "split", scattering->split);
+  check_status(NULL, share_begin(&scattering->share, call->comm, root, EACH));
+  if (root == call->comm->rank && is_sliceable(scattering->x, by)) {
+    offer_slices(scattering, by);
+  } else if (root == call->comm->rank) {
+    offer_elements(scattering, call_keep(call, CALL_R("cut_pieces", scattering->x,
+                                                      scattering->split, call->handle)));
+  }
+  return R_NilValue;
+}
+
+static SEXP unpack_scattered(void *data) {
+  struct scattering *scattering = data;
+  struct part *part = &scattering->share.parts[scattering->call.comm->rank];
+  return scattering->own != NULL ? scattering->own : unpack_part(&scattering->call, part);
+}
+
+SEXP r_scatter_from(SEXP x, SEXP root, SEXP split, SEXP handle) {
+  struct scattering scattering;
+  struct call *call = &scattering.call;
+  scattering.x = x;
+  scattering.root = root;
+  scattering.split = split;
+  scattering.own = NULL;
+  call_begin(call, "scatter_from", handle);
+  call_prepare(call, prepare_scatter, &scattering);
+  const status heads = share_heads(&scattering.share, call->intent);
+  return call_end(receive_parts(call, &scattering.share, heads, unpack_scattered, &scattering));
+}
+
+/* Every rank learns the size of every part, which takes memory as the square of this. */
+enum { MOST_ALLTOALL_RANKS = 1024 };
+
+static SEXP prepare_alltoall(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  SEXP x = scattering->x;
+  if (call->comm->size > MOST_ALLTOALL_RANKS) {
+    bad_argument("alltoall() is limited to %d ranks. Use comm_split() or sendrecv().",
+                 MOST_ALLTOALL_RANKS);
+  }
+  if (TYPEOF(x) != VECSXP || XLENGTH(x) != call->comm->size || ANY_ATTRIB(x)) {
+    x = call_keep(call, CALL_R("by_destination", x, call->handle));
+  }
+  check_status(NULL, share_begin(&scattering->share, call->comm, EVERYONE, EACH));
+  offer_elements(scattering, x);
+  return R_NilValue;
+}
+
+static SEXP unpack_sources(void *data) {
+  struct scattering *scattering = data;
+  const struct comm *comm = scattering->call.comm;
+  SEXP list = PROTECT(Rf_allocVector(VECSXP, comm->size));
+  for (int64_t source = 0; source < comm->size; source++) {
+    struct part *part = &scattering->share.parts[source * comm->size + comm->rank];
+    SET_VECTOR_ELT(list, source,
+                   source == comm->rank ? scattering->own : unpack_part(&scattering->call, part));
+  }
+  UNPROTECT(1);
+  return list;
+}
+
+SEXP r_alltoall(SEXP x, SEXP handle) {
+  struct scattering scattering;
+  struct call *call = &scattering.call;
+  scattering.x = x;
+  call_begin(call, "alltoall", handle);
+  call_prepare(call, prepare_alltoall, &scattering);
+  const status heads = share_heads(&scattering.share, call->intent);
+  return call_end(receive_parts(call, &scattering.share, heads, unpack_sources, &scattering));
+}

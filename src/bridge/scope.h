@@ -1,0 +1,10 @@
+/* Stretches of R code in which collectives are special: on_root() and its kin, and together(). */
+#ifndef TUTTI_SCOPE_H
+#define TUTTI_SCOPE_H
+
+#include "core/comm.h"
+
+/* Raises an error if the collective needs ranks that are waiting for this one to work alone. */
+void scope_check(const struct comm *comm, const char *call);
+
+#endif

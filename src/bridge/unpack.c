@@ -1,0 +1,189 @@
+#include "bridge/unpack.h"
+
+#include "base/numbers.h"
+
+static void require(bool condition) {
+  if (!condition) {
+    Rf_error("A message from another rank is damaged.");
+  }
+}
+
+static const uint8_t *take(struct unpacker *unpacker, int64_t bytes) {
+  require(bytes >= 0 && bytes <= unpacker->end - unpacker->next);
+  unpacker->next += bytes;
+  return unpacker->next - bytes;
+}
+
+static void read_bytes(R_inpstream_t stream, void *out, int bytes) {
+  memcpy(out, take(stream->data, bytes), (size_t)bytes);
+}
+
+static int read_byte(R_inpstream_t stream) { return *take(stream->data, 1); }
+
+struct unpacker unpacker_begin(struct call *call, struct part *part) {
+  struct unpacker unpacker = {call,       part,
+                              part->head, part->head + part->head_bytes,
+                              R_NilValue, .bulk_left = part->bulk_bytes};
+  int64_t serialized_at = 0;
+  memcpy(&serialized_at, take(&unpacker, sizeof serialized_at), sizeof serialized_at);
+  if (serialized_at != 0) {
+    require(serialized_at >= (int64_t)sizeof serialized_at && serialized_at < part->head_bytes);
+    struct unpacker rest = {.next = part->head + serialized_at, .end = unpacker.end};
+    struct R_inpstream_st stream;
+    unpacker.end = rest.next;
+    R_InitInPStream(&stream, &rest, R_pstream_binary_format, read_byte, read_bytes, NULL,
+                    R_NilValue);
+    unpacker.serialized = call_keep(call, R_Unserialize(&stream));
+    require(TYPEOF(unpacker.serialized) == VECSXP);
+  }
+  return unpacker;
+}
+
+uint64_t unpack_number(struct unpacker *unpacker) {
+  uint64_t number = 0;
+  for (int32_t shift = 0;; shift += 7) {
+    const uint8_t byte = *take(unpacker, 1);
+    require(shift < 63);
+    number |= (uint64_t)(byte & 0x7F) << shift;
+    if (byte < 0x80) {
+      return number;
+    }
+  }
+}
+
+static SEXP unpack_string(struct unpacker *unpacker, uint64_t code) {
+  if (code == 0) {
+    return NA_STRING;
+  }
+  const uint64_t length = (code / 2 - 1) / 4;
+  require(length <= INT32_MAX);
+  return Rf_mkCharLenCE((const char *)take(unpacker, (int64_t)length), (int)length,
+                        (cetype_t)((code / 2 - 1) % 4));
+}
+
+static void unpack_strings(struct unpacker *unpacker, SEXP x, struct placement placement) {
+  const SEXP *strings = STRING_PTR_RO(x) + placement.first;
+  int64_t position = 0;
+  EACH_INDEX (i, placement) {
+    const uint64_t code = unpack_number(unpacker);
+    if (code % 2 == 0) {
+      SET_STRING_ELT(x, i, unpack_string(unpacker, code));
+    } else {
+      const int64_t earlier = (int64_t)(code / 2);
+      require(earlier < position);
+      SET_STRING_ELT(x, i,
+                     strings[earlier < placement.run ? earlier
+                                                     : earlier / placement.run * placement.stride +
+                                                           earlier % placement.run]);
+    }
+    position++;
+  }
+}
+
+static void unpack_bytes(struct unpacker *unpacker, SEXP x, struct placement placement) {
+  const struct span span = placement_span(placement, writable_bytes(x), element_bytes(TYPEOF(x)));
+  if (*take(unpacker, 1)) {
+    unpacker->bulk_left -= span.bytes;
+    require(unpacker->bulk_left >= 0);
+    *(struct span *)growing_extend(unpacker->call, &unpacker->sinks, sizeof span) = span;
+  } else {
+    cursor_write(&(struct cursor){&span, 0}, take(unpacker, span.bytes), span.bytes);
+  }
+}
+
+void unpack_elements(struct unpacker *unpacker, SEXP x, struct placement placement) {
+  if (placement.count == 0) {
+    return;
+  }
+  if (TYPEOF(x) == STRSXP) {
+    unpack_strings(unpacker, x, placement);
+  } else if (TYPEOF(x) == VECSXP) {
+    unpacker->depth++;
+    EACH_INDEX (i, placement) {
+      SET_VECTOR_ELT(x, i, unpack_object(unpacker));
+    }
+    unpacker->depth--;
+  } else {
+    unpack_bytes(unpacker, x, placement);
+  }
+}
+
+static void unpack_attributes(struct unpacker *unpacker, SEXP x) {
+  unpacker->depth++;
+  for (uint64_t left = unpack_number(unpacker); left > 0; left--) {
+    SEXP name = Rf_installTrChar(PROTECT(unpack_string(unpacker, unpack_number(unpacker))));
+    const int64_t sinks_before = unpacker->sinks.bytes;
+    SEXP value = PROTECT(unpack_object(unpacker));
+    /* R may store a copy of an attribute, and the bulk must still have somewhere to go. */
+    if (unpacker->sinks.bytes > sinks_before) {
+      call_keep(unpacker->call, value);
+    }
+    if (TYPEOF(x) == S4SXP && name != R_ClassSymbol) {
+      R_do_slot_assign(x, name, value);
+    } else {
+      Rf_setAttrib(x, name, value);
+    }
+    UNPROTECT(2);
+  }
+  unpacker->depth--;
+}
+
+static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
+  require(type == STRSXP || type == VECSXP || (type <= RAWSXP && element_bytes(type) > 0));
+  const uint64_t length = unpack_number(unpacker);
+  require(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
+  SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));
+  unpack_elements(unpacker, x, whole_vector((int64_t)length));
+  UNPROTECT(1);
+  return x;
+}
+
+SEXP unpack_object(struct unpacker *unpacker) {
+  require(unpacker->depth <= MOST_DEPTH);
+  const uint64_t tag = unpack_number(unpacker);
+  if (tag == NILSXP) {
+    return R_NilValue;
+  }
+  if (tag == TAG_SERIALIZED) {
+    require(unpacker->serialized_used < Rf_xlength(unpacker->serialized));
+    return VECTOR_ELT(unpacker->serialized, unpacker->serialized_used++);
+  }
+  SEXP x = PROTECT(tag == S4SXP ? Rf_allocS4Object() : unpack_vector(unpacker, tag));
+  unpack_attributes(unpacker, x);
+  if (TYPEOF(x) == VECSXP && Rf_inherits(x, "data.table")) {
+    call_keep(unpacker->call, x);
+    x = CALL_R("revive_table", x);
+  }
+  UNPROTECT(1);
+  return x;
+}
+
+void unpacker_end(struct unpacker *unpacker) {
+  require(unpacker->next == unpacker->end && unpacker->bulk_left == 0);
+  unpacker->part->sink = (const struct span *)unpacker->sinks.data;
+}
+
+SEXP unpack_part(struct call *call, struct part *part) {
+  struct unpacker unpacker = unpacker_begin(call, part);
+  SEXP x = unpack_object(&unpacker);
+  unpacker_end(&unpacker);
+  return x;
+}
+
+static SEXP raise_no_memory(void *unused) {
+  (void)unused;
+  check_status(NULL, STATUS_NO_MEMORY);
+  return R_NilValue;
+}
+
+SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
+                   void *data) {
+  if (heads == STATUS_NO_MEMORY) {
+    call_prepare(call, raise_no_memory, NULL);
+  }
+  check_status(call, heads);
+  SEXP result = PROTECT(share->settled ? work(data) : call_prepare(call, work, data));
+  check_status(call, share_bulk(share));
+  UNPROTECT(1);
+  return result;
+}

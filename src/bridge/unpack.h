@@ -1,0 +1,32 @@
+/* Rebuilds what pack.h describes. Long vectors come back unfilled, and listed as the part's sinks.
+ */
+#ifndef TUTTI_UNPACK_H
+#define TUTTI_UNPACK_H
+
+#include "bridge/pack.h"
+
+struct unpacker {
+  struct call *call;
+  struct part *part;
+  const uint8_t *next, *end;
+  SEXP serialized;
+  R_xlen_t serialized_used;
+  struct growing sinks;
+  int64_t bulk_left;
+  int32_t depth;
+};
+
+struct unpacker unpacker_begin(struct call *call, struct part *part);
+uint64_t unpack_number(struct unpacker *unpacker);
+void unpack_elements(struct unpacker *unpacker, SEXP x, struct placement placement);
+SEXP unpack_object(struct unpacker *unpacker);
+void unpacker_end(struct unpacker *unpacker);
+
+/* One object from a whole part. */
+SEXP unpack_part(struct call *call, struct part *part);
+
+/* Runs `work`, which unpacks, and then has the bulk delivered to what it returns. */
+SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
+                   void *data);
+
+#endif

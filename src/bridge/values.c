@@ -1,0 +1,138 @@
+#include "bridge/values.h"
+
+#include <stdarg.h>
+
+#include "base/numbers.h"
+#include "base/pages.h"
+#include "base/status.h"
+
+static SEXP package;
+
+void values_on_load(SEXP namespace) { package = namespace; }
+
+SEXP call_r(const char *function, int32_t count, const SEXP *arguments) {
+  SEXP call = PROTECT(Rf_lcons(Rf_install(function), Rf_allocList(count)));
+  SEXP cell = CDR(call);
+  for (int32_t i = 0; i < count; i++, cell = CDR(cell)) {
+    SETCAR(cell, Rf_lang2(R_QuoteSymbol, arguments[i]));
+  }
+  SEXP result = PROTECT(Rf_eval(call, package));
+  /* Or the dead call would make its arguments look shared for ever. */
+  for (cell = CDR(call); cell != R_NilValue; cell = CDR(cell)) {
+    SETCADR(CAR(cell), R_NilValue);
+  }
+  UNPROTECT(2);
+  return result;
+}
+
+void bad_argument(const char *format, ...) {
+  char text[STATUS_DETAIL_BYTES];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  SEXP message = PROTECT(Rf_mkString(text));
+  CALL_R("stop_bad_argument", message);
+  __builtin_unreachable();
+}
+
+void check_depth(int32_t depth) {
+  if (depth > MOST_DEPTH) {
+    bad_argument("`x` is nested more than %d levels deep.", MOST_DEPTH);
+  }
+}
+
+int64_t element_bytes(SEXPTYPE type) {
+  switch (type) {
+  case LGLSXP:
+  case INTSXP:
+    return sizeof(int);
+  case REALSXP:
+    return sizeof(double);
+  case CPLXSXP:
+    return sizeof(Rcomplex);
+  case RAWSXP:
+    return 1;
+  default:
+    return 0;
+  }
+}
+
+uint8_t *writable_bytes(SEXP x) {
+  switch (TYPEOF(x)) {
+  case REALSXP:
+    return (uint8_t *)REAL(x);
+  case CPLXSXP:
+    return (uint8_t *)COMPLEX(x);
+  case RAWSXP:
+    return RAW(x);
+  default:
+    return (uint8_t *)INTEGER(x);
+  }
+}
+
+SEXP new_vector(SEXPTYPE type, int64_t length) {
+  SEXP x = Rf_allocVector(type, length);
+  if (element_bytes(type) > 0) {
+    pages_expect_writes(writable_bytes(x), length * element_bytes(type));
+  }
+  return x;
+}
+
+static uint64_t hash_string(uint64_t hash, SEXP string) {
+  if (string == NA_STRING) {
+    return hash_word(hash, UINT64_MAX);
+  }
+  const char *text = CHAR(string);
+  const int32_t length = LENGTH(string);
+  char high_bits = 0;
+  for (int32_t i = 0; i < length; i++) {
+    high_bits |= text[i] & 0x80;
+  }
+  if (high_bits == 0 || Rf_getCharCE(string) == CE_BYTES) {
+    return hash_bytes(hash, text, length);
+  }
+  const void *mark = vmaxget();
+  hash = hash_text(hash, Rf_translateCharUTF8(string));
+  vmaxset(mark);
+  return hash;
+}
+
+static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth) {
+  const SEXPTYPE type = TYPEOF(x);
+  check_depth(depth);
+  hash = hash_word(hash, type);
+  switch (type) {
+  case STRSXP: {
+    const SEXP *strings = STRING_PTR_RO(x);
+    const R_xlen_t length = XLENGTH(x);
+    /* Each string is hashed apart, so that the processor can overlap them. */
+    for (R_xlen_t i = 0; i < length; i++) {
+      hash = hash_word(hash, hash_string(0, strings[i]));
+    }
+    return hash;
+  }
+  case VECSXP:
+    for (R_xlen_t i = 0; i < XLENGTH(x); i++) {
+      hash = hash_nested(hash, VECTOR_ELT(x, i), depth + 1);
+    }
+    return hash_nested(hash, Rf_getAttrib(x, R_NamesSymbol), depth);
+  case SYMSXP:
+    return hash_string(hash, PRINTNAME(x));
+  case CLOSXP:
+    return hash_nested(hash, R_ClosureExpr(x), depth);
+  case LANGSXP:
+    /* Beyond this depth code counts as equal, rather than as an error. */
+    for (SEXP cell = x; cell != R_NilValue && depth < MOST_DEPTH / 2; cell = CDR(cell)) {
+      const bool is_source = Rf_inherits(CAR(cell), "srcref");
+      hash = hash_nested(hash, is_source ? R_NilValue : CAR(cell), depth + 1);
+    }
+    return hash;
+  default:
+    return element_bytes(type) == 0
+               ? hash
+               : hash_bytes(hash, DATAPTR_RO(x), XLENGTH(x) * element_bytes(type));
+  }
+}
+
+uint64_t hash_value(uint64_t hash, SEXP x) { return hash_nested(hash, x, 0); }

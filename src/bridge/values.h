@@ -1,0 +1,34 @@
+/* Small facts about R values, and calls back into the package's R code. */
+#ifndef TUTTI_VALUES_H
+#define TUTTI_VALUES_H
+
+#include <stdint.h>
+
+#include "bridge/compat.h"
+
+/* How deeply lists and attributes may nest. It keeps recursion, in C and in R, on the stack. */
+enum { MOST_DEPTH = 100 };
+
+void values_on_load(SEXP namespace);
+
+/* Calls a function of the package. The arguments must be protected; none is evaluated. */
+SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
+#define CALL_R(function, ...)                                                                      \
+  call_r(function, sizeof(SEXP[]){__VA_ARGS__} / sizeof(SEXP), (SEXP[]){__VA_ARGS__})
+
+/* Raises a tutti_bad_argument on this rank. */
+__attribute__((noreturn, format(printf, 1, 2))) void bad_argument(const char *format, ...);
+
+void check_depth(int32_t depth);
+
+/* The size of an element; 0 for a type whose elements are not plain bytes. */
+int64_t element_bytes(SEXPTYPE type);
+uint8_t *writable_bytes(SEXP x);
+
+/* A vector that is about to be written in full. */
+SEXP new_vector(SEXPTYPE type, int64_t length);
+
+/* By meaning, so that encodings, ALTREP and source references make no difference. */
+uint64_t hash_value(uint64_t hash, SEXP x);
+
+#endif
