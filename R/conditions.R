@@ -13,6 +13,8 @@ stop_tutti <- function(class, message, ranks = integer(), ...) {
 
 stop_bad_argument <- function(message) stop_tutti("tutti_bad_argument", message)
 
+stop_too_deep <- function(most) stop_bad_argument(sprintf("`x` is nested more than %d levels deep.", most))
+
 check <- function(condition, ...) {
   if (!isTRUE(condition)) stop_bad_argument(paste0(...))
 }

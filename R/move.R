@@ -28,7 +28,7 @@
 #' models <- allgather(lm(Sepal.Length ~ Petal.Length, mine), "list")
 #' @export
 allgather <- function(x, combine = "rows", comm = comm_world()) {
-  .Call(C_allgather, x, combine, comm)
+  if (nargs() == 1L) .Call(C_allgather, x, "rows", world) else .Call(C_allgather, x, combine, comm)
 }
 
 #' @rdname allgather
@@ -49,7 +49,9 @@ gather_to <- function(x, root = 0, combine = "rows", comm = comm_world()) {
 #' @examples
 #' start <- bcast(runif(3))
 #' @export
-bcast <- function(x = NULL, root = 0, comm = comm_world()) .Call(C_bcast, x, root, comm)
+bcast <- function(x = NULL, root = 0, comm = comm_world()) {
+  .Call(C_bcast, x, root, if (missing(comm)) world else comm)
+}
 
 #' Send a part to each rank
 #'

@@ -60,6 +60,10 @@
 #' first_row <- prefix_reduce(length(rows), exclusive = TRUE) + 1
 #' @export
 allreduce <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, comm = comm_world()) {
+  # Evaluating the defaults would take a quarter of a small call's time.
+  if (nargs() == 1L) {
+    return(.Call(C_allreduce, x, "sum", FALSE, FALSE, world))
+  }
   .Call(C_allreduce, x, op, na.rm, exact, comm)
 }
 
@@ -75,8 +79,13 @@ reduce_to <- function(x, op = "sum", root = 0, ..., na.rm = FALSE, exact = FALSE
 #' @export
 allreduce_in_place <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE,
                                comm = comm_world()) {
+  # The caller's frame, as parent.frame() gives it at several times the cost.
+  caller <- pos.to.env(-1L)
+  if (nargs() == 1L) {
+    return(invisible(.Call(C_allreduce_in_place, substitute(x), caller, "sum", FALSE, FALSE, world)))
+  }
   if (...length() > 0L) refuse_dots("allreduce_in_place", comm)
-  invisible(.Call(C_allreduce_in_place, substitute(x), parent.frame(), op, na.rm, exact, comm))
+  invisible(.Call(C_allreduce_in_place, substitute(x), caller, op, na.rm, exact, comm))
 }
 
 #' @rdname allreduce

@@ -22,7 +22,7 @@ static void populate(uint8_t *start, int64_t bytes, int64_t page) {
 }
 
 void pages_expect_writes(void *start, int64_t bytes) {
-  if (bytes < 30 * KIB) {
+  if (bytes < 120 * KIB) {
     return;
   }
   const int64_t page = sysconf(_SC_PAGESIZE);

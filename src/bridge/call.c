@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <signal.h>
+#include <stdarg.h>
 
 #include "base/numbers.h"
 #include "bridge/entry.h"
@@ -17,8 +18,18 @@ void call_begin(struct call *call, const char *name, SEXP handle) {
   call->comm = comm;
   call->intent = (struct intent){.call = hash_text(0, name)};
   call->option_count = 0;
-  call->arena_used = 0;
+  call->arena_used = call->kept_count = 0;
+  call->is_guarded = false;
   PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
+}
+
+SEXP call_end(const struct call *call, SEXP result) {
+  /* What was kept must not look shared afterwards. */
+  for (SEXP cell = call->kept; call->kept_count > 1 && cell != R_NilValue; cell = CDR(cell)) {
+    SETCAR(cell, R_NilValue);
+  }
+  UNPROTECT(1);
+  return result;
 }
 
 void *call_memory(struct call *call, int64_t bytes) {
@@ -30,8 +41,14 @@ void *call_memory(struct call *call, int64_t bytes) {
   return start;
 }
 
+/* The first is protected as it is, so that a small call allocates nothing but its result. */
 SEXP call_keep(struct call *call, SEXP x) {
-  REPROTECT(call->kept = Rf_cons(x, call->kept), call->kept_index);
+  PROTECT(x);
+  if (call->kept_count == 1) {
+    REPROTECT(call->kept = Rf_cons(call->kept, R_NilValue), call->kept_index);
+  }
+  REPROTECT(call->kept = call->kept_count++ == 0 ? x : Rf_cons(x, call->kept), call->kept_index);
+  UNPROTECT(1);
   return x;
 }
 
@@ -64,7 +81,35 @@ static SEXP refuse(SEXP problem, void *data) {
 }
 
 SEXP call_prepare(struct call *call, SEXP (*work)(void *), void *data) {
-  return R_withCallingErrorHandler(work, data, refuse, call);
+  call->is_guarded = true;
+  SEXP result = R_withCallingErrorHandler(work, data, refuse, call);
+  call->is_guarded = false;
+  return result;
+}
+
+void call_prepare_on(struct call *call, SEXP x, SEXP (*work)(void *), void *data) {
+  const int64_t size = element_bytes(TYPEOF(x));
+  if (x == R_NilValue ||
+      (size > 0 && !ALTREP(x) && !ANY_ATTRIB(x) && XLENGTH(x) * size <= 64 * KIB)) {
+    work(data);
+  } else {
+    call_prepare(call, work, data);
+  }
+}
+
+static SEXP raise_bad_argument(void *text) { call_reject(NULL, "%s", (const char *)text); }
+
+void call_reject(struct call *call, const char *format, ...) {
+  char text[STATUS_DETAIL_BYTES];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  if (call != NULL && !call->is_guarded) {
+    call_prepare(call, raise_bad_argument, text);
+  }
+  CALL_R("stop_bad_argument", PROTECT(Rf_mkString(text)));
+  __builtin_unreachable();
 }
 
 static void raise_absence(const struct call *call) {
@@ -142,24 +187,24 @@ void call_option(struct call *call, const char *name, SEXP value, uint64_t meani
 
 bool call_flag(struct call *call, const char *name, SEXP value) {
   if (TYPEOF(value) != LGLSXP || XLENGTH(value) != 1 || LOGICAL_ELT(value, 0) == NA_LOGICAL) {
-    bad_argument("`%s` must be TRUE or FALSE.", name);
+    call_reject(call, "`%s` must be TRUE or FALSE.", name);
   }
   const bool flag = LOGICAL_ELT(value, 0);
   call_option(call, name, value, flag);
   return flag;
 }
 
-int32_t as_rank(const struct comm *comm, const char *name, SEXP value) {
+int32_t as_rank(struct call *call, const struct comm *comm, const char *name, SEXP value) {
   const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1;
   const double rank = is_number ? Rf_asReal(value) : -1;
   if (!(rank >= 0 && rank < comm->size && rank == (int32_t)rank)) {
-    bad_argument("`%s` must be one rank: a whole number from 0 to %d.", name, comm->size - 1);
+    call_reject(call, "`%s` must be one rank: a whole number from 0 to %d.", name, comm->size - 1);
   }
   return (int32_t)rank;
 }
 
 int32_t call_root(struct call *call, SEXP root) {
-  const int32_t rank = as_rank(call->comm, "root", root);
+  const int32_t rank = as_rank(call, call->comm, "root", root);
   call_option(call, "root", root, (uint64_t)rank);
   return rank;
 }
@@ -172,7 +217,7 @@ arrangement call_arrangement(struct call *call, const char *name, SEXP value) {
       return (arrangement)i;
     }
   }
-  bad_argument("`%s` must be \"rows\", \"columns\" or \"list\".", name);
+  call_reject(call, "`%s` must be \"rows\", \"columns\" or \"list\".", name);
 }
 
 struct opening {
@@ -200,16 +245,16 @@ SEXP r_agree(SEXP name, SEXP work, SEXP handle) {
   call_begin(&opening.call, CHAR(STRING_ELT(name, 0)), handle);
   SEXP value = call_prepare(&opening.call, run_work, &opening);
   check_status(&opening.call, round_meet(opening.call.comm, opening.call.intent));
-  return call_end(value);
+  return call_end(&opening.call, value);
 }
 
 SEXP r_barrier(SEXP handle) {
   struct call call;
   call_begin(&call, "barrier", handle);
   check_status(&call, round_meet(call.comm, call.intent));
-  return call_end(R_NilValue);
+  return call_end(&call, R_NilValue);
 }
 
 SEXP r_as_rank(SEXP value, SEXP name, SEXP handle) {
-  return Rf_ScalarInteger(as_rank(handle_comm(handle), CHAR(STRING_ELT(name, 0)), value));
+  return Rf_ScalarInteger(as_rank(NULL, handle_comm(handle), CHAR(STRING_ELT(name, 0)), value));
 }

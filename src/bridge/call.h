@@ -16,22 +16,28 @@ struct call {
   int32_t option_count;
   const char *option_names[MOST_OPTIONS];
   SEXP options[MOST_OPTIONS];
+  bool is_guarded; /* call_prepare() is under way */
   SEXP kept;
   PROTECT_INDEX kept_index;
-  int64_t arena_used;
+  int64_t kept_count, arena_used;
   alignas(16) uint8_t arena[ARENA_BYTES];
 };
 
 /* These two bracket every call, and use one slot of R's protection stack between them. */
 void call_begin(struct call *call, const char *name, SEXP handle);
-static inline SEXP call_end(SEXP result) {
-  UNPROTECT(1);
-  return result;
-}
+SEXP call_end(const struct call *call, SEXP result);
 
 /* Runs local work that comes before a round. If it raises an error, this rank refuses that round,
  * and the error is raised on every rank. */
 SEXP call_prepare(struct call *call, SEXP (*work)(void *), void *data);
+
+/* The same without the cost of catching errors, where `x` is so small and plain that work on it
+ * raises none but by call_reject(). */
+void call_prepare_on(struct call *call, SEXP x, SEXP (*work)(void *), void *data);
+
+/* Raises a tutti_bad_argument: on every rank, before a round; on this one alone, without `call`. */
+__attribute__((noreturn, format(printf, 2, 3))) void call_reject(struct call *call,
+                                                                 const char *format, ...);
 
 /* Raises the condition for any status but STATUS_OK. `call` may be NULL outside a collective. */
 void check_status(struct call *call, status outcome);
@@ -48,8 +54,8 @@ int32_t call_root(struct call *call, SEXP root);
 typedef enum { BY_ROWS, BY_COLUMNS, AS_LIST } arrangement;
 arrangement call_arrangement(struct call *call, const char *name, SEXP value);
 
-/* The rank that `value` names; an error if it names none. */
-int32_t as_rank(const struct comm *comm, const char *name, SEXP value);
+/* The rank that `value` names; call_reject() if it names none. */
+int32_t as_rank(struct call *call, const struct comm *comm, const char *name, SEXP value);
 
 /* The options as a named list. */
 SEXP call_options(const struct call *call);

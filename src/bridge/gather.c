@@ -5,7 +5,7 @@
 
 struct gathering {
   struct call call;
-  SEXP x, root, combine; /* root is NULL, in C's sense, for allgather() */
+  SEXP x, combine;
   int32_t to;
   arrangement by;
   SEXP form; /* how R puts the joined columns together; NULL where x is its own one column */
@@ -61,9 +61,6 @@ static void offer_piece(struct gathering *gathering) {
 
 static SEXP prepare(void *data) {
   struct gathering *gathering = data;
-  struct call *call = &gathering->call;
-  gathering->to = gathering->root == NULL ? EVERYONE : call_root(call, gathering->root);
-  gathering->by = call_arrangement(call, "combine", gathering->combine);
   if (gathering->by != AS_LIST) {
     find_columns(gathering, false);
   }
@@ -125,15 +122,21 @@ static SEXP unpack(void *data) {
   return gathering->by == AS_LIST ? unpack_list(gathering) : unpack_joined(gathering);
 }
 
+/* `root` is NULL, in C's sense, for allgather(). */
 static SEXP gather(const char *name, SEXP x, SEXP root, SEXP combine, SEXP handle) {
   struct gathering gathering;
   struct call *call = &gathering.call;
   gathering.x = x;
-  gathering.root = root;
   gathering.combine = combine;
   gathering.form = NULL;
   call_begin(call, name, handle);
-  call_prepare(call, prepare, &gathering);
+  gathering.to = root == NULL ? EVERYONE : call_root(call, root);
+  gathering.by = call_arrangement(call, "combine", combine);
+  if (gathering.by == BY_COLUMNS) {
+    call_prepare(call, prepare, &gathering);
+  } else {
+    call_prepare_on(call, x, prepare, &gathering);
+  }
   status heads = share_heads(&gathering.share, call->intent);
   if (heads == STATUS_SHAPES_DIFFER) {
     gathering.form = call_keep(call, CALL_R("agree_on_outline", x, combine, handle));
@@ -145,7 +148,7 @@ static SEXP gather(const char *name, SEXP x, SEXP root, SEXP combine, SEXP handl
     result = CALL_R("assemble_pieces", gathering.form, PROTECT(result), combine);
     UNPROTECT(1);
   }
-  return call_end(result);
+  return call_end(call, result);
 }
 
 SEXP r_allgather(SEXP x, SEXP combine, SEXP handle) {

@@ -29,14 +29,14 @@ struct comm *handle_comm(SEXP handle) {
     return tag == world_tag ? current_job()->world : current_job()->self;
   }
   if (handle == R_NilValue) {
-    bad_argument("`comm` is NULL: this rank is not a member of that communicator.");
+    call_reject(NULL, "`comm` is NULL: this rank is not a member of that communicator.");
   }
   if (tag != split_tag && tag != relative_tag) {
-    bad_argument("`comm` must be a communicator, such as comm_world().");
+    call_reject(NULL, "`comm` must be a communicator, such as comm_world().");
   }
   struct comm *comm = R_ExternalPtrAddr(handle);
   if (comm == NULL || comm->released) {
-    bad_argument("`comm` has been freed, or was made by another process.");
+    call_reject(NULL, "`comm` has been freed, or was made by another process.");
   }
   return comm;
 }
@@ -79,13 +79,13 @@ SEXP r_comm_split(SEXP color, SEXP key, SEXP handle) {
   const int32_t chosen = Rf_asInteger(color) == NA_INTEGER ? NO_COLOR : Rf_asInteger(color);
   struct comm *part = NULL;
   check_status(&call, comm_split(call.comm, call.intent, chosen, Rf_asInteger(key), &part));
-  return call_end(part == NULL ? R_NilValue : new_handle(part, split_tag, R_NilValue));
+  return call_end(&call, part == NULL ? R_NilValue : new_handle(part, split_tag, R_NilValue));
 }
 
 static SEXP check_freeable(void *handle) {
   SEXP tag = R_ExternalPtrTag(handle);
   if (tag == world_tag || tag == self_tag) {
-    bad_argument("comm_world() and comm_self() cannot be freed.");
+    call_reject(NULL, "comm_world() and comm_self() cannot be freed.");
   }
   return R_NilValue;
 }
@@ -100,7 +100,7 @@ SEXP r_comm_free(SEXP handle) {
     check_status(&call, comm_release(call.comm));
   }
   let_go(handle);
-  return call_end(R_NilValue);
+  return call_end(&call, R_NilValue);
 }
 
 SEXP r_topology(SEXP handle) {

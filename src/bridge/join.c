@@ -138,8 +138,8 @@ SEXP join_column(const struct joining *joining, int64_t index, struct piece *pie
     total += piece->extent;
   }
   if (like->dim != R_NilValue && total > INT32_MAX) {
-    bad_argument("The joined array would have a dimension of %.0f, but R allows at most %d.",
-                 (double)total, INT32_MAX);
+    call_reject(NULL, "The joined array would have a dimension of %.0f, but R allows at most %d.",
+                (double)total, INT32_MAX);
   }
   SEXP joined = PROTECT(new_vector(TYPEOF(like->value), total * like->inner * like->outer));
   SEXP labels = PROTECT(like->labels == R_NilValue ? R_NilValue : Rf_allocVector(STRSXP, total));

@@ -45,7 +45,7 @@ static void collect(struct leaves *leaves, SEXP x, int32_t depth) {
     intent->shape = hash_word(intent->shape, NILSXP);
     return;
   }
-  const struct operand operand = operand_of(x, leaves->reduction.op);
+  const struct operand operand = operand_of(leaves->call, x, leaves->reduction.op);
   if (operand.kind == OPERAND_FOREIGN) {
     leaves->is_unusual = true;
     return;
@@ -61,8 +61,16 @@ static void collect(struct leaves *leaves, SEXP x, int32_t depth) {
 
 void leaves_collect(struct leaves *leaves, SEXP x) { collect(leaves, x, 0); }
 
-static void set_result(const struct leaves *leaves, int64_t leaf, SEXP result) {
-  SET_VECTOR_ELT(leaves->results, leaf, result);
+static SEXP result_of(const struct leaves *leaves, int64_t leaf) {
+  return leaves->plan.run_count == 1 ? leaves->results : VECTOR_ELT(leaves->results, leaf);
+}
+
+static void set_result(struct leaves *leaves, int64_t leaf, SEXP result) {
+  if (leaves->plan.run_count == 1) {
+    leaves->results = call_keep(leaves->call, result);
+  } else {
+    SET_VECTOR_ELT(leaves->results, leaf, result);
+  }
   leaves->plan.runs[leaf].result = writable_bytes(result);
 }
 
@@ -71,7 +79,9 @@ void leaves_allocate(struct leaves *leaves, SEXP reused) {
   *plan = (struct plan){(struct run *)leaves->runs.data, leaves->types.bytes,
                         leaves->call->comm->rank, .na_rm = leaves->reduction.na_rm};
   plan_lay_out(plan);
-  leaves->results = call_keep(leaves->call, Rf_allocVector(VECSXP, plan->run_count));
+  if (plan->run_count != 1) {
+    leaves->results = call_keep(leaves->call, Rf_allocVector(VECSXP, plan->run_count));
+  }
   for (int64_t i = 0; i < plan->run_count; i++) {
     const struct run *run = &plan->runs[i];
     set_result(leaves, i,
@@ -111,7 +121,7 @@ void leaves_widen(struct leaves *leaves, int64_t finished) {
 }
 
 bool leaves_exceed_integers(const struct leaves *leaves, int64_t leaf) {
-  SEXP result = VECTOR_ELT(leaves->results, leaf);
+  SEXP result = result_of(leaves, leaf);
   if (!sums_integers(leaves, leaf) || TYPEOF(result) != REALSXP) {
     return false;
   }
@@ -125,7 +135,7 @@ bool leaves_exceed_integers(const struct leaves *leaves, int64_t leaf) {
 }
 
 void leaves_narrow(struct leaves *leaves, int64_t leaf) {
-  SEXP result = VECTOR_ELT(leaves->results, leaf);
+  SEXP result = result_of(leaves, leaf);
   if (sums_integers(leaves, leaf) && TYPEOF(result) == REALSXP) {
     SEXP narrower = new_vector(INTSXP, XLENGTH(result));
     type_convert(INTEGER(narrower), TYPE_INTEGER, REAL(result), TYPE_DOUBLE, XLENGTH(result));
@@ -138,12 +148,15 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next) {
     return x;
   }
   if (TYPEOF(x) != VECSXP) {
-    SEXP result = PROTECT(VECTOR_ELT(leaves->results, *next));
+    SEXP result = PROTECT(result_of(leaves, *next));
     /* Or the result would look shared, and the user's first change to it would copy it. */
-    SET_VECTOR_ELT(leaves->results, (*next)++, R_NilValue);
+    if (result != leaves->results) {
+      SET_VECTOR_ELT(leaves->results, (*next)++, R_NilValue);
+    }
     if (result != x) {
       copy_result_attributes(result, x,
-                             !Rf_isObject(x) || operand_of(x, leaves->reduction.op).keeps_class);
+                             !Rf_isObject(x) ||
+                                 operand_of(leaves->call, x, leaves->reduction.op).keeps_class);
     }
     UNPROTECT(1);
     return result;
@@ -160,4 +173,13 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next) {
 SEXP leaves_rebuild(const struct leaves *leaves, SEXP x) {
   R_xlen_t next = 0;
   return rebuild(leaves, x, &next);
+}
+
+SEXP leaves_as_list(const struct leaves *leaves) {
+  if (leaves->plan.run_count != 1) {
+    return leaves->results;
+  }
+  SEXP list = Rf_allocVector(VECSXP, 1);
+  SET_VECTOR_ELT(list, 0, leaves->results);
+  return list;
 }

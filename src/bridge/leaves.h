@@ -15,7 +15,7 @@ struct leaves {
   int32_t root;
   struct growing runs, types; /* each leaf's run, and the type that the ranks agree on */
   struct plan plan;
-  SEXP results;    /* a list */
+  SEXP results;    /* a list of them, or the only one */
   bool is_unusual; /* R has to look at the operand */
 };
 
@@ -38,5 +38,6 @@ void leaves_narrow(struct leaves *leaves, int64_t leaf);
 
 /* The results in the shape of the `x` that was collected. */
 SEXP leaves_rebuild(const struct leaves *leaves, SEXP x);
+SEXP leaves_as_list(const struct leaves *leaves);
 
 #endif

@@ -65,36 +65,38 @@ static reduce_op op_of_function(SEXP function) {
   return op_named(Rf_getAttrib(function, Rf_install("generic")));
 }
 
-reduce_op op_of(SEXP op) {
+reduce_op op_of(struct call *call, SEXP op) {
   if (Rf_isFunction(op)) {
     return op_of_function(op);
   }
   const reduce_op named = op_named(op);
   if (named == OP_CUSTOM) {
-    bad_argument("`op` must be a function of two arguments, or one of \"sum\", \"prod\", \"min\", "
-                 "\"max\", \"mean\", \"all\", \"any\", \"band\", \"bor\", \"bxor\", \"rank.min\" "
-                 "and \"rank.max\".");
+    call_reject(call,
+                "`op` must be a function of two arguments, or one of \"sum\", \"prod\", \"min\", "
+                "\"max\", \"mean\", \"all\", \"any\", \"band\", \"bor\", \"bxor\", \"rank.min\" "
+                "and \"rank.max\".");
   }
   return named;
 }
 
 SEXP r_op_name(SEXP op) {
-  const reduce_op known = op_of(op);
+  const reduce_op known = op_of(NULL, op);
   return known == OP_CUSTOM ? R_NilValue : Rf_mkString(spellings[known].name);
 }
 
 struct reduction call_reduction(struct call *call, SEXP op, SEXP na_rm, SEXP exact) {
-  struct reduction reduction = {.op = op_of(op)};
+  struct reduction reduction = {.op = op_of(call, op)};
   const bool custom = reduction.op == OP_CUSTOM;
   call_option(call, "op", op,
               custom ? hash_value(0, CALL_R("function_identity", op)) : reduction.op);
   reduction.na_rm = call_flag(call, "na.rm", na_rm);
   reduction.exact = call_flag(call, "exact", exact);
   if (custom && (reduction.na_rm || reduction.exact)) {
-    bad_argument("`na.rm` and `exact` apply to the built-in ops, not to a function.");
+    call_reject(call, "`na.rm` and `exact` apply to the built-in ops, not to a function.");
   }
   if (reduction.exact && reduction.op == OP_PROD) {
-    bad_argument("`exact = TRUE` applies to sums and means; a product cannot be rounded once.");
+    call_reject(call,
+                "`exact = TRUE` applies to sums and means; a product cannot be rounded once.");
   }
   return reduction;
 }
@@ -143,13 +145,15 @@ SEXPTYPE storage_of(value_type type) {
   return storage[type];
 }
 
-static __attribute__((noreturn)) void not_defined(reduce_op op, const char *what) {
-  bad_argument("The op \"%s\" is not defined for %s values.", spellings[op].name, what);
+static __attribute__((noreturn)) void not_defined(struct call *call, reduce_op op,
+                                                  const char *what) {
+  call_reject(call, "The op \"%s\" is not defined for %s values.", spellings[op].name, what);
 }
 
-static struct operand classed_operand(SEXP x, reduce_op op) {
+static struct operand classed_operand(struct call *call, SEXP x, reduce_op op) {
   if (Rf_inherits(x, "factor")) {
-    bad_argument("A factor cannot be reduced. To count its levels, use allreduce_by(table(x)).");
+    call_reject(call,
+                "A factor cannot be reduced. To count its levels, use allreduce_by(table(x)).");
   }
   if (Rf_inherits(x, "data.frame")) {
     return (struct operand){Rf_inherits(x, "data.table") ? OPERAND_FOREIGN : OPERAND_LIST, 0, true};
@@ -159,7 +163,7 @@ static struct operand classed_operand(SEXP x, reduce_op op) {
   for (const struct known_class *class = known_classes; class < known_classes + count; class ++) {
     if (Rf_inherits(x, class->name)) {
       if (!(class->allowed & BIT(op))) {
-        not_defined(op, class->type == TYPE_FLOAT ? "float32" : class->name);
+        not_defined(call, op, class->type == TYPE_FLOAT ? "float32" : class->name);
       }
       const value_type type = class->type == TYPE_COUNT ? stored_type(x) : class->type;
       return (struct operand){storage_of(type) == (SEXPTYPE)TYPEOF(x) ? OPERAND_VECTOR
@@ -170,18 +174,18 @@ static struct operand classed_operand(SEXP x, reduce_op op) {
   return (struct operand){OPERAND_FOREIGN, 0, true};
 }
 
-struct operand operand_of(SEXP x, reduce_op op) {
+struct operand operand_of(struct call *call, SEXP x, reduce_op op) {
   struct operand operand = {OPERAND_VECTOR, stored_type(x), true};
   if (Rf_isObject(x)) {
-    operand = classed_operand(x, op);
+    operand = classed_operand(call, x, op);
   } else if (TYPEOF(x) == VECSXP) {
     operand.kind = OPERAND_LIST;
   } else if (element_bytes(TYPEOF(x)) == 0) {
-    not_defined(op, Rf_type2char(TYPEOF(x)));
+    not_defined(call, op, Rf_type2char(TYPEOF(x)));
   }
   if (operand.kind == OPERAND_VECTOR &&
       kernel_for((struct reduction){.op = op}, operand.type) == NULL) {
-    not_defined(op, Rf_type2char(TYPEOF(x)));
+    not_defined(call, op, Rf_type2char(TYPEOF(x)));
   }
   return operand;
 }
@@ -223,7 +227,7 @@ void copy_result_attributes(SEXP result, SEXP x, bool keeps_class) {
 /* For R: NULL unless `x` is reduced as it is stored; then its type, and whether its class is kept.
  */
 SEXP r_vector_operand(SEXP x, SEXP op) {
-  const struct operand operand = operand_of(x, op_of(op));
+  const struct operand operand = operand_of(NULL, x, op_of(NULL, op));
   if (operand.kind != OPERAND_VECTOR) {
     return R_NilValue;
   }

@@ -7,7 +7,7 @@
 
 #define OP_CUSTOM OP_COUNT
 
-reduce_op op_of(SEXP op);
+reduce_op op_of(struct call *call, SEXP op);
 
 /* Checks the three arguments that every reduction takes. */
 struct reduction call_reduction(struct call *call, SEXP op, SEXP na_rm, SEXP exact);
@@ -24,8 +24,8 @@ struct operand {
   bool keeps_class; /* the result has all of its attributes, not only its shape */
 };
 
-/* Raises an error where base R would not apply the op. */
-struct operand operand_of(SEXP x, reduce_op op);
+/* Rejects the call where base R would not apply the op. */
+struct operand operand_of(struct call *call, SEXP x, reduce_op op);
 
 /* Hashes what must be equal on all ranks for elements to be paired. */
 uint64_t operand_hash(uint64_t hash, SEXP x);

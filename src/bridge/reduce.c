@@ -78,19 +78,19 @@ static bool may_overwrite(const struct reducing *reducing) {
   return reducing->variable != NULL && TYPEOF(reducing->variable) == SYMSXP &&
          element_bytes(TYPEOF(x)) > 0 && run->result_type == run->source_type && !ALTREP(x) &&
          !MAYBE_SHARED(x) && binds_value(reducing->variable, reducing->env) &&
-         (!Rf_isObject(x) || operand_of(x, reducing->leaves.reduction.op).keeps_class);
+         (!Rf_isObject(x) || operand_of(NULL, x, reducing->leaves.reduction.op).keeps_class);
 }
 
-static void check_assignable(SEXP variable, SEXP env) {
+static void check_assignable(struct call *call, SEXP variable, SEXP env) {
   while (TYPEOF(variable) == LANGSXP && CAR(variable) != R_NilValue &&
          CDR(variable) != R_NilValue) {
     variable = CADR(variable);
   }
   if (TYPEOF(variable) != SYMSXP) {
-    bad_argument("`x` must be a variable, or a part of one such as `fit$coef`.");
+    call_reject(call, "`x` must be a variable, or a part of one such as `fit$coef`.");
   }
   if (R_existsVarInFrame(env, variable) && R_BindingIsLocked(variable, env)) {
-    bad_argument("`x` is a locked variable.");
+    call_reject(call, "`x` is a locked variable.");
   }
 }
 
@@ -99,7 +99,7 @@ static SEXP prepare(void *data) {
   struct leaves *leaves = &reducing->leaves;
   read_options(reducing);
   if (reducing->variable != NULL) {
-    check_assignable(reducing->variable, reducing->env);
+    check_assignable(leaves->call, reducing->variable, reducing->env);
   }
   leaves->is_unusual = leaves->reduction.op == OP_CUSTOM;
   if (!leaves->is_unusual) {
@@ -144,16 +144,16 @@ static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
   struct leaves *leaves = &reducing->leaves;
   reducing->x = x;
   reducing->where = where;
-  call_prepare(call, prepare, reducing);
+  call_prepare_on(call, x, prepare, reducing);
   call->intent.flags = leaves->is_unusual ? DIGEST_SHAPES_DIFFER : 0;
   const status outcome =
       leaves->is_unusual ? round_meet(call->comm, call->intent) : run_plan(reducing);
   if (outcome == STATUS_SHAPES_DIFFER) {
-    return call_end(reduce_in_r(reducing));
+    return call_end(call, reduce_in_r(reducing));
   }
   complete(reducing, outcome);
   const bool receives = leaves->delivery != TO_ROOT || leaves->root == call->comm->rank;
-  return call_end(receives ? leaves_rebuild(leaves, x) : R_NilValue);
+  return call_end(call, receives ? leaves_rebuild(leaves, x) : R_NilValue);
 }
 
 SEXP r_allreduce(SEXP x, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
@@ -224,5 +224,5 @@ SEXP r_reduce_conformed(SEXP conformed, SEXP op, SEXP na_rm, SEXP exact, SEXP ro
   reducing.where = root != R_NilValue ? root : exclusive;
   call_prepare(&reducing.call, prepare_conformed, &reducing);
   complete(&reducing, run_plan(&reducing));
-  return call_end(reducing.leaves.results);
+  return call_end(&reducing.call, leaves_as_list(&reducing.leaves));
 }

@@ -82,7 +82,8 @@ SEXP r_scatter_from(SEXP x, SEXP root, SEXP split, SEXP handle) {
   call_begin(call, "scatter_from", handle);
   call_prepare(call, prepare_scatter, &scattering);
   const status heads = share_heads(&scattering.share, call->intent);
-  return call_end(receive_parts(call, &scattering.share, heads, unpack_scattered, &scattering));
+  return call_end(call,
+                  receive_parts(call, &scattering.share, heads, unpack_scattered, &scattering));
 }
 
 /* Every rank learns the size of every part, which takes memory as the square of this. */
@@ -93,8 +94,8 @@ static SEXP prepare_alltoall(void *data) {
   struct call *call = &scattering->call;
   SEXP x = scattering->x;
   if (call->comm->size > MOST_ALLTOALL_RANKS) {
-    bad_argument("alltoall() is limited to %d ranks. Use comm_split() or sendrecv().",
-                 MOST_ALLTOALL_RANKS);
+    call_reject(call, "alltoall() is limited to %d ranks. Use comm_split() or sendrecv().",
+                MOST_ALLTOALL_RANKS);
   }
   if (TYPEOF(x) != VECSXP || XLENGTH(x) != call->comm->size || ANY_ATTRIB(x)) {
     x = call_keep(call, CALL_R("by_destination", x, call->handle));
@@ -124,5 +125,5 @@ SEXP r_alltoall(SEXP x, SEXP handle) {
   call_begin(call, "alltoall", handle);
   call_prepare(call, prepare_alltoall, &scattering);
   const status heads = share_heads(&scattering.share, call->intent);
-  return call_end(receive_parts(call, &scattering.share, heads, unpack_sources, &scattering));
+  return call_end(call, receive_parts(call, &scattering.share, heads, unpack_sources, &scattering));
 }

@@ -42,9 +42,10 @@ void scope_check(const struct comm *comm, const char *call) {
   for (SEXP solo = CDR(solos); solo != R_NilValue; solo = CDR(solo)) {
     const struct comm *enclosing = handle_comm(CDAR(solo));
     if (comm == enclosing || share_another_rank(comm, enclosing)) {
-      bad_argument("%s() cannot run inside %s(), where this rank works alone and the others take "
-                   "no part.\nMove it outside, or pass `comm = comm_self()`.",
-                   call, CHAR(STRING_ELT(CAAR(solo), 0)));
+      call_reject(NULL,
+                  "%s() cannot run inside %s(), where this rank works alone and the others take "
+                  "no part.\nMove it outside, or pass `comm = comm_self()`.",
+                  call, CHAR(STRING_ELT(CAAR(solo), 0)));
     }
   }
 }
@@ -58,7 +59,7 @@ SEXP r_together_end(SEXP has_warnings, SEXP handle) {
   call_option(&call, "at", call_keep(&call, Rf_mkString("end")), 1);
   call.intent.flags = Rf_asLogical(has_warnings) ? DIGEST_RAISED : 0;
   check_status(&call, round_meet(call.comm, call.intent));
-  return call_end(Rf_ScalarLogical((call.comm->round.verdict->flags & DIGEST_RAISED) != 0));
+  return call_end(&call, Rf_ScalarLogical((call.comm->round.verdict->flags & DIGEST_RAISED) != 0));
 }
 
 /* Closes a block that this rank dropped out of, once every other rank has dropped out too. */
@@ -66,5 +67,5 @@ SEXP r_together_fail(SEXP handle) {
   struct call call;
   call_begin(&call, "together", handle);
   check_status(&call, stand_in(call.comm, DIGEST_FAILED));
-  return call_end(R_NilValue);
+  return call_end(&call, R_NilValue);
 }

@@ -13,7 +13,7 @@ struct swap {
 
 static int32_t partner(const struct comm *comm, const char *name, SEXP value) {
   const bool is_na = Rf_isNumeric(value) && XLENGTH(value) == 1 && R_IsNA(Rf_asReal(value));
-  return is_na ? NO_RANK : as_rank(comm, name, value);
+  return is_na ? NO_RANK : as_rank(NULL, comm, name, value);
 }
 
 static SEXP pack(void *data) {
@@ -61,10 +61,10 @@ SEXP r_sendrecv(SEXP x, SEXP to, SEXP from, SEXP handle) {
   swap.to = partner(call->comm, "to", to);
   swap.from = partner(call->comm, "from", from);
   if ((swap.to == call->comm->rank) != (swap.from == call->comm->rank)) {
-    bad_argument("A rank can send to itself only in the call that receives from itself.");
+    call_reject(NULL, "A rank can send to itself only in the call that receives from itself.");
   }
   if (swap.to == call->comm->rank) {
-    return call_end(x);
+    return call_end(call, x);
   }
   if (swap.to != NO_RANK) {
     R_withCallingErrorHandler(pack, &swap, withdraw, &swap);
@@ -78,5 +78,5 @@ SEXP r_sendrecv(SEXP x, SEXP to, SEXP from, SEXP handle) {
   check_status(call, pair_finish(&swap.pair));
   check_partner(&swap.pair.in);
   check_partner(&swap.pair.out);
-  return call_end(result);
+  return call_end(call, result);
 }

@@ -129,7 +129,8 @@ static void unpack_attributes(struct unpacker *unpacker, SEXP x) {
 }
 
 static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
-  require(type == STRSXP || type == VECSXP || (type <= RAWSXP && element_bytes(type) > 0));
+  require(type == STRSXP || type == VECSXP ||
+          (type <= RAWSXP && element_bytes((SEXPTYPE)type) > 0));
   const uint64_t length = unpack_number(unpacker);
   require(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
   SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));

@@ -1,10 +1,7 @@
 #include "bridge/values.h"
 
-#include <stdarg.h>
-
 #include "base/numbers.h"
 #include "base/pages.h"
-#include "base/status.h"
 
 static SEXP package;
 
@@ -25,36 +22,9 @@ SEXP call_r(const char *function, int32_t count, const SEXP *arguments) {
   return result;
 }
 
-void bad_argument(const char *format, ...) {
-  char text[STATUS_DETAIL_BYTES];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(text, sizeof text, format, arguments);
-  va_end(arguments);
-  SEXP message = PROTECT(Rf_mkString(text));
-  CALL_R("stop_bad_argument", message);
-  __builtin_unreachable();
-}
-
 void check_depth(int32_t depth) {
   if (depth > MOST_DEPTH) {
-    bad_argument("`x` is nested more than %d levels deep.", MOST_DEPTH);
-  }
-}
-
-int64_t element_bytes(SEXPTYPE type) {
-  switch (type) {
-  case LGLSXP:
-  case INTSXP:
-    return sizeof(int);
-  case REALSXP:
-    return sizeof(double);
-  case CPLXSXP:
-    return sizeof(Rcomplex);
-  case RAWSXP:
-    return 1;
-  default:
-    return 0;
+    CALL_R("stop_too_deep", PROTECT(Rf_ScalarInteger(MOST_DEPTH)));
   }
 }
 

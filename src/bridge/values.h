@@ -16,13 +16,18 @@ SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
 #define CALL_R(function, ...)                                                                      \
   call_r(function, sizeof(SEXP[]){__VA_ARGS__} / sizeof(SEXP), (SEXP[]){__VA_ARGS__})
 
-/* Raises a tutti_bad_argument on this rank. */
-__attribute__((noreturn, format(printf, 1, 2))) void bad_argument(const char *format, ...);
-
 void check_depth(int32_t depth);
 
 /* The size of an element; 0 for a type whose elements are not plain bytes. */
-int64_t element_bytes(SEXPTYPE type);
+static inline int64_t element_bytes(SEXPTYPE type) {
+  static const int8_t sizes[RAWSXP + 1] = {[LGLSXP] = sizeof(int),
+                                           [INTSXP] = sizeof(int),
+                                           [REALSXP] = sizeof(double),
+                                           [CPLXSXP] = sizeof(Rcomplex),
+                                           [RAWSXP] = 1};
+  return type <= RAWSXP ? sizes[type] : 0;
+}
+
 uint8_t *writable_bytes(SEXP x);
 
 /* A vector that is about to be written in full. */

@@ -1,6 +1,6 @@
 /* Where the ranks of a node post their digests, and the leader the verdict.
  *
- * Each rank has two slots and alternates between them. That is enough: a rank posts round r + 2
+ * Rounds alternate between two sets of slots. That is enough: a rank posts round r + 2
  * only after all have posted r + 1, which each does only when it has finished reading round r.
  * The verdict needs one slot, as the leader writes it only after all have posted again. */
 #ifndef TUTTI_BOARD_H
@@ -18,12 +18,15 @@ struct board board_for(int32_t size, int64_t capacity);
 int64_t board_bytes(const struct board *board);
 
 static inline struct digest *board_slot(const struct board *board, int32_t rank, uint64_t round) {
-  return (struct digest *)(board->memory +
-                           (2 * (int64_t)rank + (int64_t)(round & 1)) * board->stride);
+  /* Neighbours swap slots on each lap. A rank then writes lines that it has just read, which are in
+   * its cache and, unlike those that it wrote last, not in the reader's. */
+  const int64_t swapped = rank ^ (int32_t)(round >> 1 & 1);
+  const int64_t place = swapped < board->size ? swapped : rank;
+  return (struct digest *)(board->memory + (2 * place + (int64_t)(round & 1)) * board->stride);
 }
 
 static inline struct digest *board_verdict(const struct board *board) {
-  return board_slot(board, board->size, 0);
+  return (struct digest *)(board->memory + 2 * board->stride * board->size);
 }
 
 static inline void board_post(struct digest *slot, uint64_t round) {

@@ -12,8 +12,8 @@ static struct lane lane_from(const struct ring *ring, struct parcel *first,
     lane.unfilled += parcel->bytes;
   }
   /* A short lane still gets a few blocks, so that readers start before the writer is done. */
-  const int64_t least = ring->nodes > 1 ? ring->block_bytes : 16 * KIB;
-  lane.block_bytes = clamp64(round_up(lane.unfilled / 4, KIB), least, ring->block_bytes);
+  const int64_t least = ring->nodes > 1 ? ring->block_bytes : 8 * KIB;
+  lane.block_bytes = clamp64(round_up(lane.unfilled / 8, KIB), least, ring->block_bytes);
   lane.blocks = divide_up(lane.unfilled, lane.block_bytes);
   for (struct parcel *parcel = first; lane.blocks > 0 && parcel < first + lane.count; parcel++) {
     parcel->turn_bytes =
@@ -77,7 +77,7 @@ static bool try_fill(struct lanes *lanes) {
     int64_t bytes = route.bytes - at;
     struct parcel *parcel = next_stretch(lane, &lane->fill, &bytes);
     if (parcel->source.span != NULL) {
-      cursor_read(&parcel->source, ring_block(ring, index)->data + at, bytes);
+      writer_copy(&ring->writer, &parcel->source, ring_block(ring, index)->data + at, bytes);
     }
     at += bytes;
   }

@@ -9,6 +9,7 @@
 #define TUTTI_RING_H
 
 #include "base/route.h"
+#include "node/writer.h"
 
 enum { RING_MOST_BLOCKS = 16, INBOX_DEPTH = 2 };
 
@@ -34,6 +35,7 @@ struct ring {
   int64_t all[COUNTERS]; /* what every rank is known to have reached */
   int64_t blocks;        /* in the transfer */
   uint64_t stamps;
+  struct writer writer;
   struct route routes[RING_MOST_BLOCKS];
 };
 
