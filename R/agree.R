@@ -10,12 +10,19 @@ agree <- function(name, comm, options = list(), value = NULL) {
 gather_list <- function(x, comm) .Call(C_allgather, x, "list", comm)
 
 raise_disagreement <- function(name, options, problem, comm) {
+  raise_for_calls(gather_list(describe_call(name, options, problem), comm))
+}
+
+describe_call <- function(name, options, problem = NULL) {
   if (!is.null(problem)) {
     class <- if (inherits(problem, "tutti_error")) class(problem)[[1L]] else "tutti_rank_error"
     problem <- new_error(class, conditionMessage(problem), integer(), NULL)
   }
-  options <- Map(describe_option, names(options), options)
-  calls <- gather_list(list(name = name, options = options, problem = problem), comm)
+  list(name = name, options = Map(describe_option, names(options), options), problem = problem)
+}
+
+raise_for_calls <- function(calls) {
+  name <- calls[[1L]]$name
   ranks <- seq_along(calls) - 1L
   names <- lapply(calls, function(call) noquote(paste0(call$name, "()")))
   problems <- lapply(calls, `[[`, "problem")

@@ -19,6 +19,7 @@ fold <- function(x, op, options, comm) {
 }
 
 combine_partials <- function(left, right, op, comm) {
+  force(right)
   if (!is.null(left$error) || is.null(right$error %||% right$value)) {
     return(left)
   }

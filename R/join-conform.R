@@ -28,7 +28,6 @@ outline_column <- function(x, combine) {
   } else if (!outline$is_whole) {
     all <- attributes(x)
     outline$kept <- all[!names(all) %in% shape_attributes]
-    outline$has_labels <- !is.null(if (is.null(dims)) names(x) else dimnames(x)[[along]])
     outline$dimension_names <- names(dimnames(x))
     if (!is.null(dims) && any(lengths(dimnames(x)[-along]) > 0L)) {
       outline$cross_names <- unname(dimnames(x)[-along])
@@ -53,8 +52,8 @@ common_outline <- function(outlines, combine, ranks = seq_along(outlines) - 1L, 
   if (!any(present)) {
     return(NULL)
   }
-  outlines <- outlines[present]
   ranks <- ranks[present]
+  outlines <- outlines[present]
   decides <- deciding_pieces(outlines)
   agree_on <- function(values, what, among = decides, hint = NULL) {
     if (any(among)) require_equal(values[among], ranks[among], paste(what, "of", where), hint)
@@ -80,7 +79,6 @@ common_outline <- function(outlines, combine, ranks = seq_along(outlines) - 1L, 
   agree_on(cross_names, paste("the names of the", cross_noun(combine)), named)
   same_cross <- vapply(field_of(outlines, "cross"), identical, NA, common$cross)
   common$cross_names <- Find(length, c(cross_names[named], cross_names[alike & same_cross]))
-  common$has_labels <- any(unlist(field_of(outlines[filled], "has_labels")))
   merge_storage(common, outlines[alike], where == "`x`")
 }
 
@@ -177,7 +175,6 @@ conform_stored <- function(x, common) {
   is_array <- !is.null(common$cross)
   extent <- if (is_array) dim(x)[common$along] %||% 0L else length(x)
   labels <- if (is_array) dimnames(x)[[common$along]] else names(x)
-  labels <- if (common$has_labels) labels %||% character(extent)
   shape <- list(names = labels)
   if (is_array) {
     dimnames <- common$cross_names %||% vector("list", length(common$cross))

@@ -15,7 +15,7 @@
 #' * `NULL` from a rank means "I have nothing". It is left out of a reduction or a join.
 #' * Ranks must agree on the function, its options and the shape of the data. Logical, integer,
 #'   double and complex values are promoted instead.
-#' * Lengths are 64-bit. Lists and attributes may nest 100 levels deep.
+#' * Lengths are 64-bit. Lists may nest 1,000 levels deep, or 100 in a reduction.
 #'
 #' @section Errors:
 #' Errors inherit from `tutti_error`, carry the user's call, and list the ranks at fault in their

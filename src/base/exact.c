@@ -20,10 +20,15 @@ void exact_add(struct exact_sum *sum, double x) {
     return;
   }
   const uint64_t hidden_bit = UINT64_C(1) << MANTISSA_BITS;
-  const uint64_t mantissa = (bits & (hidden_bit - 1)) | (biased > 0 ? hidden_bit : 0);
-  const int32_t position = biased - (biased > 0);
+  exact_add_scaled(sum, (bits & (hidden_bit - 1)) | (biased > 0 ? hidden_bit : 0), biased,
+                   bits >> 63);
+}
+
+void exact_add_scaled(struct exact_sum *sum, uint64_t mantissa, int32_t biased_exponent,
+                      bool negative) {
+  const int32_t position = biased_exponent - (biased_exponent > 0);
   const uint128 shifted = (uint128)mantissa << (position % EXACT_LIMB_BITS);
-  const int64_t sign = bits >> 63 ? -1 : 1;
+  const int64_t sign = negative ? -1 : 1;
   int64_t *limb = &sum->limbs[position / EXACT_LIMB_BITS];
   limb[0] += sign * (int64_t)(shifted & LIMB_MASK);
   limb[1] += sign * (int64_t)((shifted >> EXACT_LIMB_BITS) & LIMB_MASK);

@@ -15,6 +15,10 @@ struct exact_sum {
 
 /* Adds `x` without counting it in `terms`. */
 void exact_add(struct exact_sum *sum, double x);
+
+/* Adds a total of mantissas that share a sign and an exponent. */
+void exact_add_scaled(struct exact_sum *sum, uint64_t mantissa, int32_t biased_exponent,
+                      bool negative);
 void exact_carry(struct exact_sum *sum);
 
 /* The sum over `divisor`, rounded to the nearest double, ties to even. */

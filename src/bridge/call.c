@@ -1,7 +1,5 @@
 #include "bridge/call.h"
 
-#include <math.h>
-#include <signal.h>
 #include <stdarg.h>
 
 #include "base/numbers.h"
@@ -112,50 +110,6 @@ void call_reject(struct call *call, const char *format, ...) {
   __builtin_unreachable();
 }
 
-static void raise_absence(const struct call *call) {
-  const struct digest *verdict = call->comm->round.verdict;
-  const R_xlen_t count = verdict->bytes / record_size(0);
-  SEXP ranks = PROTECT(Rf_allocVector(INTSXP, count));
-  SEXP left = PROTECT(Rf_allocVector(LGLSXP, count));
-  const struct record *record = NULL;
-  for (R_xlen_t i = 0; i < count; i++) {
-    record = digest_next_record(verdict, record);
-    INTEGER(ranks)[i] = record->rank;
-    LOGICAL(left)[i] = record->head_bytes == DIGEST_LEFT;
-  }
-  SEXP name = PROTECT(Rf_mkString(call->name));
-  CALL_R("raise_absence", name, ranks, left);
-  UNPROTECT(3);
-}
-
-static SEXP missing_ranks(const struct comm *comm) {
-  SEXP ranks = PROTECT(Rf_allocVector(INTSXP, comm->size));
-  R_xlen_t count = 0;
-  for (int32_t rank = 0; rank < comm->size; rank++) {
-    if (roll_call_missed(comm->party.world_ranks[rank])) {
-      INTEGER(ranks)[count++] = rank;
-    }
-  }
-  ranks = Rf_xlengthgets(ranks, count);
-  UNPROTECT(1);
-  return ranks;
-}
-
-static const char *class_for(status outcome) {
-  switch (outcome) {
-  case STATUS_SHAPES_DIFFER:
-    return "tutti_mismatch";
-  case STATUS_TIMEOUT:
-    return "tutti_timeout";
-  case STATUS_BAD_ARGUMENT:
-    return "tutti_bad_argument";
-  case STATUS_NO_MEMORY:
-    return "tutti_rank_error";
-  default:
-    return "tutti_mpi_error";
-  }
-}
-
 void check_status(struct call *call, status outcome) {
   if (outcome == STATUS_OK) {
     return;
@@ -163,20 +117,9 @@ void check_status(struct call *call, status outcome) {
   if (outcome == STATUS_CALLS_DIFFER && call != NULL) {
     raise_disagreement(call, R_NilValue);
   } else if (outcome == STATUS_ABSENT && call != NULL) {
-    raise_absence(call);
-  } else if (outcome == STATUS_INTERRUPTED) {
-    /* The wait used the interrupt up; R's own handlers should see it too. */
-    raise(SIGINT);
-    R_CheckUserInterrupt();
-  } else if (outcome == STATUS_SHAPES_DIFFER) {
-    status_explain("The ranks' values of `x` have attributes that cannot be reconciled.");
+    raise_absence(call->name, call->comm->round.verdict);
   }
-  SEXP message = PROTECT(Rf_mkString(status_detail()));
-  SEXP class = PROTECT(Rf_mkString(class_for(outcome)));
-  SEXP ranks = PROTECT(outcome == STATUS_TIMEOUT && call != NULL ? missing_ranks(call->comm)
-                                                                 : Rf_allocVector(INTSXP, 0));
-  CALL_R("stop_tutti", class, message, ranks);
-  UNPROTECT(3);
+  raise_status(outcome, call == NULL ? NULL : call->comm);
 }
 
 void call_option(struct call *call, const char *name, SEXP value, uint64_t meaning) {

@@ -2,6 +2,7 @@
 #ifndef TUTTI_CALL_H
 #define TUTTI_CALL_H
 
+#include "bridge/raise.h"
 #include "bridge/values.h"
 #include "core/round.h"
 

@@ -11,6 +11,7 @@
   X(allreduce_in_place, 6)                                                                         \
   X(alltoall, 2)                                                                                   \
   X(as_rank, 3)                                                                                    \
+  X(await_request, 4)                                                                              \
   X(barrier, 1)                                                                                    \
   X(bcast, 3)                                                                                      \
   X(builtin_comm, 1)                                                                               \
@@ -20,20 +21,28 @@
   X(comm_size, 1)                                                                                  \
   X(comm_split, 3)                                                                                 \
   X(enter_solo, 2)                                                                                 \
+  X(exact_total, 3)                                                                                \
+  X(exact_value, 2)                                                                                \
   X(finalize, 0)                                                                                   \
   X(gather_to, 4)                                                                                  \
+  X(group_rows, 1)                                                                                 \
   X(is_in_step, 0)                                                                                 \
   X(job_facts, 1)                                                                                  \
   X(join_locally, 2)                                                                               \
   X(leave_solo, 0)                                                                                 \
+  X(node_shared, 4)                                                                                \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
   X(prefix_reduce, 6)                                                                              \
   X(reduce_conformed, 7)                                                                           \
+  X(reduce_groups, 5)                                                                              \
+  X(reduce_locally, 6)                                                                             \
   X(reduce_scatter, 5)                                                                             \
   X(reduce_to, 6)                                                                                  \
+  X(request_is_done, 1)                                                                            \
   X(scatter_from, 4)                                                                               \
   X(sendrecv, 4)                                                                                   \
+  X(start_request, 4)                                                                              \
   X(together_end, 2)                                                                               \
   X(together_fail, 1)                                                                              \
   X(topology, 1)                                                                                   \

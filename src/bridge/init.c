@@ -5,6 +5,7 @@
 #include <R_ext/Visibility.h>
 
 #include "bridge/handle.h"
+#include "bridge/shared.h"
 
 static void check_interrupt(void *unused) {
   (void)unused;
@@ -47,6 +48,7 @@ attribute_visible void R_init_tutti(DllInfo *library) {
 #define ROW(name, count) {#name, (DL_FUNC)(void (*)(void))r_##name, count},
   static const R_CallMethodDef routines[] = {ENTRY_POINTS(ROW){NULL, NULL, 0}};
   R_registerRoutines(library, NULL, routines, NULL, NULL);
+  shared_on_load(library);
   R_useDynamicSymbols(library, FALSE);
   R_forceSymbols(library, TRUE);
 }

@@ -58,16 +58,21 @@ uint64_t join_hash(const struct joining *joining) {
     if (joining->keep_attributes) {
       R_mapAttrib(column->value, hash_other_attribute, &others);
     }
-    hash = hash_word(hash + others, 2 * TYPEOF(column->value) + (column->labels != R_NilValue));
+    hash = hash_word(hash + others, TYPEOF(column->value));
     hash = column->dim == R_NilValue ? hash : hash_cross_section(hash, column);
   }
   return hash;
 }
 
+/* Twice the extent, plus one if there are labels. */
+static uint64_t extent_and_labels(const struct column *column) {
+  return 2 * (uint64_t)column->extent + (column->labels != R_NilValue && column->extent > 0);
+}
+
 void join_pack(const struct joining *joining, struct packer *packer) {
   for (const struct column *column = joining->like; column < joining->like + joining->column_count;
        column++) {
-    pack_number(packer, (uint64_t)column->extent);
+    pack_number(packer, extent_and_labels(column));
     pack_elements(packer, column->value, whole_vector(XLENGTH(column->value)));
     if (column->labels != R_NilValue) {
       pack_elements(packer, column->labels, whole_vector(column->extent));
@@ -114,10 +119,8 @@ static void set_array_shape(SEXP joined, const struct column *like, int64_t tota
   bool any_names = false;
   for (int32_t i = 0; i < LENGTH(dim); i++) {
     INTEGER(dim)[i] = i == like->along ? (int)total : INTEGER_ELT(like->dim, i);
-    if (given != R_NilValue) {
-      SET_VECTOR_ELT(dimnames, i, i == like->along ? labels : VECTOR_ELT(given, i));
-      any_names |= VECTOR_ELT(dimnames, i) != R_NilValue;
-    }
+    SEXP own = given == R_NilValue ? given : VECTOR_ELT(given, i);
+    any_names |= SET_VECTOR_ELT(dimnames, i, i == like->along ? labels : own) != R_NilValue;
   }
   /* rbind() and cbind() drop the names of a matrix's dimnames. */
   if (keep_attributes || LENGTH(dim) > 2) {
@@ -132,9 +135,12 @@ SEXP join_column(const struct joining *joining, int64_t index, struct piece *pie
                  int64_t count) {
   const struct column *like = &joining->like[index];
   int64_t total = 0;
+  bool any_labels = false;
   for (struct piece *piece = pieces; piece < pieces + count; piece++) {
-    piece->extent = piece->columns != NULL ? piece->columns[index].extent
-                                           : (int64_t)unpack_number(&piece->unpacker);
+    const uint64_t code = piece->columns != NULL ? extent_and_labels(&piece->columns[index]) : unpack_number(&piece->unpacker);
+    piece->extent = (int64_t)(code / 2);
+    piece->has_labels = code % 2 == 1;
+    any_labels |= piece->has_labels;
     total += piece->extent;
   }
   if (like->dim != R_NilValue && total > INT32_MAX) {
@@ -142,17 +148,17 @@ SEXP join_column(const struct joining *joining, int64_t index, struct piece *pie
                 (double)total, INT32_MAX);
   }
   SEXP joined = PROTECT(new_vector(TYPEOF(like->value), total * like->inner * like->outer));
-  SEXP labels = PROTECT(like->labels == R_NilValue ? R_NilValue : Rf_allocVector(STRSXP, total));
+  SEXP labels = PROTECT(any_labels ? Rf_allocVector(STRSXP, total) : R_NilValue);
   int64_t start = 0;
   for (struct piece *piece = pieces; piece < pieces + count; start += piece++->extent) {
     fill(joined, column_rows(like, start, piece->extent, total), piece, index, false);
-    if (labels != R_NilValue) {
+    if (piece->has_labels) {
       fill(labels, (struct placement){start, piece->extent, total, total}, piece, index, true);
     }
   }
   if (like->dim != R_NilValue) {
     set_array_shape(joined, like, total, labels, joining->keep_attributes);
-  } else if (labels != R_NilValue && total > 0) {
+  } else if (any_labels) {
     Rf_setAttrib(joined, R_NamesSymbol, labels);
   }
   if (joining->keep_attributes) {

@@ -23,6 +23,7 @@ struct piece {
   const struct column *columns;
   struct unpacker unpacker;
   int64_t extent; /* of the column being joined */
+  bool has_labels;
 };
 
 struct joining {

@@ -8,6 +8,20 @@ static value_type type_of_leaf(const struct leaves *leaves, int64_t leaf) {
   return (value_type)leaves->types.data[leaf];
 }
 
+static void set_source(struct run *run, SEXP value, value_type type) {
+  run->source = value == R_NilValue ? NULL : DATAPTR_RO(value);
+  run->source_type = type;
+  if (storage_of(type) != (SEXPTYPE)TYPEOF(value)) {
+    run->source_type = TYPEOF(value) == REALSXP ? TYPE_DOUBLE : TYPE_INTEGER;
+  }
+}
+
+void leaves_set_sources(const struct leaves *leaves, SEXP values) {
+  for (int64_t i = 0; i < leaves->plan.run_count; i++) {
+    set_source(&leaves->plan.runs[i], VECTOR_ELT(values, i), type_of_leaf(leaves, i));
+  }
+}
+
 void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t length,
                 int32_t contributors) {
   const struct comm *comm = leaves->call->comm;
@@ -17,12 +31,7 @@ void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t leng
                     contributors,
                     .result_type = result_type(leaves->reduction.op, type),
                     .keep_to = length};
-  if (value != R_NilValue) {
-    run.source = DATAPTR_RO(value);
-    if (storage_of(type) != (SEXPTYPE)TYPEOF(value)) {
-      run.source_type = TYPEOF(value) == REALSXP ? TYPE_DOUBLE : TYPE_INTEGER;
-    }
-  }
+  set_source(&run, value, type);
   if (leaves->delivery == SCATTERED) {
     run.keep_from = share_start(length, comm->size, comm->rank);
     run.keep_to = share_start(length, comm->size, comm->rank + 1);
@@ -40,7 +49,7 @@ static int32_t contributors_of(const struct leaves *leaves) {
 
 static void collect(struct leaves *leaves, SEXP x, int32_t depth) {
   struct intent *intent = &leaves->call->intent;
-  check_depth(depth);
+  check_depth(depth, MOST_REDUCED_DEPTH);
   if (x == R_NilValue) {
     intent->shape = hash_word(intent->shape, NILSXP);
     return;

@@ -29,6 +29,9 @@ void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t leng
 /* Makes the plan. `reused`, unless NULL in C's sense, serves as the only leaf's result. */
 void leaves_allocate(struct leaves *leaves, SEXP reused);
 
+/* Points the plan at another list of values for the same leaves. */
+void leaves_set_sources(const struct leaves *leaves, SEXP values);
+
 /* After an overflow at `finished`, plans the rest again with wide kernels. */
 void leaves_widen(struct leaves *leaves, int64_t finished);
 

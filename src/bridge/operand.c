@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/accumulators.h"
 #include "base/numbers.h"
 #include "bridge/entry.h"
 
@@ -222,6 +223,12 @@ void copy_result_attributes(SEXP result, SEXP x, bool keeps_class) {
   SEXP labels = dim == R_NilValue ? R_NamesSymbol : R_DimNamesSymbol;
   Rf_setAttrib(result, R_DimSymbol, dim);
   Rf_setAttrib(result, labels, Rf_getAttrib(x, labels));
+}
+
+void warn_of_lost_sums(void) {
+  if (wide_sum_i64_overflowed()) {
+    Rf_warning("NAs produced by integer64 overflow");
+  }
 }
 
 /* For R: NULL unless `x` is reduced as it is stored; then its type, and whether its class is kept.

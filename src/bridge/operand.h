@@ -31,6 +31,10 @@ struct operand operand_of(struct call *call, SEXP x, reduce_op op);
 uint64_t operand_hash(uint64_t hash, SEXP x);
 
 void copy_result_attributes(SEXP result, SEXP x, bool keeps_class);
+
+/* As bit64 does, if an integer64 sum has just overflowed. */
+void warn_of_lost_sums(void);
+
 SEXPTYPE storage_of(value_type type);
 
 #endif

@@ -139,7 +139,7 @@ static bool has_typed_form(SEXP x) {
 }
 
 void pack_object(struct packer *packer, SEXP x) {
-  check_depth(packer->depth);
+  check_depth(packer->depth, MOST_DEPTH);
   if (x == R_NilValue) {
     pack_number(packer, NILSXP);
     return;

@@ -2,7 +2,7 @@
  * out what the ranks have in common and comes back with the bare vectors. */
 #include "core/reduce.h"
 
-#include "base/accumulators.h"
+#include "base/numbers.h"
 #include "bridge/entry.h"
 #include "bridge/leaves.h"
 #include "core/prefix.h"
@@ -13,12 +13,36 @@ struct reducing {
   SEXP x, op, na_rm, exact;
   SEXP where;         /* `root` or `exclusive` */
   SEXP variable, env; /* to assign to; NULL, in C's sense, for none */
+  SEXP pieces; /* every rank's leaves, where they are all in this process; or NULL, in C's sense */
   int64_t finished;
 };
+
+static status run_locally(struct reducing *reducing) {
+  const struct plan *plan = &reducing->leaves.plan;
+  const int64_t window = 8 * KIB;
+  alignas(CACHE_LINE) uint8_t total[8 * KIB];
+  alignas(CACHE_LINE) uint8_t next[8 * KIB];
+  struct plan piece = *plan;
+  bool overflowed = false;
+  for (int64_t from = 0; from < plan->bytes && !overflowed; from += window) {
+    const int64_t to = min64(from + window, plan->bytes);
+    for (piece.rank = 0; piece.rank < XLENGTH(reducing->pieces); piece.rank++) {
+      leaves_set_sources(&reducing->leaves, VECTOR_ELT(reducing->pieces, piece.rank));
+      plan_load(&piece, from, to, piece.rank == 0 ? total : next);
+      overflowed |= piece.rank > 0 && plan_combine(plan, from, to, total, total, next);
+    }
+    plan_finish(plan, from, to, total);
+  }
+  reducing->finished = overflowed ? 0 : plan->bytes;
+  return STATUS_OK;
+}
 
 static status run_plan(struct reducing *reducing) {
   const struct leaves *leaves = &reducing->leaves;
   struct call *call = &reducing->call;
+  if (reducing->pieces != NULL) {
+    return run_locally(reducing);
+  }
   if (leaves->delivery >= PREFIX) {
     return comm_prefix(call->comm, call->intent, &leaves->plan,
                        leaves->delivery == EXCLUSIVE_PREFIX, &reducing->finished);
@@ -57,9 +81,7 @@ static void redo_wide(struct reducing *reducing) {
     call_prepare(call, narrow_all, leaves);
   }
   check_status(call, round_meet(call->comm, call->intent));
-  if (wide_sum_i64_overflowed()) {
-    Rf_warning("NAs produced by integer64 overflow");
-  }
+  warn_of_lost_sums();
 }
 
 static void read_options(struct reducing *reducing) {
@@ -128,7 +150,7 @@ static void begin(struct reducing *reducing, const char *name, delivery delivery
   reducing->op = op;
   reducing->na_rm = na_rm;
   reducing->exact = exact;
-  reducing->variable = NULL;
+  reducing->variable = reducing->pieces = NULL;
   call_begin(&reducing->call, name, handle);
 }
 
@@ -211,6 +233,13 @@ static SEXP prepare_conformed(void *data) {
   return R_NilValue;
 }
 
+static SEXP reduce_conformed(struct reducing *reducing, SEXP conformed) {
+  reducing->x = conformed;
+  call_prepare(&reducing->call, prepare_conformed, reducing);
+  complete(reducing, run_plan(reducing));
+  return call_end(&reducing->call, leaves_as_list(&reducing->leaves));
+}
+
 /* Reduces list(values, types, lengths, contributors), on which the ranks have agreed, to a list of
  * bare vectors. `root` and `exclusive` are NULL where they do not apply. */
 SEXP r_reduce_conformed(SEXP conformed, SEXP op, SEXP na_rm, SEXP exact, SEXP root, SEXP exclusive,
@@ -220,9 +249,14 @@ SEXP r_reduce_conformed(SEXP conformed, SEXP op, SEXP na_rm, SEXP exact, SEXP ro
                             : exclusive != R_NilValue ? PREFIX
                                                       : TO_ALL;
   begin(&reducing, "allreduce", delivery, op, na_rm, exact, handle);
-  reducing.x = conformed;
   reducing.where = root != R_NilValue ? root : exclusive;
-  call_prepare(&reducing.call, prepare_conformed, &reducing);
-  complete(&reducing, run_plan(&reducing));
-  return call_end(&reducing.call, leaves_as_list(&reducing.leaves));
+  return reduce_conformed(&reducing, conformed);
+}
+
+/* The same with no other rank, given every rank's values. */
+SEXP r_reduce_locally(SEXP conformed, SEXP pieces, SEXP op, SEXP na_rm, SEXP exact, SEXP alone) {
+  struct reducing reducing;
+  begin(&reducing, "await", TO_ALL, op, na_rm, exact, alone);
+  reducing.pieces = pieces;
+  return reduce_conformed(&reducing, conformed);
 }

@@ -22,9 +22,9 @@ SEXP call_r(const char *function, int32_t count, const SEXP *arguments) {
   return result;
 }
 
-void check_depth(int32_t depth) {
-  if (depth > MOST_DEPTH) {
-    CALL_R("stop_too_deep", PROTECT(Rf_ScalarInteger(MOST_DEPTH)));
+void check_depth(int32_t depth, int32_t most) {
+  if (depth > most) {
+    CALL_R("stop_too_deep", PROTECT(Rf_ScalarInteger(most)));
   }
 }
 
@@ -70,7 +70,7 @@ static uint64_t hash_string(uint64_t hash, SEXP string) {
 
 static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth) {
   const SEXPTYPE type = TYPEOF(x);
-  check_depth(depth);
+  check_depth(depth, MOST_DEPTH);
   hash = hash_word(hash, type);
   switch (type) {
   case STRSXP: {

@@ -7,7 +7,7 @@
 #include "bridge/compat.h"
 
 /* How deeply lists and attributes may nest. It keeps recursion, in C and in R, on the stack. */
-enum { MOST_DEPTH = 100 };
+enum { MOST_DEPTH = 1000, MOST_REDUCED_DEPTH = 100 };
 
 void values_on_load(SEXP namespace);
 
@@ -16,7 +16,7 @@ SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
 #define CALL_R(function, ...)                                                                      \
   call_r(function, sizeof(SEXP[]){__VA_ARGS__} / sizeof(SEXP), (SEXP[]){__VA_ARGS__})
 
-void check_depth(int32_t depth);
+void check_depth(int32_t depth, int32_t most);
 
 /* The size of an element; 0 for a type whose elements are not plain bytes. */
 static inline int64_t element_bytes(SEXPTYPE type) {

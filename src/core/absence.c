@@ -19,7 +19,7 @@ static void post_absence(struct comm *comm, uint32_t absence) {
   round_post(comm, NULL);
 }
 
-static status post_everywhere(const struct comm *scope, uint32_t absence) {
+static status mark_inside(const struct comm *scope) {
   uint8_t *in_scope = calloc((size_t)roster.size, 1);
   if (in_scope == NULL) {
     return OUT_OF_MEMORY();
@@ -28,37 +28,52 @@ static status post_everywhere(const struct comm *scope, uint32_t absence) {
     in_scope[scope->party.world_ranks[rank]] = true;
   }
   for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
-    if (lies_inside(comm, in_scope)) {
-      post_absence(comm, absence);
-    }
+    comm->standing =
+        comm->size > 1 && lies_inside(comm, in_scope) ? ABOUT_TO_STAND_IN : NOT_STANDING_IN;
   }
   free(in_scope);
   return STATUS_OK;
 }
 
-status stand_in(struct comm *scope, uint32_t absence) {
+static status advance(struct comm *comm, uint32_t absence, bool *moved) {
   const uint32_t may_call_again = DIGEST_PRESENT | (absence == DIGEST_LEFT ? DIGEST_FAILED : 0);
-  TRY(post_everywhere(scope, absence));
+  /* Requests that this rank has started still run their course. */
+  if (comm->standing == ABOUT_TO_STAND_IN && worker_is_idle(&comm->worker)) {
+    comm->standing = STANDING_IN;
+    post_absence(comm, absence);
+  }
+  if (comm->standing != STANDING_IN) {
+    return STATUS_OK;
+  }
+  TRY(comm->is_twin ? STATUS_OK : pair_decline(comm, absence));
+  TRY(round_advance(comm));
+  if (comm->round.stage == ROUND_DONE) {
+    comm->standing =
+        comm->round.verdict->flags & may_call_again ? ABOUT_TO_STAND_IN : NOT_STANDING_IN;
+    *moved = true;
+  }
+  return STATUS_OK;
+}
+
+status stand_in(struct comm *scope, uint32_t absence) {
+  TRY(mark_inside(scope));
   /* A rank may rightly work on long after the others have ended. */
-  struct wait wait = {.occasion = comm_occasion(scope), .endless = absence == DIGEST_LEFT};
+  struct wait wait = {.endless = absence == DIGEST_LEFT};
   for (;;) {
     bool pending = false;
+    bool moved = false;
     for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
-      if (comm->round.stage == ROUND_DONE) {
-        continue;
-      }
-      TRY(pair_decline(comm, absence));
-      TRY(round_advance(comm));
-      if (comm->round.stage == ROUND_DONE && (comm->round.verdict->flags & may_call_again)) {
-        post_absence(comm, absence);
-        wait_progressed(&wait);
-      }
-      pending |= comm->round.stage != ROUND_DONE;
+      TRY(advance(comm, absence, &moved));
+      pending |= comm->standing != NOT_STANDING_IN;
     }
     if (!pending) {
       return STATUS_OK;
     }
     wait.occasion = comm_occasion(scope);
-    TRY(wait_pause(&wait));
+    if (moved) {
+      wait_progressed(&wait);
+    } else {
+      TRY(wait_pause(&wait));
+    }
   }
 }

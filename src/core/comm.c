@@ -69,7 +69,8 @@ static status prepare_rounds(struct comm *comm) {
   comm->exchange.link = (struct link){comm->mpi, topology->by_node, topology->position, comm->size};
 
   struct board board = board_for(topology->local_size, comm->capacity);
-  TRY(sharing_open(comm, &comm->board_region, board_bytes(&board), &comm->tuned));
+  TRY(sharing_open(comm, board_bytes(&board), &comm->board_region, NULL, comm->why_plain));
+  comm->tuned = comm->board_region.start != NULL;
   if (comm->tuned) {
     board.memory = comm->board_region.start;
     comm->board = board;
@@ -78,16 +79,19 @@ static status prepare_rounds(struct comm *comm) {
   return STATUS_OK;
 }
 
+static status create(struct comm **comm, MPI_Comm mpi, uint64_t id, bool is_twin);
+
 static status create_part(struct comm *comm, struct comm **part, int32_t color) {
   MPI_Comm mpi = MPI_COMM_NULL;
   MPI_TRY(MPI_Comm_split, comm->mpi, color, comm->rank, &mpi);
   const uint64_t name = part == &comm->between ? UINT64_MAX : (uint64_t)color;
-  return mpi == MPI_COMM_NULL ? STATUS_OK : comm_create(part, mpi, hash_word(comm->party.id, name));
+  return mpi == MPI_COMM_NULL ? STATUS_OK
+                              : create(part, mpi, hash_word(comm->party.id, name), comm->is_twin);
 }
 
 /* Made now, so that asking for one later involves no other rank. */
 static status create_relatives(struct comm *comm) {
-  const uint64_t alone = hash_word(comm->party.id, (uint64_t)comm->rank);
+  const uint64_t alone = hash_word(hash_text(comm->party.id, "alone"), (uint64_t)comm->rank);
   if (comm->size == 1) {
     comm->within = comm->between = comm;
     return STATUS_OK;
@@ -104,23 +108,43 @@ static status create_relatives(struct comm *comm) {
   return create_part(comm, &comm->between, comm_is_leader(comm) ? 0 : MPI_UNDEFINED);
 }
 
+/* Made now, so that starting a request never waits. */
+static status create_twin(struct comm *comm) {
+  MPI_Comm mpi = MPI_COMM_NULL;
+  if (comm->size == 1 || comm->is_twin) {
+    comm->twin = comm;
+    return STATUS_OK;
+  }
+  MPI_TRY(MPI_Comm_dup, comm->mpi, &mpi);
+  return create(&comm->twin, mpi, hash_text(comm->party.id, "twin"), true);
+}
+
 static status set_up(struct comm *comm) {
   TRY(find_members(comm));
   TRY(topology_create(&comm->topology, &comm->party, comm->rank));
   TRY(prepare_rounds(comm));
-  return create_relatives(comm);
+  TRY(create_relatives(comm));
+  return create_twin(comm);
 }
 
-status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id) {
+static status create(struct comm **comm, MPI_Comm mpi, uint64_t id, bool is_twin) {
   *comm = malloc(sizeof **comm);
   if (*comm == NULL) {
     return poison(OUT_OF_MEMORY());
   }
-  **comm =
-      (struct comm){.party.id = id, .mpi = mpi, .call = "comm_split", .next = first, .holders = 1};
+  **comm = (struct comm){.party.id = id,
+                         .mpi = mpi,
+                         .call = "comm_split",
+                         .next = first,
+                         .holders = 1,
+                         .is_twin = is_twin};
   first = *comm;
   const status outcome = set_up(*comm);
   return outcome == STATUS_OK ? outcome : poison(outcome);
+}
+
+status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id) {
+  return create(comm, mpi, id, false);
 }
 
 struct comm *comm_hold(struct comm *comm) {
@@ -146,6 +170,12 @@ status comm_release(struct comm *comm) {
   if (comm->released) {
     return STATUS_OK;
   }
+  struct wait wait = {.occasion = {&comm->party, 0, "comm_free"}};
+  while (!worker_is_idle(&comm->worker)) {
+    TRY(wait_pause(&wait));
+  }
+  worker_stop(&comm->worker);
+  TRY(release_relative(comm, comm->twin));
   TRY(release_relative(comm, comm->within));
   TRY(release_relative(comm, comm->between));
   for (int32_t i = 0; i < comm->split_count; i++) {

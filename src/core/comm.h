@@ -3,6 +3,7 @@
 #define TUTTI_COMM_H
 
 #include "control/wait.h"
+#include "control/worker.h"
 #include "core/topology.h"
 #include "network/exchange.h"
 #include "network/relay.h"
@@ -55,6 +56,10 @@ struct comm {
 
   /* Relatives. `within` and `between` may be this communicator, or one of a single rank. */
   struct comm *within, *between;
+  struct comm *twin; /* the same ranks, for requests; only its worker uses it while that is busy */
+  bool is_twin;
+  struct worker worker;
+  enum { NOT_STANDING_IN, ABOUT_TO_STAND_IN, STANDING_IN } standing;
   struct scratch splits;
   int32_t split_count;
   struct comm *next; /* among those that are not released */

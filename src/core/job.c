@@ -4,13 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/numbers.h"
 #include "control/mpi_call.h"
 #include "control/notice.h"
 #include "control/poison.h"
 #include "control/watchdog.h"
 #include "core/absence.h"
-
-enum { WORLD_ID = 1, SELF_ID = 2 };
 
 static struct job job;
 static enum { UNSTARTED, RUNNING, BROKEN, FINISHED } state;
@@ -42,6 +41,7 @@ static status say_farewell(void) {
 
 static void abort_job(int code) {
   fflush(NULL);
+  mpi_lock();
   MPI_Abort(MPI_COMM_WORLD, code);
 }
 
@@ -61,12 +61,14 @@ static int on_mpi_finalize(MPI_Comm comm, int key, void *value, void *extra) {
 }
 
 static status start_with_mpi(void) {
+  int provided = 0;
   if (!mpi_has_started()) {
-    int provided = 0;
     TRY(launcher_check_before_start(job.launcher));
     MPI_TRY(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
     job.owns_mpi = true;
   }
+  MPI_TRY(MPI_Query_thread, &provided);
+  job.allows_threads = provided >= MPI_THREAD_SERIALIZED;
   MPI_TRY(MPI_Comm_rank, MPI_COMM_WORLD, &roster.rank);
   MPI_TRY(MPI_Comm_size, MPI_COMM_WORLD, &roster.size);
   TRY(launcher_check_size(job.launcher, roster.size));
@@ -93,8 +95,8 @@ static status start(void) {
   } else {
     TRY(census_of_one(&job.machine, job.launcher.inherited));
   }
-  TRY(comm_create(&job.world, world, WORLD_ID));
-  return comm_create(&job.self, MPI_COMM_NULL, SELF_ID);
+  TRY(comm_create(&job.world, world, hash_text(0, "world")));
+  return comm_create(&job.self, MPI_COMM_NULL, hash_text(0, "self"));
 }
 
 status job_get(const struct job **result) {

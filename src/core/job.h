@@ -11,6 +11,7 @@ struct job {
   struct machine machine;
   struct comm *world, *self;
   bool uses_mpi, owns_mpi;
+  bool allows_threads; /* false where another package started MPI for one thread only */
 };
 
 /* Starts nothing: notes the launcher, and asks to be told of forks and of the exit. */

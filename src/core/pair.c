@@ -127,7 +127,7 @@ static status run(struct pair *pair, bool until_sent) {
   const struct comm *comm = pair->comm;
   int32_t awaited[2];
   /* Each rank's wait is an occasion of its own. */
-  struct party party = {hash_word(comm->party.id + 1, (uint64_t)comm->rank), 0, awaited};
+  struct party party = {hash_word(hash_text(comm->party.id, "pair"), (uint64_t)comm->rank), 0, awaited};
   struct wait wait = {.occasion = {&party, 0, comm->call}};
   for (;;) {
     bool moved = false;

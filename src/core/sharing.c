@@ -14,7 +14,7 @@ void sharing_configure(bool enabled, uint64_t secret) {
 }
 
 /* Tells all ranks of the first failure, if any. */
-static status vote(struct comm *comm, int error, bool *succeeded) {
+static status vote(struct comm *comm, int error, char *why_not, bool *succeeded) {
   struct digest *own = round_open(comm, (struct intent){0});
   if (error != 0) {
     digest_add_record(own, (struct record){comm->rank, .head_bytes = error}, NULL);
@@ -23,38 +23,47 @@ static status vote(struct comm *comm, int error, bool *succeeded) {
   const struct record *failure = digest_next_record(comm->round.verdict, NULL);
   *succeeded = failure == NULL;
   if (failure != NULL) {
-    snprintf(comm->why_plain, sizeof comm->why_plain,
-             "rank %d (%s) could not get shared memory in /dev/shm: %s", failure->rank,
-             roster.members[comm->party.world_ranks[failure->rank]].host,
+    snprintf(why_not, REASON_BYTES, "rank %d (%s) could not get shared memory in /dev/shm: %s",
+             failure->rank, roster.members[comm->party.world_ranks[failure->rank]].host,
              strerror((int)failure->head_bytes));
   }
   return STATUS_OK;
 }
 
-status sharing_open(struct comm *comm, struct region *region, int64_t bytes, bool *opened) {
-  *opened = false;
+static int map(const struct comm *comm, uint64_t name, int64_t bytes, struct region *region,
+               struct region *view) {
+  if (comm->topology.local_size == 1) {
+    return region_private(view != NULL ? view : region, bytes);
+  }
+  const int error = region_map(region, name, bytes, false);
+  return error != 0 || view == NULL ? error : region_map(view, name, bytes, true);
+}
+
+status sharing_open(struct comm *comm, int64_t bytes, struct region *region, struct region *view,
+                    char why_not[REASON_BYTES]) {
   if (!is_enabled) {
-    snprintf(comm->why_plain, sizeof comm->why_plain, "TUTTI_SHARED_MEMORY is false");
+    snprintf(why_not, REASON_BYTES, "TUTTI_SHARED_MEMORY is false");
     return STATUS_OK;
   }
-  const bool alone = comm->topology.local_size == 1;
-  const bool creates = !alone && comm_is_leader(comm);
+  const bool creates = comm->topology.local_size > 1 && comm_is_leader(comm);
   const uint64_t name =
       hash_word(hash_word(hash_word(job_secret, comm->party.id), comm->round.number),
                 (uint64_t)comm->topology.node);
   const int error = creates ? region_create(name, bytes) : 0;
-  status outcome = vote(comm, error, opened);
-  if (outcome == STATUS_OK && *opened) {
-    outcome =
-        vote(comm, alone ? region_private(region, bytes) : region_map(region, name, bytes, false),
-             opened);
+  bool opened = false;
+  status outcome = vote(comm, error, why_not, &opened);
+  if (outcome == STATUS_OK && opened) {
+    outcome = vote(comm, map(comm, name, bytes, region, view), why_not, &opened);
   }
   /* From here on the memory goes with its last user, however that process ends. */
   if (creates && error == 0) {
     region_unlink(name);
   }
-  if (!*opened) {
+  if (!opened) {
     region_unmap(region);
+  }
+  if (!opened && view != NULL) {
+    region_unmap(view);
   }
   return outcome;
 }

@@ -7,7 +7,10 @@
 /* `secret` is the same on all ranks, and makes the regions' names unguessable. */
 void sharing_configure(bool enabled, uint64_t secret);
 
-/* Collective. Where `opened` comes back false, comm->why_plain says why. */
-status sharing_open(struct comm *comm, struct region *region, int64_t bytes, bool *opened);
+/* Collective. Leaves the region empty and words `why_not` if any node cannot have it. `view`,
+ * unless NULL, maps the same memory copy-on-write; a rank that is alone on its node gets only that.
+ */
+status sharing_open(struct comm *comm, int64_t bytes, struct region *region, struct region *view,
+                    char why_not[REASON_BYTES]);
 
 #endif

@@ -16,8 +16,9 @@ static status prepare_tuned(struct comm *comm) {
                         .node = topology->node,
                         .nodes = topology->nodes};
   ring_choose_geometry(ring, topology->widest);
-  TRY(sharing_open(comm, &comm->ring_region, ring_bytes(ring), &comm->tuned));
+  TRY(sharing_open(comm, ring_bytes(ring), &comm->ring_region, NULL, comm->why_plain));
   ring->memory = comm->ring_region.start;
+  comm->tuned = ring->memory != NULL;
   if (comm->tuned && topology->nodes > 1 && comm_is_leader(comm) &&
       (comm->relay = relay_new(comm_leaders(comm), ring->depth, ring->block_bytes)) == NULL) {
     return OUT_OF_MEMORY();

@@ -1,0 +1,12 @@
+/* Turns the core's statuses into R conditions. */
+#ifndef TUTTI_RAISE_H
+#define TUTTI_RAISE_H
+
+#include "core/comm.h"
+
+/* Does nothing for STATUS_OK. `comm`, which may be NULL, numbers the ranks that timed out. */
+void raise_status(status outcome, const struct comm *comm);
+
+void raise_absence(const char *call, const struct digest *verdict);
+
+#endif

@@ -1,0 +1,88 @@
+# Starts real jobs, each under a time limit.
+
+rscript <- file.path(R.home("bin"), "Rscript")
+
+# Sanitizers and emulators need longer.
+stretch <- function(seconds) seconds * as.numeric(Sys.getenv("TUTTI_TEST_SLOWDOWN", "1"))
+
+job_env <- c(
+  R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "",
+  OMPI_ALLOW_RUN_AS_ROOT = "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
+  OMPI_MCA_rmaps_base_oversubscribe = "1", PRTE_MCA_rmaps_default_mapping_policy = ":oversubscribe",
+  OMPI_MCA_btl_tcp_if_include = "lo", OMPI_MCA_oob_tcp_if_include = "lo"
+)
+
+mpiexec <- function(n) {
+  launcher <- Sys.getenv("TUTTI_MPIEXEC", "mpiexec")
+  skip_if(!nzchar(Sys.which(launcher)), "mpiexec is not installed")
+  if (n > 2) skip_on_cran()
+  c(launcher, "-n", n)
+}
+
+# Runs a command. Its `output` has both streams.
+run <- function(command, env = character(), limit = 120, wd = NULL) {
+  skip_if_not_installed("processx")
+  started <- Sys.time()
+  result <- processx::run(
+    "timeout", c("--kill-after=5", stretch(limit), command),
+    env = c("current", job_env[setdiff(names(job_env), names(env))], env), wd = wd,
+    error_on_status = FALSE, stderr_to_stdout = TRUE
+  )
+  if (result$status == 124L) stop("The job did not end in time:\n", result$stdout)
+  list(
+    status = result$status, output = result$stdout,
+    seconds = as.double(Sys.time() - started, units = "secs")
+  )
+}
+
+# Writes code to a script, after library(tutti) unless `attach` is FALSE. `.(x)` inserts a value.
+script_of <- function(code, env = parent.frame(), attach = TRUE) {
+  code <- do.call(bquote, list(code, env))
+  steps <- if (identical(code[[1]], quote(`{`))) as.list(code)[-1] else list(code)
+  path <- tempfile("job", fileext = ".R")
+  writeLines(c(if (attach) "library(tutti)", unlist(lapply(steps, deparse))), path)
+  path
+}
+
+job <- function(n, code, env = character(), launcher = mpiexec(n), attach = TRUE, limit = 60) {
+  run(c(launcher, rscript, script_of(substitute(code), parent.frame(), attach)), env, limit)
+}
+
+expect_success_of <- function(job) expect(job$status == 0L, paste("The job failed:\n", job$output))
+
+expect_failure_of <- function(job, pattern) {
+  expect(job$status != 0L, paste("The job succeeded:\n", job$output))
+  expect_match(job$output, pattern)
+}
+
+times_in <- function(job, pattern) sum(gregexpr(pattern, job$output)[[1]] > 0)
+
+# Runs the cases in ranks/ on every rank of one job, and reports each case as a test.
+test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec(n)) {
+  folder <- tempfile("ranks")
+  dir.create(folder)
+  results <- NULL
+  test_that(paste(label, "runs to its end"), {
+    scripts <- normalizePath(test_path("ranks", paste0(c("harness", files), ".R")))
+    expect_success_of(run(c(launcher, rscript, scripts[1], folder, scripts[-1]), env, limit = 600))
+    results <<- lapply(file.path(folder, seq_len(n) - 1L), readRDS)
+  })
+  for (case in names(results[[1]])) {
+    test_that(paste0(label, ": ", case), {
+      outcomes <- lapply(results, `[[`, case)
+      if (!is.null(outcomes[[1]]$skipped)) skip(outcomes[[1]]$skipped)
+      failures <- unlist(Map(
+        function(outcome, rank) sprintf("rank %d: %s", rank, head(outcome$failures, 3)),
+        outcomes, seq_len(n) - 1L
+      ))
+      expect(length(failures) == 0L, paste(head(failures, 6), collapse = "\n"))
+      expect_gt(sum(vapply(outcomes, `[[`, 0, "checks")), 0)
+    })
+  }
+}
+
+value_files <- c("reduce", "reduce-objects", "join", "move", "summaries", "async", "errors", "comm")
+
+nodes <- function(labels) c(TUTTI_NODES = paste(labels, collapse = ","))
+
+plain_path <- c(TUTTI_SHARED_MEMORY = "false")

@@ -1,0 +1,58 @@
+case("the topology follows the nodes", {
+  map <- topology()
+  labels <- strsplit(Sys.getenv("TUTTI_NODES", strrep("0,", size)), ",")[[1]]
+  place <- paste(allgather(Sys.info()[["nodename"]]), labels)
+  same(map$rank, ranks)
+  same(map$node, match(place, unique(place)) - 1L)
+  same(map$local_rank, ave(ranks, place, FUN = seq_along) - 1L)
+  same(allgather(me, comm = comm_within()), ranks[place == place[me + 1]])
+  leaders <- ranks[map$local_rank == 0]
+  same(is.null(comm_between()), !me %in% leaders)
+  if (me %in% leaders) same(allgather(me, comm = comm_between()), leaders)
+  same(allgather(me, comm = comm_self()), me)
+  same(mpi_info()$path, if (Sys.getenv("TUTTI_SHARED_MEMORY") == "false") "plain" else "tuned")
+})
+
+case("split communicators know their ranks and nodes", {
+  for (trial in 1:4) {
+    colors <- sample(c("a", "b", NA), size, TRUE, c(3, 2, 1))
+    keys <- sample(3, size, TRUE) / 2
+    part <- comm_split(colors[me + 1], keys[me + 1])
+    same(is.null(part), is.na(colors[me + 1]))
+    if (is.null(part)) next
+    members <- intersect(order(keys), which(colors == colors[me + 1])) - 1L
+    same(allgather(me, comm = part), members)
+    same(allreduce(rep(me, 50000), comm = part), rep(sum(members), 50000))
+    world_nodes <- topology()$node[members + 1]
+    same(topology(part)$node, match(world_nodes, unique(world_nodes)) - 1L)
+    if (trial %% 2 == 0) {
+      comm_free(part)
+      same(class(tryCatch(barrier(part), error = identity))[1], "tutti_bad_argument")
+    }
+  }
+})
+
+case("a communicator that one rank has collected does no harm", {
+  part <- comm_split(0)
+  if (me == 0) {
+    rm(part)
+    gc()
+  }
+  same(allreduce(1L, comm = comm_split(0)), size)
+})
+
+case("local_indices() shares a range out", {
+  for (n in c(0, 1, size - 1, size, 10 * size + 1)) {
+    shares <- lapply(ranks, function(rank) local_indices(n, rank))
+    same(unlist(shares), seq_len(n))
+    same(lengths(shares), as.integer(n %/% size + (ranks < n %% size)))
+  }
+  huge <- local_indices(2^40, last)
+  same(huge[length(huge)], 2^40)
+})
+
+case("no call touches the random stream", {
+  before <- .Random.seed
+  list(allreduce(1), allgather("a"), comm_split(1), allreduce_by(1, 1), node_shared(1), on_root(1))
+  same(.Random.seed, before)
+})
