@@ -27,6 +27,7 @@ contenders <- list(
   pbdMPI = list(forms = "pbdMPI", start = function(folder) {
     suppressMessages(library(pbdMPI))
     pbdMPI::init()
+    pbdMPI:::api.comm.split.by.node()
     list(rank = pbdMPI::comm.rank(), barrier = pbdMPI::spmd.barrier, stop = pbdMPI::finalize)
   }),
   Rmpi = list(forms = "Rmpi", start = function(folder) {

@@ -64,6 +64,7 @@ test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec
   results <- NULL
   test_that(paste(label, "runs to its end"), {
     scripts <- normalizePath(test_path("ranks", paste0(c("harness", files), ".R")))
+    env <- c(env, TUTTI_TIMEOUT = stretch(60))
     expect_success_of(run(c(launcher, rscript, scripts[1], folder, scripts[-1]), env, limit = 600))
     results <<- lapply(file.path(folder, seq_len(n) - 1L), readRDS)
   })
@@ -86,3 +87,15 @@ value_files <- c("reduce", "reduce-objects", "join", "move", "summaries", "async
 nodes <- function(labels) c(TUTTI_NODES = paste(labels, collapse = ","))
 
 plain_path <- c(TUTTI_SHARED_MEMORY = "false")
+
+example_file <- function(name) system.file("examples", name, package = "tutti")
+
+# A script from the checkout's tools/, which all need root for their namespaces.
+tool <- function(name) {
+  path <- file.path(Sys.getenv("TUTTI_TOOLS"), name)
+  skip_if_not(file.exists(path), "TUTTI_TOOLS does not name a checkout's tools folder")
+  skip_if_not(Sys.info()[["effective_user"]] == "root", "namespaces need root")
+  path
+}
+
+on_hosts <- function(placement, ...) c(tool("hosts"), ..., paste(placement, collapse = ","))

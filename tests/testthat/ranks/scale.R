@@ -1,0 +1,31 @@
+# A short pass over every algorithm, for jobs with many ranks.
+
+case("reductions", {
+  for (n in c(1, 900, 9000, 300000)) {
+    x <- seq_len(n) + me
+    expected <- seq_len(n) * size + sum(ranks)
+    same(allreduce(x), expected, n)
+    same(reduce_to(x, root = last - 1), on(last - 1, expected), n)
+    same(prefix_reduce(x, max), x, n)
+  }
+  same(allreduce(rep(.Machine$integer.max, 5e4)), rep(size * as.double(.Machine$integer.max), 5e4))
+  x <- rnorm(size)[me + 1] * 10^(me %% 9)
+  if (mpi_info()$path == "tuned") same(allreduce(rep(x, 2e5)), rep(allreduce(x), 2e5))
+  same(allreduce(me, c), ranks)
+})
+
+case("moving data", {
+  for (n in c(1, 300, 20000)) {
+    pieces <- for_ranks(function(rank) seq_len(n * (rank %% 3)) + rank)
+    same(allgather(mine(pieces)), unlist(pieces), n)
+    same(gather_to(mine(pieces), last), on(last, unlist(pieces)), n)
+    same(scatter_from(on(5, pieces), 5, "list"), mine(pieces), n)
+    same(bcast(on(last, unlist(pieces)), last), unlist(pieces), n)
+    same(alltoall(lapply(pieces, `-`, me)), lapply(ranks, function(from) mine(pieces) - from), n)
+  }
+})
+
+case("errors", {
+  fails(allreduce(seq_len(1 + (me == 7))), "tutti_mismatch", "rank 7: 2", 7)
+  fails(together(if (me == 9) stop("nine") else barrier()), "tutti_rank_error", "nine", 9)
+})
