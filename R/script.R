@@ -47,3 +47,37 @@ cat_root <- function(..., comm = comm_world()) {
   if (is_root(comm)) cat(...)
   invisible()
 }
+
+#' Print from every rank, in order
+#'
+#' Rank 0 prints each rank's output as one block, under a line that names the rank. Ranks that print
+#' nothing get no block. These are collectives.
+#'
+#' @inheritParams print_root
+#' @return `print_ranks()` returns `x`, and `cat_ranks()` returns `NULL`, both invisibly.
+#' @examples
+#' print_ranks(local_indices(10))
+#' cat_ranks("on", Sys.info()[["nodename"]], "\n")
+#' @export
+print_ranks <- function(x, ..., comm = comm_world()) {
+  list(x, ...)
+  show_in_order("print_ranks", print(x, ...), comm)
+  invisible(x)
+}
+
+#' @rdname print_ranks
+#' @export
+cat_ranks <- function(..., comm = comm_world()) {
+  list(...)
+  show_in_order("cat_ranks", cat(...), comm)
+  invisible()
+}
+
+show_in_order <- function(name, printing, comm) {
+  lines <- agree(name, comm, value = utils::capture.output(invisible(printing)))
+  blocks <- gather_to(lines, 0, "list", comm)
+  for (i in which(lengths(blocks) > 0L)) writeLines(c(sprintf("[rank %d]", i - 1L), blocks[[i]]))
+  flush(stdout())
+  # So that no rank's later output overtakes these blocks.
+  barrier(comm)
+}

@@ -38,9 +38,10 @@
 #' | | `TUTTI_NODES` | unset | A node label per rank, as `0,1,0,1`; it can only divide real nodes |
 #' | | `TUTTI_SHARED_MEMORY` | `true` | `false` selects the plain path; see [mpi_info()] |
 #'
-#' Environment variables are read once, by the first call. An option overrides its variable at any
-#' time.
+#' The first call checks all of these. The two limits can be changed later, and an option overrides
+#' its variable.
 #'
+#' @importFrom parallel nextRNGStream nextRNGSubStream
 #' @useDynLib tutti, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"
 

@@ -23,7 +23,7 @@ same type, \code{NA}s and attributes. Where \code{NA} meets \code{NaN}, \code{NA
 \item \code{NULL} from a rank means "I have nothing". It is left out of a reduction or a join.
 \item Ranks must agree on the function, its options and the shape of the data. Logical, integer,
 double and complex values are promoted instead.
-\item Lengths are 64-bit. Lists and attributes may nest 100 levels deep.
+\item Lengths are 64-bit. Lists may nest 1,000 levels deep, or 100 in a reduction.
 }
 }
 
@@ -51,8 +51,8 @@ works. An uncaught error on any rank ends the whole job with a non-zero status.\
 }
 
 
-Environment variables are read once, by the first call. An option overrides its variable at any
-time.
+The first call checks all of these. The two limits can be changed later, and an option overrides
+its variable.
 }
 
 \author{

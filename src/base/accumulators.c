@@ -125,14 +125,6 @@ typedef struct {
 
 #define HALF (INT64_C(1) << 32)
 
-static _Thread_local bool lost_i64;
-
-bool wide_sum_i64_overflowed(void) {
-  const bool lost = lost_i64;
-  lost_i64 = false;
-  return lost;
-}
-
 static int64_t join_halves(halves x) {
   int64_t total = 0;
   if (x.high == NA_I64) {
@@ -141,7 +133,9 @@ static int64_t join_halves(halves x) {
   const int64_t high = x.high + x.low / HALF;
   const bool overflow = __builtin_mul_overflow(high, HALF, &total);
   total = overflow ? NA_I64 : total + x.low % HALF;
-  lost_i64 |= total == NA_I64;
+  if (total == NA_I64) {
+    type_note_lost_value();
+  }
   return total;
 }
 

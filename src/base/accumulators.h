@@ -14,7 +14,4 @@ extern const struct kernel rank_min_f64, rank_max_f64, rank_min_i64, rank_max_i6
 extern const struct kernel wide_sum, wide_mean, wide_prod_f64, wide_prod_complex;
 extern const struct kernel wide_sum_i64;
 
-/* Whether a total has become NA, for want of a wider type, since this thread last asked. */
-bool wide_sum_i64_overflowed(void);
-
 #endif

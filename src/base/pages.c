@@ -1,9 +1,14 @@
 #include "base/pages.h"
 
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+
+static bool is_lazy;
+
+void pages_fault_lazily(void) { is_lazy = true; }
 
 #if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_WRITE)
 
@@ -16,7 +21,8 @@ static int64_t gap_to(const uint8_t *address, int64_t unit) {
 /* One call maps a range faster than a fault for each page does. */
 static void populate(uint8_t *start, int64_t bytes, int64_t page) {
   unsigned char resident = 0;
-  if (bytes > 0 && mincore(start + bytes - page, 1, &resident) == 0 && !(resident & 1)) {
+  if (!is_lazy && bytes > 0 && mincore(start + bytes - page, 1, &resident) == 0 &&
+      !(resident & 1)) {
     madvise(start, (size_t)bytes, MADV_POPULATE_WRITE);
   }
 }

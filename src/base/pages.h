@@ -7,4 +7,8 @@
  * are most of the cost of a large result. */
 void pages_expect_writes(void *start, int64_t bytes);
 
+/* Across a network, faults are better taken during the transfer, while the link is busy, than
+ * before it. */
+void pages_fault_lazily(void);
+
 #endif

@@ -29,6 +29,19 @@ int64_t run_elements_before(const struct run *run, int64_t bytes) {
   return min64(max64(bytes - run->offset, 0) >> shift, run->count);
 }
 
+void run_skip(struct run *run, int64_t count) {
+  const int64_t kept = clamp64(count, run->keep_from, run->keep_to) - run->keep_from;
+  if (kept > 0) {
+    run->result = (uint8_t *)run->result + kept * type_size(run->result_type);
+  }
+  if (run->source != NULL) {
+    run->source = (const uint8_t *)run->source + count * type_size(run->source_type);
+  }
+  run->count -= count;
+  run->keep_from = max64(run->keep_from - count, 0);
+  run->keep_to = max64(run->keep_to - count, 0);
+}
+
 /* The last run that starts at or before `offset`. */
 static const struct run *run_at(const struct plan *plan, int64_t offset) {
   int64_t low = 0;

@@ -42,4 +42,7 @@ const uint8_t *plan_view(const struct plan *plan, int64_t from, int64_t to, uint
 /* How many elements of a run lie in the first `bytes` of the stream. */
 int64_t run_elements_before(const struct run *run, int64_t bytes);
 
+/* Leaves out a run's first `count` elements. The plan must be laid out again. */
+void run_skip(struct run *run, int64_t count);
+
 #endif

@@ -6,6 +6,23 @@
 
 enum { TILE = 256 };
 
+static _Thread_local bool lost_values;
+
+void type_note_lost_value(void) { lost_values = true; }
+
+bool type_lost_values(void) {
+  const bool lost = lost_values;
+  lost_values = false;
+  return lost;
+}
+
+static int32_t double_to_integer(double x) {
+  if (fabs(x) >= 0x1p31) {
+    type_note_lost_value();
+  }
+  return fabs(x) < 0x1p31 ? (int32_t)x : NA_I32;
+}
+
 static double float_to_double(uint32_t bits) {
   float x = 0;
   memcpy(&x, &bits, sizeof x);
@@ -56,7 +73,9 @@ static void from_double(void *out, value_type to, const void *in, int64_t count)
     EACH(uint32_t, double, double_to_float(x))
     break;
   default:
-    EACH(int32_t, double, fabs(x) < 0x1p31 ? (int32_t)x : NA_I32)
+    for (int64_t i = 0; i < count; i++) {
+      ((int32_t *)out)[i] = double_to_integer(((const double *)in)[i]);
+    }
   }
 }
 

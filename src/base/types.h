@@ -58,6 +58,10 @@ static inline bool type_reads_as(value_type from, value_type to) {
 /* Converts as R's coercions do: NA stays NA, and what does not fit becomes NA. Not for raw. */
 void type_convert(void *out, value_type to, const void *in, value_type from, int64_t count);
 
+/* Whether this thread has turned a value that did not fit into NA, since it last asked. */
+bool type_lost_values(void);
+void type_note_lost_value(void);
+
 /* Whether element `index` is one that na.rm removes. */
 bool type_is_missing(const void *values, value_type type, int64_t index);
 

@@ -139,7 +139,9 @@ SEXP r_await_request(SEXP pointer, SEXP op, SEXP rank, SEXP alone) {
   const struct request *request = request_of(pointer);
   SEXP held = R_ExternalPtrProtected(pointer);
   check_status(NULL, request->task.done ? STATUS_OK : job_check_usable(request->comm));
+  const struct trace_mark mark = {meter_start(), meter};
   const status outcome = request_wait(request);
+  meter_stop(&meter.waiting, mark.started);
   if (outcome == STATUS_ABSENT && request->absent != NULL) {
     raise_absence(request->name, request->absent);
   }
@@ -147,6 +149,7 @@ SEXP r_await_request(SEXP pointer, SEXP op, SEXP rank, SEXP alone) {
 
   struct call call;
   call_begin(&call, "await", alone);
+  call.mark = mark;
   const bool is_reduced = request->holds == HOLDS_REDUCTION;
   const bool differs = request->holds == HOLDS_CALLS;
   const char *names[] = {is_reduced ? "value" : differs ? "calls" : "objects", ""};

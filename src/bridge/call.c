@@ -10,7 +10,7 @@
 void call_begin(struct call *call, const char *name, SEXP handle) {
   struct comm *comm = handle_comm(handle);
   check_status(NULL, job_check_usable(comm));
-  scope_check(comm, name);
+  check_status(NULL, scope_check(comm, name));
   comm->call = call->name = name;
   call->handle = handle;
   call->comm = comm;
@@ -18,10 +18,14 @@ void call_begin(struct call *call, const char *name, SEXP handle) {
   call->option_count = 0;
   call->arena_used = call->kept_count = 0;
   call->is_guarded = false;
+  call->mark = (struct trace_mark){meter_start(), meter};
   PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
 }
 
 SEXP call_end(const struct call *call, SEXP result) {
+  if (call->mark.started > 0 && meter.on) {
+    trace_record(call->name, &call->mark);
+  }
   /* What was kept must not look shared afterwards. */
   for (SEXP cell = call->kept; call->kept_count > 1 && cell != R_NilValue; cell = CDR(cell)) {
     SETCAR(cell, R_NilValue);

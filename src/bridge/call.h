@@ -3,6 +3,7 @@
 #define TUTTI_CALL_H
 
 #include "bridge/raise.h"
+#include "bridge/trace.h"
 #include "bridge/values.h"
 #include "core/round.h"
 
@@ -18,6 +19,7 @@ struct call {
   const char *option_names[MOST_OPTIONS];
   SEXP options[MOST_OPTIONS];
   bool is_guarded; /* call_prepare() is under way */
+  struct trace_mark mark;
   SEXP kept;
   PROTECT_INDEX kept_index;
   int64_t kept_count, arena_used;

@@ -15,21 +15,33 @@
   X(barrier, 1)                                                                                    \
   X(bcast, 3)                                                                                      \
   X(builtin_comm, 1)                                                                               \
+  X(checksum, 1)                                                                                   \
   X(comm_free, 1)                                                                                  \
+  X(comm_from_handle, 1)                                                                           \
+  X(comm_handle, 1)                                                                                \
   X(comm_rank, 1)                                                                                  \
   X(comm_relative, 2)                                                                              \
   X(comm_size, 1)                                                                                  \
   X(comm_split, 3)                                                                                 \
+  X(console_admit, 3)                                                                              \
+  X(console_close, 1)                                                                              \
+  X(console_interrupt, 3)                                                                          \
+  X(console_is_open, 1)                                                                            \
+  X(console_open, 1)                                                                               \
+  X(console_receive, 2)                                                                            \
+  X(console_send, 3)                                                                               \
   X(enter_solo, 2)                                                                                 \
   X(exact_total, 3)                                                                                \
   X(exact_value, 2)                                                                                \
   X(finalize, 0)                                                                                   \
   X(gather_to, 4)                                                                                  \
   X(group_rows, 1)                                                                                 \
+  X(is_forked, 0)                                                                                  \
   X(is_in_step, 0)                                                                                 \
   X(job_facts, 1)                                                                                  \
   X(join_locally, 2)                                                                               \
   X(leave_solo, 0)                                                                                 \
+  X(library_version, 0)                                                                            \
   X(node_shared, 4)                                                                                \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
@@ -43,10 +55,22 @@
   X(scatter_from, 4)                                                                               \
   X(sendrecv, 4)                                                                                   \
   X(start_request, 4)                                                                              \
+  X(sync_folder, 1)                                                                                \
+  X(team_join, 3)                                                                                  \
+  X(team_receive, 0)                                                                               \
+  X(team_send, 1)                                                                                  \
+  X(team_set_command, 1)                                                                           \
+  X(tickets_close, 1)                                                                              \
+  X(tickets_draw, 2)                                                                               \
+  X(tickets_open, 1)                                                                               \
   X(together_end, 2)                                                                               \
   X(together_fail, 1)                                                                              \
   X(topology, 1)                                                                                   \
-  X(vector_operand, 2)
+  X(trace_is_on, 0)                                                                                \
+  X(trace_start, 0)                                                                                \
+  X(trace_stop, 0)                                                                                 \
+  X(vector_operand, 2)                                                                             \
+  X(write_synced, 3)
 
 #define PARAMETERS_0 void
 #define PARAMETERS_1 SEXP

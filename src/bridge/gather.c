@@ -89,13 +89,21 @@ static SEXP unpack_list(struct gathering *gathering) {
   return list;
 }
 
+/* A piece that is all bulk comes back through the transfer instead, so that copying it overlaps
+ * the others' arrival, and reads it while it is in cache. */
+static bool copies_own_piece(const struct gathering *gathering) {
+  const struct part *own = share_own_parts(&gathering->share);
+  return own->bulk_bytes <= 1000 * own->head_bytes;
+}
+
 static SEXP unpack_joined(struct gathering *gathering) {
   struct call *call = &gathering->call;
   const struct joining *joining = &gathering->joining;
   const int32_t size = call->comm->size;
   struct piece *pieces = call_memory(call, size * (int64_t)sizeof *pieces);
   for (int32_t rank = 0; rank < size; rank++) {
-    pieces[rank].columns = rank == call->comm->rank ? joining->like : NULL;
+    pieces[rank].columns =
+        rank == call->comm->rank && copies_own_piece(gathering) ? joining->like : NULL;
     if (pieces[rank].columns == NULL) {
       pieces[rank].unpacker = unpacker_begin(call, &gathering->share.parts[rank]);
     }

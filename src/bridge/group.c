@@ -188,6 +188,7 @@ SEXP r_reduce_groups(SEXP x, SEXP of_row, SEXP group_count, SEXP op, SEXP na_rm)
       kernel->combine(accumulator, accumulator, tile + i * size, size);
     }
   }
+  type_lost_values();
   plan_finish(&totals, 0, count * size, total);
   warn_of_lost_sums();
   UNPROTECT(1);

@@ -23,21 +23,30 @@ const struct job *current_job(void) {
   return job;
 }
 
-struct comm *handle_comm(SEXP handle) {
+status handle_find(SEXP handle, struct comm **comm) {
   SEXP tag = TYPEOF(handle) == EXTPTRSXP ? R_ExternalPtrTag(handle) : R_NilValue;
   if (tag == world_tag || tag == self_tag) {
-    return tag == world_tag ? current_job()->world : current_job()->self;
+    const struct job *job = NULL;
+    TRY(job_get(&job));
+    *comm = tag == world_tag ? job->world : job->self;
+    return STATUS_OK;
   }
   if (handle == R_NilValue) {
-    call_reject(NULL, "`comm` is NULL: this rank is not a member of that communicator.");
+    return FAIL(STATUS_BAD_ARGUMENT,
+                "`comm` is NULL: this rank is not a member of that communicator.");
   }
   if (tag != split_tag && tag != relative_tag) {
-    call_reject(NULL, "`comm` must be a communicator, such as comm_world().");
+    return FAIL(STATUS_BAD_ARGUMENT, "`comm` must be a communicator, such as comm_world().");
   }
-  struct comm *comm = R_ExternalPtrAddr(handle);
-  if (comm == NULL || comm->released) {
-    call_reject(NULL, "`comm` has been freed, or was made by another process.");
-  }
+  *comm = R_ExternalPtrAddr(handle);
+  return *comm != NULL && !(*comm)->released
+             ? STATUS_OK
+             : FAIL(STATUS_BAD_ARGUMENT, "`comm` has been freed, or was made by another process.");
+}
+
+struct comm *handle_comm(SEXP handle) {
+  struct comm *comm = NULL;
+  check_status(NULL, handle_find(handle, &comm));
   return comm;
 }
 
@@ -59,6 +68,27 @@ static SEXP new_handle(struct comm *comm, SEXP tag, SEXP parent) {
 
 SEXP r_builtin_comm(SEXP is_world) {
   return new_handle(NULL, Rf_asLogical(is_world) ? world_tag : self_tag, R_NilValue);
+}
+
+SEXP handle_for(struct comm *comm) { return new_handle(comm, relative_tag, R_NilValue); }
+
+SEXP r_comm_handle(SEXP handle) {
+  const int number = job_fortran_handle(handle_comm(handle));
+  if (number == -1) {
+    check_status(NULL,
+                 FAIL(STATUS_UNUSABLE, "MPI is not running, so there is no handle. Start the job "
+                                       "with mpiexec, or load the other MPI package first."));
+  }
+  return Rf_ScalarInteger(number);
+}
+
+SEXP r_comm_from_handle(SEXP number) {
+  struct comm *comm = NULL;
+  const struct job *job = current_job();
+  raise_status(job_adopt(Rf_asInteger(number), &comm), job->world);
+  SEXP handle = new_handle(comm, split_tag, R_NilValue);
+  comm_drop(comm);
+  return handle;
 }
 
 SEXP r_comm_rank(SEXP handle) { return Rf_ScalarInteger(handle_comm(handle)->rank); }

@@ -7,6 +7,11 @@
 
 void handle_on_load(void);
 
+/* Starts the job if need be. */
+status handle_find(SEXP handle, struct comm **comm);
+
+SEXP handle_for(struct comm *comm);
+
 /* Each starts the job if need be, and raises an error on this rank alone. */
 const struct job *current_job(void);
 struct comm *handle_comm(SEXP handle);

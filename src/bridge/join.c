@@ -137,7 +137,8 @@ SEXP join_column(const struct joining *joining, int64_t index, struct piece *pie
   int64_t total = 0;
   bool any_labels = false;
   for (struct piece *piece = pieces; piece < pieces + count; piece++) {
-    const uint64_t code = piece->columns != NULL ? extent_and_labels(&piece->columns[index]) : unpack_number(&piece->unpacker);
+    const uint64_t code = piece->columns != NULL ? extent_and_labels(&piece->columns[index])
+                                                 : unpack_number(&piece->unpacker);
     piece->extent = (int64_t)(code / 2);
     piece->has_labels = code % 2 == 1;
     any_labels |= piece->has_labels;

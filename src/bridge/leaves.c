@@ -118,13 +118,7 @@ void leaves_widen(struct leaves *leaves, int64_t finished) {
       set_result(leaves, i, wider);
     }
     run->kernel = kernel_for(leaves->reduction, type_of_leaf(leaves, i));
-    run->count -= done;
-    run->keep_from = max64(run->keep_from - done, 0);
-    run->keep_to = max64(run->keep_to - done, 0);
-    run->result = (uint8_t *)run->result + written * type_size(run->result_type);
-    if (run->source != NULL) {
-      run->source = (const uint8_t *)run->source + done * type_size(run->source_type);
-    }
+    run_skip(run, done);
   }
   plan_lay_out(plan);
 }

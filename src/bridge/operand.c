@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "base/accumulators.h"
 #include "base/numbers.h"
 #include "bridge/entry.h"
 
@@ -226,7 +225,7 @@ void copy_result_attributes(SEXP result, SEXP x, bool keeps_class) {
 }
 
 void warn_of_lost_sums(void) {
-  if (wide_sum_i64_overflowed()) {
+  if (type_lost_values()) {
     Rf_warning("NAs produced by integer64 overflow");
   }
 }

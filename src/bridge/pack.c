@@ -174,12 +174,8 @@ void pack_slice(struct packer *packer, SEXP x, struct placement placement, SEXP 
   }
 }
 
-static void write_bytes(R_outpstream_t stream, void *data, int bytes) {
-  memcpy(extend_head(stream->data, bytes), data, (size_t)bytes);
-}
-
-static void write_byte(R_outpstream_t stream, int byte) {
-  *extend_head(stream->data, 1) = (uint8_t)byte;
+static void append_to_head(void *packer, const void *data, int64_t bytes) {
+  memcpy(extend_head(packer, bytes), data, (size_t)bytes);
 }
 
 static void serialize_rest(struct packer *packer) {
@@ -189,10 +185,7 @@ static void serialize_rest(struct packer *packer) {
     SET_VECTOR_ELT(list, i, ((SEXP *)packer->serialized.data)[i]);
   }
   memcpy(packer->head.data, &packer->head.bytes, sizeof(int64_t));
-  struct R_outpstream_st stream;
-  R_InitOutPStream(&stream, packer, R_pstream_binary_format, 3, write_byte, write_bytes, NULL,
-                   R_NilValue);
-  R_Serialize(list, &stream);
+  serialize_to(list, append_to_head, packer);
   UNPROTECT(1);
 }
 

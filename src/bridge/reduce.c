@@ -71,6 +71,7 @@ static void redo_wide(struct reducing *reducing) {
   struct leaves *leaves = &reducing->leaves;
   struct call *call = &reducing->call;
   bool exceeds = false;
+  type_lost_values();
   call_prepare(call, widen, reducing);
   check_status(call, run_plan(reducing));
   /* The parts of one result have one type. */

@@ -23,31 +23,31 @@ SEXP r_leave_solo(void) {
 }
 
 static bool share_another_rank(const struct comm *a, const struct comm *b) {
-  uint8_t *in_a = (uint8_t *)S_alloc(roster.size, 1);
-  for (int32_t rank = 0; rank < a->size; rank++) {
-    in_a[a->party.world_ranks[rank]] = rank != a->rank;
-  }
-  for (int32_t rank = 0; rank < b->size; rank++) {
-    if (in_a[b->party.world_ranks[rank]]) {
-      return true;
+  for (int32_t i = 0; i < a->size; i++) {
+    for (int32_t j = 0; i != a->rank && j < b->size; j++) {
+      if (a->party.world_ranks[i] == b->party.world_ranks[j]) {
+        return true;
+      }
     }
   }
   return false;
 }
 
-void scope_check(const struct comm *comm, const char *call) {
-  if (solos == NULL || comm == current_job()->self) {
-    return;
+status scope_check(const struct comm *comm, const char *call) {
+  if (solos == NULL || CDR(solos) == R_NilValue || comm == current_job()->self) {
+    return STATUS_OK;
   }
   for (SEXP solo = CDR(solos); solo != R_NilValue; solo = CDR(solo)) {
-    const struct comm *enclosing = handle_comm(CDAR(solo));
+    struct comm *enclosing = NULL;
+    TRY(handle_find(CDAR(solo), &enclosing));
     if (comm == enclosing || share_another_rank(comm, enclosing)) {
-      call_reject(NULL,
+      return FAIL(STATUS_BAD_ARGUMENT,
                   "%s() cannot run inside %s(), where this rank works alone and the others take "
                   "no part.\nMove it outside, or pass `comm = comm_self()`.",
                   call, CHAR(STRING_ELT(CAAR(solo), 0)));
     }
   }
+  return STATUS_OK;
 }
 
 SEXP r_is_in_step(void) { return Rf_ScalarLogical(poison_cause() == NULL); }

@@ -4,7 +4,7 @@
 
 #include "core/comm.h"
 
-/* Raises an error if the collective needs ranks that are waiting for this one to work alone. */
-void scope_check(const struct comm *comm, const char *call);
+/* Fails if the collective needs ranks that are waiting for this one to work alone. */
+status scope_check(const struct comm *comm, const char *call);
 
 #endif

@@ -14,11 +14,9 @@ static const uint8_t *take(struct unpacker *unpacker, int64_t bytes) {
   return unpacker->next - bytes;
 }
 
-static void read_bytes(R_inpstream_t stream, void *out, int bytes) {
-  memcpy(out, take(stream->data, bytes), (size_t)bytes);
+static void read_bytes(void *unpacker, void *out, int64_t bytes) {
+  memcpy(out, take(unpacker, bytes), (size_t)bytes);
 }
-
-static int read_byte(R_inpstream_t stream) { return *take(stream->data, 1); }
 
 struct unpacker unpacker_begin(struct call *call, struct part *part) {
   struct unpacker unpacker = {call,       part,
@@ -29,11 +27,8 @@ struct unpacker unpacker_begin(struct call *call, struct part *part) {
   if (serialized_at != 0) {
     require(serialized_at >= (int64_t)sizeof serialized_at && serialized_at < part->head_bytes);
     struct unpacker rest = {.next = part->head + serialized_at, .end = unpacker.end};
-    struct R_inpstream_st stream;
     unpacker.end = rest.next;
-    R_InitInPStream(&stream, &rest, R_pstream_binary_format, read_byte, read_bytes, NULL,
-                    R_NilValue);
-    unpacker.serialized = call_keep(call, R_Unserialize(&stream));
+    unpacker.serialized = call_keep(call, unserialize_from(read_bytes, &rest));
     require(TYPEOF(unpacker.serialized) == VECSXP);
   }
   return unpacker;

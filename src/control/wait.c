@@ -17,7 +17,6 @@ static const double ANSWER_WITHIN = 0.4;
 static const double STAGGER = 0.2;
 
 static const struct wait_host *host;
-static struct wait_limits settings = {60, INFINITY};
 static int32_t spins = SPINS;
 static _Thread_local bool in_background;
 
@@ -40,17 +39,11 @@ static status read_seconds(const char *name, double *seconds) {
   return STATUS_OK;
 }
 
-status wait_read_settings(void) {
-  TRY(read_seconds("TUTTI_STALL", &settings.stall));
-  return read_seconds("TUTTI_TIMEOUT", &settings.timeout);
-}
-
-struct wait_limits wait_current_limits(void) {
-  struct wait_limits limits = settings;
-  if (host != NULL) {
-    host->adjust_limits(&limits);
-  }
-  return limits;
+status wait_read_limits(struct wait_limits *limits) {
+  *limits = (struct wait_limits){60, INFINITY};
+  TRY(read_seconds("TUTTI_STALL", &limits->stall));
+  TRY(read_seconds("TUTTI_TIMEOUT", &limits->timeout));
+  return host == NULL ? STATUS_OK : host->adjust_limits(limits);
 }
 
 /* Lower ranks ask first, so that the others learn that the report is not theirs to make. */
@@ -94,7 +87,12 @@ static status check(struct wait *wait, double waited) {
   }
   if (!wait->is_long) {
     wait->is_long = true;
-    wait->limits = wait_current_limits();
+    /* An error here would put this rank out of step over a typing mistake. */
+    static bool has_complained;
+    if (wait_read_limits(&wait->limits) != STATUS_OK && !has_complained) {
+      has_complained = true;
+      report("%s", status_detail());
+    }
     schedule_roll_call(wait, wait->limits.stall);
     TRY(roll_call_reset());
   }
@@ -105,9 +103,8 @@ static status check(struct wait *wait, double waited) {
 }
 
 /* A tenth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
-static void doze(double waited) {
-  const double seconds = fmax(fmin(waited / 10, 1e-3), fmin(waited / 100, 10e-3));
-  nanosleep(&(struct timespec){0, (long)(seconds * 1e9)}, NULL);
+double wait_nap_seconds(double waited) {
+  return fmax(fmin(waited / 10, 1e-3), fmin(waited / 100, 10e-3));
 }
 
 static inline void relax(void) {
@@ -126,10 +123,11 @@ status wait_pause(struct wait *wait) {
   }
   const double now = clock_seconds();
   if (wait->pauses == spins) {
-    *wait = (struct wait){wait->occasion, wait->endless, spins + 1, now, .next_check = CHECK_EVERY};
+    *wait = (struct wait){wait->occasion, wait->endless, wait->is_idle,
+                          spins + 1,      now,           .next_check = CHECK_EVERY};
   }
   const double waited = now - wait->since;
-  if (waited >= wait->next_check) {
+  if (waited >= wait->next_check && !wait->is_idle) {
     wait->next_check = waited + CHECK_EVERY;
     const status outcome = check(wait, waited);
     if (outcome != STATUS_OK) {
@@ -139,7 +137,7 @@ status wait_pause(struct wait *wait) {
   if (waited < YIELD_FOR && !in_background) {
     sched_yield();
   } else {
-    doze(waited);
+    nanosleep(&(struct timespec){0, (long)(wait_nap_seconds(waited) * 1e9)}, NULL);
   }
   return STATUS_OK;
 }

@@ -13,12 +13,13 @@ struct wait_limits {
 /* What the program around the core decides. Neither function may jump. */
 struct wait_host {
   bool (*interrupted)(void);
-  void (*adjust_limits)(struct wait_limits *limits);
+  status (*adjust_limits)(struct wait_limits *limits);
 };
 
 struct wait {
   struct occasion occasion;
   bool endless; /* reports a stall, but never times out */
+  bool is_idle; /* for no rank in particular: nothing is reported or checked */
   int32_t pauses;
   /* Set as the wait grows long. */
   double since, next_check, next_roll_call, roll_call_ends;
@@ -28,9 +29,8 @@ struct wait {
 
 void wait_set_host(const struct wait_host *host);
 
-/* Reads TUTTI_STALL and TUTTI_TIMEOUT. */
-status wait_read_settings(void);
-struct wait_limits wait_current_limits(void);
+/* From TUTTI_STALL, TUTTI_TIMEOUT and the host. A limit that is set badly keeps its default. */
+status wait_read_limits(struct wait_limits *limits);
 
 /* Where ranks outnumber cores, spinning only delays the rank that is being waited for. */
 void wait_set_crowded(bool crowded);
@@ -40,6 +40,9 @@ void wait_in_background(void);
 
 /* Any status but STATUS_OK has poisoned the job. */
 status wait_pause(struct wait *wait);
+
+/* How long to sleep, having waited this long. */
+double wait_nap_seconds(double waited);
 
 /* Restarts the clock. */
 static inline void wait_progressed(struct wait *wait) { wait->pauses = 0; }

@@ -50,7 +50,9 @@ static void *keep_watch(void *argument) {
 status watched(status (*blocking)(void), const char *what) {
   /* MPI needs this long to start on a busy machine, even with every rank present. */
   const double allowance = 5;
-  struct watch watch = {what, wait_current_limits(), PTHREAD_MUTEX_INITIALIZER};
+  struct watch watch = {what, .blocked = PTHREAD_MUTEX_INITIALIZER};
+  /* The ranks refuse bad limits together, once they can talk. */
+  wait_read_limits(&watch.limits);
   watch.limits.stall += allowance;
   watch.limits.timeout += allowance;
   pthread_t thread;

@@ -49,6 +49,6 @@ void worker_stop(struct worker *worker) {
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->wake);
     pthread_join(worker->thread, NULL);
-    worker->started = false;
+    worker->started = worker->stopping = false;
   }
 }

@@ -28,7 +28,7 @@ status worker_submit(struct worker *worker, struct task *task);
 
 static inline bool worker_is_idle(const struct worker *worker) { return worker->unfinished == 0; }
 
-/* The worker must be idle. */
+/* Waits for the tasks that remain. */
 void worker_stop(struct worker *worker);
 
 #endif

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/pages.h"
 #include "control/mpi_call.h"
 #include "core/sharing.h"
 
@@ -64,7 +65,8 @@ static status read_settings(struct settings *settings, bool use_labels) {
     return FAIL(STATUS_BAD_ARGUMENT, "TUTTI_SHARED_MEMORY must be true or false, not \"%.200s\".",
                 shared);
   }
-  TRY(wait_read_settings());
+  struct wait_limits limits;
+  TRY(wait_read_limits(&limits));
   return use_labels ? read_labels(settings) : STATUS_OK;
 }
 
@@ -132,6 +134,9 @@ status census_of_world(struct machine *machine) {
   int32_t node = 0;
   TRY(agree_on_settings(&settings));
   TRY(find_node(machine, settings.label, &node));
+  if (machine->ranks < roster.size) {
+    pages_fault_lazily();
+  }
   TRY(enrol(node));
   MPI_TRY(MPI_Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, roster.members, sizeof(struct member),
           MPI_BYTE, MPI_COMM_WORLD);

@@ -108,13 +108,14 @@ static status create_relatives(struct comm *comm) {
   return create_part(comm, &comm->between, comm_is_leader(comm) ? 0 : MPI_UNDEFINED);
 }
 
-/* Made now, so that starting a request never waits. */
+/* Made now, so that neither starting a request nor asking for a handle waits. */
 static status create_twin(struct comm *comm) {
   MPI_Comm mpi = MPI_COMM_NULL;
   if (comm->size == 1 || comm->is_twin) {
     comm->twin = comm;
     return STATUS_OK;
   }
+  MPI_TRY(MPI_Comm_dup, comm->mpi, &comm->for_others);
   MPI_TRY(MPI_Comm_dup, comm->mpi, &mpi);
   return create(&comm->twin, mpi, hash_text(comm->party.id, "twin"), true);
 }
@@ -134,6 +135,7 @@ static status create(struct comm **comm, MPI_Comm mpi, uint64_t id, bool is_twin
   }
   **comm = (struct comm){.party.id = id,
                          .mpi = mpi,
+                         .for_others = MPI_COMM_NULL,
                          .call = "comm_split",
                          .next = first,
                          .holders = 1,
@@ -158,6 +160,11 @@ void comm_drop(struct comm *comm) {
   }
 }
 
+void comm_stop_dispenser(struct comm *comm) {
+  comm->dispenser.is_serving = false;
+  worker_stop(&comm->dispenser.worker);
+}
+
 static status release_relative(const struct comm *comm, struct comm *relative) {
   if (relative != NULL && relative != comm) {
     TRY(comm_release(relative));
@@ -175,6 +182,7 @@ status comm_release(struct comm *comm) {
     TRY(wait_pause(&wait));
   }
   worker_stop(&comm->worker);
+  comm_stop_dispenser(comm);
   TRY(release_relative(comm, comm->twin));
   TRY(release_relative(comm, comm->within));
   TRY(release_relative(comm, comm->between));
@@ -188,16 +196,18 @@ status comm_release(struct comm *comm) {
   *link = comm->next;
   comm->released = true;
 
-  struct scratch *scratches[] = {&comm->lanes, &comm->plain,   &comm->parts,
-                                 &comm->heads, &comm->pairing, &comm->splits};
+  struct scratch *scratches[] = {&comm->lanes,   &comm->plain,   &comm->parts, &comm->heads,
+                                 &comm->pairing, &comm->folding, &comm->splits};
   for (size_t i = 0; i < sizeof scratches / sizeof(struct scratch *); i++) {
     scratch_free(scratches[i]);
   }
   region_unmap(&comm->board_region);
   region_unmap(&comm->ring_region);
+  region_unmap(&comm->dispenser.region);
   topology_free(&comm->topology);
   free(comm->relay);
   free(comm->digests);
   free(comm->party.world_ranks);
+  TRY(comm->for_others == MPI_COMM_NULL ? STATUS_OK : MPI_CALL(MPI_Comm_free, &comm->for_others));
   return comm->mpi == MPI_COMM_NULL ? STATUS_OK : MPI_CALL(MPI_Comm_free, &comm->mpi);
 }

@@ -30,10 +30,21 @@ struct scratch {
   int64_t bytes;
 };
 
+/* See tickets.h. */
+struct dispenser {
+  struct region region;
+  _Atomic int64_t unshared;
+  _Atomic bool is_serving;
+  struct worker worker;
+  struct task task;
+  int64_t asked, drawn;
+};
+
 struct comm {
   struct party party;
   int32_t rank, size;
-  MPI_Comm mpi; /* MPI_COMM_NULL where MPI has not been started */
+  MPI_Comm mpi;        /* MPI_COMM_NULL where MPI has not been started */
+  MPI_Comm for_others; /* a duplicate, so that other code's messages never meet ours */
   struct topology topology;
   const char *call; /* the function under way, for messages */
 
@@ -52,7 +63,8 @@ struct comm {
   struct region ring_region;
   struct ring ring;
   struct relay *relay;
-  struct scratch lanes, plain, parts, heads, pairing;
+  struct scratch lanes, plain, parts, heads, pairing, folding;
+  struct dispenser dispenser;
 
   /* Relatives. `within` and `between` may be this communicator, or one of a single rank. */
   struct comm *within, *between;
@@ -73,6 +85,8 @@ status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id);
 
 /* Frees a communicator's resources. Every rank of it must be done with it. */
 status comm_release(struct comm *comm);
+
+void comm_stop_dispenser(struct comm *comm);
 
 /* Neither communicates, so a finalizer may call them. */
 struct comm *comm_hold(struct comm *comm);

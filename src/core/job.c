@@ -10,10 +10,12 @@
 #include "control/poison.h"
 #include "control/watchdog.h"
 #include "core/absence.h"
+#include "core/adopt.h"
 
 static struct job job;
 static enum { UNSTARTED, RUNNING, BROKEN, FINISHED } state;
 static bool is_loaded, is_fork;
+static void (*leave_team)(void);
 static status start_failure;
 static char start_detail[STATUS_DETAIL_BYTES];
 
@@ -36,6 +38,12 @@ static status say_farewell(void) {
   state = FINISHED;
   job.world->call = "finalize";
   TRY(stand_in(job.world, DIGEST_LEFT));
+  for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
+    comm_stop_dispenser(comm);
+  }
+  if (leave_team != NULL) {
+    leave_team();
+  }
   return job.uses_mpi ? notices_close() : STATUS_OK;
 }
 
@@ -81,7 +89,7 @@ static status start_with_mpi(void) {
 
 static status start(void) {
   MPI_Comm world = MPI_COMM_NULL;
-  job.uses_mpi = job.launcher.size != 1 || (mpi_has_started() && !mpi_has_ended());
+  job.uses_mpi = job.launcher.size != 1 || job_is_team() || (mpi_has_started() && !mpi_has_ended());
   if (job.uses_mpi && is_fork) {
     return FAIL(STATUS_UNUSABLE, "A forked process cannot start the job; its parent must.");
   }
@@ -89,8 +97,7 @@ static status start(void) {
     return FAIL(STATUS_UNUSABLE, "Another package has finalized MPI, which cannot start twice.");
   }
   if (job.uses_mpi) {
-    TRY(wait_read_settings() == STATUS_OK ? watched(start_with_mpi, "Starting MPI")
-                                          : start_with_mpi());
+    TRY(watched(start_with_mpi, "Starting MPI"));
     MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &world);
   } else {
     TRY(census_of_one(&job.machine, job.launcher.inherited));
@@ -125,6 +132,29 @@ status job_check_usable(const struct comm *comm) {
                 poison_cause());
   }
   return STATUS_OK;
+}
+
+void job_join_team(void (*leave)(void)) { leave_team = leave; }
+bool job_is_team(void) { return leave_team != NULL; }
+
+bool job_is_forked(void) { return is_fork; }
+
+int job_fortran_handle(const struct comm *comm) {
+  if (!mpi_has_started() || mpi_has_ended()) {
+    return -1;
+  }
+  if (comm->size == 1) {
+    return MPI_Comm_c2f(comm == job.world && job.uses_mpi ? MPI_COMM_WORLD : MPI_COMM_SELF);
+  }
+  return MPI_Comm_c2f(comm == job.world ? MPI_COMM_WORLD : comm->for_others);
+}
+
+status job_adopt(int handle, struct comm **comm) {
+  TRY(job_check_usable(job.world));
+  if (!mpi_has_started() || mpi_has_ended()) {
+    return FAIL(STATUS_BAD_ARGUMENT, "MPI is not running, so no handle names a communicator.");
+  }
+  return comm_adopt(handle, comm);
 }
 
 status job_finish(void) {

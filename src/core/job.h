@@ -23,6 +23,18 @@ status job_get(const struct job **job);
 /* Whether this process may make a collective call on the communicator. */
 status job_check_usable(const struct comm *comm);
 
+/* Makes this process a rank of a team, before the job starts. `leave` runs before MPI ends. */
+void job_join_team(void (*leave)(void));
+bool job_is_team(void);
+
+bool job_is_forked(void);
+
+/* MPI's integer for a communicator of the same ranks; -1 while MPI is not running. */
+int job_fortran_handle(const struct comm *comm);
+
+/* Collective over the communicator that the integer names. The caller holds the result. */
+status job_adopt(int handle, struct comm **comm);
+
 /* Waits for all ranks to do the same. Harmless twice. */
 status job_finish(void);
 

@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "base/numbers.h"
+#include "base/meter.h"
 #include "control/mpi_call.h"
 #include "control/poison.h"
 
@@ -63,6 +63,7 @@ status pair_begin(struct pair *pair, struct comm *comm, int32_t to, int32_t from
     pair->out.head = span_of(part->head, part->head_bytes);
     pair->out.cursor.span = pair->out.head_left > 0 ? &pair->out.head : part->source;
     pair->out.bulk = part->source;
+    meter.bytes += part->head_bytes + part->bulk_bytes;
   }
   TRY(to == NO_RANK ? STATUS_OK : greet(pair, &pair->out, &space->offer_out, &space->ready_in));
   return from == NO_RANK ? STATUS_OK : greet(pair, &pair->in, &space->ready_out, &space->offer_in);
@@ -127,7 +128,8 @@ static status run(struct pair *pair, bool until_sent) {
   const struct comm *comm = pair->comm;
   int32_t awaited[2];
   /* Each rank's wait is an occasion of its own. */
-  struct party party = {hash_word(hash_text(comm->party.id, "pair"), (uint64_t)comm->rank), 0, awaited};
+  struct party party = {hash_word(hash_text(comm->party.id, "pair"), (uint64_t)comm->rank), 0,
+                        awaited};
   struct wait wait = {.occasion = {&party, 0, comm->call}};
   for (;;) {
     bool moved = false;
@@ -147,7 +149,9 @@ static status run(struct pair *pair, bool until_sent) {
     if (moved) {
       wait_progressed(&wait);
     } else {
+      const double started = pair->in.greeted && pair->out.greeted ? 0 : meter_start();
       TRY(wait_pause(&wait));
+      meter_stop(&meter.waiting, started);
     }
   }
 }

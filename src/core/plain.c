@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "base/numbers.h"
+#include "base/meter.h"
 #include "control/mpi_call.h"
 
 #define WINDOW (256 * KIB)
@@ -77,7 +77,9 @@ static status reduce_window(struct comm *comm, struct window **window, MPI_Datat
     at = !at;
   }
   if (has_peers(comm->between)) {
+    const double started = meter_start();
     COLLECTIVE(comm, MPI_Iallreduce, &windows[at], &windows[!at], 1, type, op, comm->between->mpi);
+    meter_stop(&meter.on_network, started);
     at = !at;
   }
   if (has_peers(comm->within)) {
@@ -175,8 +177,10 @@ static status move_window(struct comm *comm, struct stretch stretch, uint8_t *da
   }
   if (has_peers(comm->between)) {
     count_shares(comm, stretch, true, counts, starts);
+    const double started = meter_start();
     COLLECTIVE(comm, MPI_Iallgatherv, MPI_IN_PLACE, 0, MPI_BYTE, data, counts, starts, MPI_BYTE,
                comm->between->mpi);
+    meter_stop(&meter.on_network, started);
   }
   if (has_peers(comm->within)) {
     COLLECTIVE(comm, MPI_Ibcast, data, (int)stretch.bytes, MPI_BYTE, 0, comm->within->mpi);

@@ -1,6 +1,6 @@
 #include "core/prefix.h"
 
-#include "base/numbers.h"
+#include "base/meter.h"
 #include "control/poison.h"
 #include "core/transfer.h"
 
@@ -99,6 +99,7 @@ status comm_prefix(struct comm *comm, struct intent intent, const struct plan *p
   struct workspace *space = (struct workspace *)(memory + (-(uintptr_t)memory & (CACHE_LINE - 1)));
   struct scan scan = {comm, plan, space, (struct parcel *)(space + 1), exclusive, false};
   const bool rides = comm->size * record_size(plan->bytes) <= min64(comm->capacity, 16 * KIB);
+  meter.bytes += plan->bytes;
   struct digest *own = round_open(comm, intent);
   if (rides) {
     digest_add_record(own, (struct record){comm->rank, (int32_t)plan->bytes, 0, 0},

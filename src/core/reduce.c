@@ -1,13 +1,13 @@
 #include "core/reduce.h"
 
-#include "base/numbers.h"
+#include "base/meter.h"
 #include "core/transfer.h"
 
 /* A round saves steps, but repeats the combining on every rank or leader that merges digests. */
 static int64_t most_folded(const struct comm *comm) {
   const struct topology *topology = &comm->topology;
   if (topology->nodes > 1) {
-    return topology->nodes == 2 ? comm->capacity : comm->capacity / 4;
+    return topology->nodes == 2 ? comm->capacity : comm->capacity / 2;
   }
   return min64(comm->capacity, 4 * KIB);
 }
@@ -26,6 +26,7 @@ static status fold_in_round(struct comm *comm, struct intent intent, const struc
 
 status comm_reduce(struct comm *comm, struct intent intent, const struct plan *plan, int32_t root,
                    int64_t *finished) {
+  meter.bytes += plan->bytes;
   if (plan->bytes <= most_folded(comm)) {
     return fold_in_round(comm, intent, plan, finished);
   }
@@ -33,9 +34,13 @@ status comm_reduce(struct comm *comm, struct intent intent, const struct plan *p
   if (root == EVERYONE) {
     return transfer_reduce(comm, plan, EVERYONE, finished);
   }
-  bool overflowed = false;
   TRY(transfer_reduce(comm, plan, comm->topology.node_of[root], finished));
-  TRY(round_vote(comm, comm->rank == root && *finished < plan->bytes, &overflowed));
-  *finished = overflowed ? 0 : plan->bytes;
+  /* Only the root knows how far it got. */
+  struct digest *own = round_open(comm, (struct intent){0});
+  if (comm->rank == root) {
+    digest_add_record(own, (struct record){root, .bulk_bytes = *finished}, NULL);
+  }
+  TRY(round_run(comm, NULL));
+  *finished = digest_next_record(comm->round.verdict, NULL)->bulk_bytes;
   return STATUS_OK;
 }

@@ -1,5 +1,7 @@
 #include "core/round.h"
 
+#include "base/meter.h"
+
 /* Up to this many ranks on a lone node, each reading every slot beats a wait for the leader. */
 enum { MOST_READERS = 8 };
 
@@ -66,12 +68,14 @@ status round_advance(struct comm *comm) {
 
 status round_run(struct comm *comm, const struct plan *plan) {
   struct wait wait = {.occasion = comm_occasion(comm)};
+  const double started = meter_start();
   round_post(comm, plan);
   TRY(round_advance(comm));
   while (comm->round.stage != ROUND_DONE) {
     TRY(wait_pause(&wait));
     TRY(round_advance(comm));
   }
+  meter_stop(&meter.waiting, started);
   const uint32_t flags = comm->round.verdict->flags;
   if (flags & DIGEST_ABSENT) {
     return FAIL(STATUS_ABSENT, "A rank has left or failed.");

@@ -1,6 +1,6 @@
 #include "core/share.h"
 
-#include "base/numbers.h"
+#include "base/meter.h"
 #include "base/pages.h"
 #include "core/transfer.h"
 
@@ -15,8 +15,8 @@ static struct parcel *parcels_of(const struct share *share) {
   return (struct parcel *)(share->parts + share->count);
 }
 
-static struct span *spans_of(const struct share *share) {
-  return (struct span *)(parcels_of(share) + share->count);
+struct span *share_spare_span(const struct share *share, int64_t part) {
+  return (struct span *)(parcels_of(share) + share->count) + part;
 }
 
 /* A round takes every head to every rank, through each leader up to three times a level. */
@@ -25,7 +25,7 @@ static int64_t room_for_heads(const struct comm *comm, int32_t from, int32_t to)
     return min64(comm->capacity, 16 * KIB);
   }
   const bool wasteful = comm->topology.nodes > 2 && (from != EVERYONE || to != EVERYONE);
-  return wasteful ? comm->capacity / 4 : comm->capacity;
+  return wasteful ? comm->capacity / 2 : comm->capacity;
 }
 
 status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t to) {
@@ -33,8 +33,8 @@ status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t
   const int64_t count = from == EVERYONE ? fan * comm->size : fan;
   TRY(scratch_reserve(&comm->parts, count * (int64_t)sizeof(struct slot)));
   const int64_t room = room_for_heads(comm, from, to) / count - record_size(0);
-  *share =
-      (struct share){comm, from, to, fan, count, comm->parts.data, room < 0 ? -1 : room & -8, true};
+  *share = (struct share){
+      comm, from, to, fan, count, comm->parts.data, room < 0 ? -1 : room & -8, .settled = true};
   memset(share->parts, 0, (size_t)count * sizeof(struct part));
   return STATUS_OK;
 }
@@ -81,9 +81,9 @@ static status move_sizes(const struct share *share) {
   const int64_t pair = 2 * sizeof(int64_t);
   for (int64_t sender = 0; sender < senders; sender++) {
     const int64_t first = sender * share->fan;
-    const struct cursor sizes = {spans_of(share) + sender, 0};
-    spans_of(share)[sender] = (struct span){(uint8_t *)&share->parts[first].head_bytes,
-                                            share->fan * pair, pair, sizeof(struct part)};
+    const struct cursor sizes = {share_spare_span(share, sender), 0};
+    *share_spare_span(share, sender) = (struct span){(uint8_t *)&share->parts[first].head_bytes,
+                                                     share->fan * pair, pair, sizeof(struct part)};
     struct parcel *parcel = &parcels_of(share)[sender];
     *parcel = (struct parcel){share_sender(share, first), EVERYONE, .bytes = share->fan * pair};
     *(sends(share, first) ? &parcel->source : &parcel->sink) = sizes;
@@ -115,7 +115,7 @@ static status move_heads(const struct share *share) {
       part->head = next;
       next += round_up(part->head_bytes, 8);
     }
-    struct span *span = spans_of(share) + i;
+    struct span *span = share_spare_span(share, i);
     *span = span_of(part->head, part->head_bytes);
     if (part->head_bytes > share->head_limit) {
       address(share, &count, i, part->head_bytes, span, keeps ? span : NULL);
@@ -134,6 +134,9 @@ status share_heads(struct share *share, struct intent intent) {
     const struct record record = {(int32_t)(parts + i - share->parts), (int32_t)carried,
                                   parts[i].head_bytes, parts[i].bulk_bytes};
     digest_add_record(own, record, parts[i].head);
+  }
+  for (int64_t i = 0; meter.on && parts != NULL && i < share->fan; i++) {
+    meter.bytes += parts[i].head_bytes + parts[i].bulk_bytes;
   }
   TRY(round_run(comm, NULL));
 
@@ -159,7 +162,7 @@ status share_bulk(struct share *share) {
     return STATUS_OK;
   }
   scratch_trim(&share->comm->heads);
-  TRY(round_meet(share->comm, (struct intent){0}));
+  TRY(share->needs_no_vote ? STATUS_OK : round_meet(share->comm, (struct intent){0}));
   int64_t count = 0;
   for (int64_t i = 0; i < share->count; i++) {
     const struct part *part = &share->parts[i];

@@ -23,6 +23,7 @@ struct share {
   int64_t count;
   struct part *parts; /* by sender, then by receiver */
   int64_t head_limit; /* a head up to this size rides with the round */
+  bool needs_no_vote; /* no rank can fail to make its sinks */
   bool settled;       /* the round delivered everything */
 };
 
@@ -46,5 +47,8 @@ static inline int32_t share_receiver(const struct share *share, int64_t part) {
 
 /* This rank's first part as a sender; NULL if it sends none. */
 struct part *share_own_parts(const struct share *share);
+
+/* Room for one span per part, which is free between share_heads() and the next share_begin(). */
+struct span *share_spare_span(const struct share *share, int64_t part);
 
 #endif

@@ -47,7 +47,8 @@ status comm_split(struct comm *comm, struct intent intent, int32_t color, int32_
   }
   *part = NULL;
   if (color != NO_COLOR) {
-    const uint64_t id = hash_word(hash_word(hash_text(comm->party.id, "split"), comm->round.number), (uint64_t)color);
+    const uint64_t id = hash_word(hash_word(hash_text(comm->party.id, "split"), comm->round.number),
+                                  (uint64_t)color);
     TRY(comm_create(part, mpi, id));
   }
   ((struct comm **)comm->splits.data)[comm->split_count++] = *part;

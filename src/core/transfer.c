@@ -1,5 +1,7 @@
 #include "core/transfer.h"
 
+#include "base/meter.h"
+
 #include <stdlib.h>
 
 #include "control/poison.h"
@@ -69,7 +71,9 @@ static status pipeline(struct comm *comm, bool (*advance_node)(void *), void *no
     if (moved) {
       wait_progressed(&wait);
     } else {
+      const double started = comm->topology.nodes > 1 ? meter_start() : 0;
       TRY(wait_pause(&wait));
+      meter_stop(&meter.on_network, started);
     }
   }
   return STATUS_OK;

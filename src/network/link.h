@@ -11,7 +11,16 @@
 /* The tree splits the peers into RADIX ranges, those again, and so on down to single peers. */
 enum { RADIX = 4, MOST_LEVELS = 12 };
 
-enum { TAG_DIGEST, TAG_DIRECT, TAG_OFFER, TAG_READY, TAG_PAYLOAD, TAG_BLOCKS };
+enum {
+  TAG_DIGEST,
+  TAG_DIRECT,
+  TAG_OFFER,
+  TAG_READY,
+  TAG_PAYLOAD,
+  TAG_DRAW,
+  TAG_TICKET,
+  TAG_BLOCKS
+};
 
 struct link {
   MPI_Comm mpi;

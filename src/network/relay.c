@@ -75,7 +75,9 @@ static status post_hop(struct relay *relay, struct flight *flight) {
   const int32_t tag = flight->hops.direct ? TAG_DIRECT : TAG_BLOCKS + slot;
   const int64_t bytes = (int64_t)sizeof(struct block) + flight->route->bytes;
   /* An occasional receipt keeps a fast sender from filling a slow receiver's memory. */
-  const bool confirmed = flight->index % 7 == 6 && flight->index + relay->depth < relay->blocks;
+  const bool is_one_way = flight->route->plan == NULL || flight->route->to != EVERYONE;
+  const bool confirmed =
+      is_one_way && flight->index % 7 == 6 && flight->index + relay->depth < relay->blocks;
   for (int32_t i = 0; i < hop->count; i++) {
     const int32_t peer = flight->hops.peers[hop->first + i];
     MPI_Request *request = &relay->requests[slot * relay->fan + i];

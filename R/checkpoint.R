@@ -1,0 +1,135 @@
+#' Save and resume a job's state
+#'
+#' `checkpoint()` saves every rank's `state` and random stream as one new version in `dir`, which
+#' all ranks must see. A version is whole or invisible: every file is synced before one rename
+#' commits them. If any rank cannot write, all get an error, and the earlier versions stay as they
+#' were.
+#'
+#' `resume()` reads the newest whole version. If a file of it is damaged, a message names the file
+#' and the version before it is used. If every version is damaged, that is an error.
+#'
+#' With another number of ranks, a state that all ranks shared resumes, and differing states are a
+#' `tutti_mismatch`; read those with `all = TRUE` and share them out again. Ranks beyond the old
+#' number keep their current random stream, unless all the old ranks shared one.
+#'
+#' `vignette("reliability")` describes the format.
+#'
+#' @param state Any object that [saveRDS()] can save.
+#' @param dir A string: the folder. It is created if need be, and may hold other files.
+#' @param keep A whole number, 1 or more, or `Inf`: how many versions to keep.
+#' @param init An expression, evaluated only if there is no version.
+#' @param all A logical: whether to return every old rank's state, as a list.
+#' @inheritParams comm_world
+#' @return `checkpoint()` returns the new version's number, invisibly. `resume()` returns this
+#'   rank's state, or `init`. `checkpoint_version()` returns the newest whole version's number, or
+#'   0; it reads that version to check it, and is not a collective.
+#' @examples
+#' dir <- bcast(tempfile())
+#' state <- resume(dir, init = list(step = 0, total = 0))
+#' while (state$step < 3) {
+#'   state <- list(step = state$step + 1, total = state$total + allreduce(runif(1)))
+#'   checkpoint(state, dir)
+#' }
+#' checkpoint_version(dir)
+#' @export
+checkpoint <- function(state, dir, keep = 2, comm = comm_world()) {
+  list(state, dir, keep)
+  agree("checkpoint", comm, list(dir = as_folder(dir), keep = as_keep(keep)))
+  draft <- on_root(start_draft(dir), comm = comm)
+  on.exit(if (is_root(comm)) remove_own_files(draft))
+  checksum <- together(write_synced(state, file.path(draft, state_file(comm_rank(comm)))), comm)
+  saved <- gather_to(list(checksum = checksum, stream = random_state()), 0, "list", comm)
+  invisible(on_root(comm = comm, {
+    version <- commit_draft(draft, unlist(field_of(saved, "checksum")), field_of(saved, "stream"))
+    prune(dirname(draft), keep)
+    version
+  }))
+}
+
+as_folder <- function(dir, name = "dir") {
+  check(is_string(dir), "`", name, "` must be the path of a folder.")
+  dir
+}
+
+as_keep <- function(keep) {
+  check(is_number(keep) && keep >= 1 && keep == trunc(keep), "`keep` must be a whole number, 1 or more.")
+  as.double(keep)
+}
+
+#' @rdname checkpoint
+#' @export
+resume <- function(dir, init, all = FALSE, comm = comm_world()) {
+  list(dir, all)
+  agree("resume", comm, list(dir = as_folder(dir), all = all), check(is_flag(all), "`all` must be TRUE or FALSE."))
+  tried <- character()
+  repeat {
+    # Listed anew each time, as another job may be adding and pruning versions.
+    version <- on_root(Find(function(path) !path %in% tried, list_versions(dir)), comm = comm)
+    if (is.null(version)) break
+    tried <- c(tried, version)
+    loaded <- load_version(version, all, comm)
+    if (is.null(loaded$damage)) {
+      if (!is.null(loaded$stream)) set_random_state(loaded$stream)
+      return(loaded$state)
+    }
+    damaged_versions[[version]] <- TRUE
+    if (is_root(comm)) message(loaded$damage, " Trying the version before it.")
+  }
+  if (length(tried) > 0L) {
+    stop_bad_argument(sprintf("Every checkpoint in '%s' is damaged. To start afresh, move the folder away.", dir))
+  }
+  init
+}
+
+# list(state, stream), or list(damage).
+load_version <- function(version, all, comm) {
+  manifest <- on_root(catch_damage(read_manifest(version)), comm = comm)
+  if (!is.null(manifest$damage)) {
+    return(manifest)
+  }
+  old_size <- length(manifest$checksums) - 1L
+  same_size <- old_size == comm_size(comm)
+  read <- function(file) read_checked(version, file, manifest$checksums[[file]])
+  own <- together(comm = comm, catch_damage(list(
+    streams = if (is_root(comm)) read(streams_file),
+    states = lapply(state_file(local_indices(old_size, comm = comm) - 1L), read)
+  )))
+  damage <- allgather(own$damage, comm = comm)
+  if (!is.null(damage)) {
+    return(list(damage = paste(damage, collapse = " ")))
+  }
+  streams <- bcast(own$streams, comm = comm)
+  rank <- comm_rank(comm)
+  list(
+    state = if (all) allgather(own$states, comm = comm) else if (same_size) own$states[[1L]] else shared_state(own$states, old_size, comm),
+    stream = if (rank < old_size) streams[[rank + 1L]] else if (old_size > 1L && length(unique(streams)) == 1L) streams[[1L]]
+  )
+}
+
+shared_state <- function(states, old_size, comm) {
+  first <- bcast(states[1L], comm = comm)[[1L]]
+  # Environments that were read from different files are never identical.
+  is_same <- function(state) identical(state, first) || identical(serialize(state, NULL), serialize(first, NULL))
+  if (!allreduce(all(vapply(states, is_same, NA)), "all", comm = comm)) {
+    stop_tutti("tutti_mismatch", paste0(
+      "The checkpoint holds differing states of ", count_of(old_size, "rank"), ", but this job has ",
+      comm_size(comm), ".\nRun it with ", old_size, ", or use `all = TRUE` to get all of the states."
+    ), seq_len(comm_size(comm)) - 1L)
+  }
+  first
+}
+
+#' @rdname checkpoint
+#' @export
+checkpoint_version <- function(dir) {
+  for (version in list_versions(as_folder(dir))) {
+    checked <- catch_damage({
+      checksums <- read_manifest(version)$checksums
+      for (file in names(checksums)) verify_file(file.path(version, file), checksums[[file]])
+    })
+    if (is.null(checked$damage)) {
+      return(version_number(version))
+    }
+  }
+  0L
+}

@@ -1,0 +1,40 @@
+#' Exchange communicators with other MPI code
+#'
+#' A handle is the integer that MPI's Fortran interface uses for a communicator. pbdMPI gives one
+#' with `comm.c2f()`, Rmpi with `mpi.comm.c2f()`, and C code turns it into an `MPI_Comm` with
+#' `MPI_Comm_f2c()`.
+#'
+#' `comm_handle()` names a communicator of the same ranks on which tutti sends nothing. It belongs
+#' to `comm`: do not free it. It needs a running MPI, which a job of one rank has only if another
+#' package has started it.
+#'
+#' `comm_from_handle()` is a collective of the ranks of `handle`. It works on a duplicate, which
+#' lasts until [comm_free()] or the end of the job. The job must have started: if only some ranks
+#' call it, first make any call on all of them.
+#'
+#' @param handle An integer.
+#' @inheritParams comm_world
+#' @return An integer, and a communicator.
+#' @examples
+#' if (mpi_info()$started) {
+#'   twin <- comm_from_handle(comm_handle())
+#'   allreduce(1, comm = twin)
+#' }
+#' @export
+comm_handle <- function(comm = comm_world()) .Call(C_comm_handle, comm)
+
+#' @rdname comm_handle
+#' @export
+comm_from_handle <- function(handle) {
+  check(is_number(handle) && is_count(abs(handle)) && abs(handle) < 2^31, "`handle` must be a single integer.")
+  .Call(C_comm_from_handle, handle)
+}
+
+# The status and message of a disagreement, for the C interface. Statuses count from TUTTI_MISMATCH.
+explain_disagreement <- function(name, numbers, problem, comm) {
+  options <- as.list(`names<-`(numbers, c("count", "type", if (name == "tutti_allgatherv") "counts" else "tutti_op", "root")))
+  if (!is.null(problem)) problem <- new_error("tutti_bad_argument", problem, integer(), NULL)
+  error <- tryCatch(raise_disagreement(name, options, problem, comm), error = identity)
+  classes <- c("tutti_mismatch", "tutti_bad_argument", "tutti_rank_error", "tutti_timeout")
+  list(match(class(error)[[1L]], classes, nomatch = 5L), conditionMessage(error))
+}

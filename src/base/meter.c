@@ -1,0 +1,3 @@
+#include "base/meter.h"
+
+_Thread_local struct meter meter;

@@ -1,0 +1,29 @@
+/* Collectives on plain buffers whose sizes every rank knows. */
+#ifndef TUTTI_BUFFERS_H
+#define TUTTI_BUFFERS_H
+
+#include "core/round.h"
+
+/* Rank r's `counts[r]` elements go to `out` of `to`, or of EVERYONE, one after the other. With no
+ * `counts`, each rank has `each`; with a `from` other than EVERYONE, only that rank has any. */
+struct spread {
+  const void *in;
+  void *out;
+  const int64_t *counts;
+  int64_t each, element_bytes;
+  int32_t from, to;
+};
+
+status comm_spread(struct comm *comm, struct intent intent, struct spread spread);
+
+struct folding {
+  int64_t count, element_bytes;
+  void (*function)(void *total, const void *next, int64_t count, void *context);
+  void *context;
+};
+
+/* In rank order, a window at a time. */
+status comm_fold(struct comm *comm, struct intent intent, const void *in, void *out,
+                 struct folding folding, int32_t to);
+
+#endif

@@ -1,0 +1,238 @@
+#include "team/post.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+#include "control/mpi_call.h"
+#include "control/wait.h"
+#include "control/watchdog.h"
+
+enum { TAG_COMMAND, TAG_SIGNAL, TAG_REPORT };
+
+static struct {
+  bool is_open;
+  MPI_Comm mpi;
+  pthread_t thread, r_thread;
+  int wake; /* tells the thread not to sleep on */
+  int pipes[2], streams[2];
+  _Atomic bool stopping;
+  int64_t command, interrupt_through; /* guarded by `sending`, as is `in_flight` */
+  struct queue in_flight;
+  struct wire wire; /* only the thread's */
+} post;
+
+static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+
+/* Never waits: a rank that is computing must not hold up the chunks for the others. */
+static status dispatch(struct chunk *chunk, int32_t to, int32_t tag) {
+  if (chunk == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  queue_push(&post.in_flight, chunk);
+  return MPI_CALL(MPI_Isend, &chunk->frame, (int)chunk_size(chunk), MPI_BYTE, to, tag, post.mpi,
+                  &chunk->request);
+}
+
+static status forget_delivered(void) {
+  for (int done = 1; done && post.in_flight.first != NULL;) {
+    MPI_TRY(MPI_Test, &post.in_flight.first->request, &done, MPI_STATUS_IGNORE);
+    if (done) {
+      free(queue_pop(&post.in_flight));
+    }
+  }
+  return STATUS_OK;
+}
+
+static status collect(int32_t tag, struct chunk **chunk) {
+  MPI_Status from;
+  int arrived = 0;
+  int size = 0;
+  *chunk = NULL;
+  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, tag, post.mpi, &arrived, &from);
+  if (!arrived) {
+    return STATUS_OK;
+  }
+  MPI_TRY(MPI_Get_count, &from, MPI_BYTE, &size);
+  *chunk = chunk_new((struct frame){.bytes = size - (int64_t)sizeof(struct frame)}, NULL);
+  return *chunk == NULL ? OUT_OF_MEMORY()
+                        : MPI_CALL(MPI_Recv, &(*chunk)->frame, size, MPI_BYTE, from.MPI_SOURCE, tag,
+                                   post.mpi, MPI_STATUS_IGNORE);
+}
+
+static status report_chunk(chunk_kind kind, const void *data, int64_t bytes) {
+  return dispatch(chunk_new((struct frame){roster.rank, kind, bytes}, data), 0, TAG_REPORT);
+}
+
+static status forward_output(bool *moved) {
+  uint8_t text[64 * KIB];
+  for (int32_t stream = 0; stream < 2; stream++) {
+    const ssize_t bytes = read(post.pipes[stream], text, sizeof text);
+    *moved |= bytes > 0;
+    TRY(bytes > 0 ? report_chunk(CHUNK_STDOUT + stream, text, bytes) : STATUS_OK);
+  }
+  return STATUS_OK;
+}
+
+static void interrupt_if_asked(void) {
+  if (post.command > 0 && post.command <= post.interrupt_through) {
+    post.command = 0;
+    pthread_kill(post.r_thread, SIGINT);
+  }
+}
+
+static status obey_signals(void) {
+  struct chunk *chunk = NULL;
+  TRY(collect(TAG_SIGNAL, &chunk));
+  if (chunk != NULL && chunk->frame.kind == CHUNK_DIE) {
+    kill(getpid(), SIGKILL);
+  } else if (chunk != NULL) {
+    memcpy(&post.interrupt_through, chunk->data, sizeof post.interrupt_through);
+    interrupt_if_asked();
+  }
+  free(chunk);
+  return STATUS_OK;
+}
+
+/* Rank 0's part: from the wire to the ranks, and back. */
+static status relay(bool *moved) {
+  struct chunk *chunk = NULL;
+  TRY(collect(TAG_REPORT, &chunk));
+  if (chunk != NULL) {
+    queue_push(&post.wire.outgoing, chunk);
+    *moved = true;
+  }
+  if (!wire_flush(&post.wire) || !wire_read(&post.wire, &chunk)) {
+    return STATUS_ABSENT;
+  }
+  *moved |= chunk != NULL;
+  return chunk == NULL ? STATUS_OK
+                       : dispatch(chunk, chunk->frame.rank,
+                                  chunk->frame.kind == CHUNK_INTERRUPT ? TAG_SIGNAL : TAG_COMMAND);
+}
+
+static status attend(bool *moved) {
+  TRY(forward_output(moved));
+  TRY(forget_delivered());
+  TRY(obey_signals());
+  return roster.rank == 0 ? relay(moved) : STATUS_OK;
+}
+
+/* MPI has no descriptor to sleep on, so rank 0, which must notice the others' reports, naps. */
+static bool nap(double idle, bool has_traffic) {
+  const double seconds = roster.rank == 0 || has_traffic ? wait_nap_seconds(idle) : 0.05;
+  const short wire_events = POLLIN | (post.wire.outgoing.first != NULL ? POLLOUT : 0);
+  struct pollfd watched[] = {{post.wake, POLLIN, 0},
+                             {post.pipes[0], POLLIN, 0},
+                             {post.pipes[1], POLLIN, 0},
+                             {post.wire.socket, wire_events, 0}};
+  eventfd_t count = 0;
+  const int ready = ppoll(watched, 4, &(struct timespec){0, (long)(seconds * 1e9)}, NULL);
+  if (watched[0].revents != 0) {
+    eventfd_read(post.wake, &count);
+  }
+  return ready > 0;
+}
+
+/* With no console, nothing could use the ranks or end them. The launcher may be gone too. */
+static void end_team(void) {
+  for (int32_t rank = 1; roster.rank == 0 && rank < roster.size; rank++) {
+    dispatch(chunk_new((struct frame){rank, CHUNK_DIE, 0}, NULL), rank, TAG_SIGNAL);
+  }
+  for (int32_t pause = 0; pause < 100; pause++) {
+    forget_delivered();
+    poll(NULL, 0, 1);
+  }
+  kill(getpid(), SIGKILL);
+}
+
+static void *run(void *unused) {
+  double since = clock_seconds();
+  while (!post.stopping) {
+    bool moved = false;
+    pthread_mutex_lock(&sending);
+    if (attend(&moved) != STATUS_OK) {
+      end_team();
+    }
+    const bool has_traffic = post.in_flight.first != NULL;
+    pthread_mutex_unlock(&sending);
+    if (moved || nap(clock_seconds() - since, has_traffic)) {
+      since = clock_seconds();
+    }
+  }
+  return unused;
+}
+
+status post_open(struct wire wire) {
+  post.wire = wire;
+  post.r_thread = pthread_self();
+  MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &post.mpi);
+  post.wake = eventfd(0, EFD_CLOEXEC);
+  for (int32_t stream = 0; stream < 2; stream++) {
+    int ends[2];
+    if (post.wake < 0 || pipe2(ends, O_CLOEXEC) != 0) {
+      return FAIL(STATUS_UNUSABLE, "Cannot capture this rank's output: %s.", strerror(errno));
+    }
+    post.pipes[stream] = ends[0];
+    post.streams[stream] = fcntl(STDOUT_FILENO + stream, F_DUPFD_CLOEXEC, 0);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    dup2(ends[1], STDOUT_FILENO + stream);
+    close(ends[1]);
+  }
+  TRY(start_quiet_thread(&post.thread, run, NULL));
+  post.is_open = true;
+  return STATUS_OK;
+}
+
+status post_send(chunk_kind kind, const void *data, int64_t bytes) {
+  struct wait wait = {.is_idle = true};
+  bool moved = false;
+  pthread_mutex_lock(&sending);
+  status outcome = forward_output(&moved);
+  outcome = outcome == STATUS_OK ? report_chunk(kind, data, bytes) : outcome;
+  if (roster.rank == 0) {
+    eventfd_write(post.wake, 1);
+  }
+  /* Rank 0's queue also holds commands that busy ranks have yet to take. */
+  while (outcome == STATUS_OK && roster.rank != 0 && (outcome = forget_delivered()) == STATUS_OK &&
+         post.in_flight.first != NULL) {
+    outcome = wait_pause(&wait);
+  }
+  pthread_mutex_unlock(&sending);
+  return outcome;
+}
+
+status post_receive(struct chunk **chunk) {
+  struct wait wait = {.is_idle = true};
+  TRY(collect(TAG_COMMAND, chunk));
+  while (*chunk == NULL) {
+    TRY(wait_pause(&wait));
+    TRY(collect(TAG_COMMAND, chunk));
+  }
+  return STATUS_OK;
+}
+
+void post_set_command(int64_t command) {
+  pthread_mutex_lock(&sending);
+  post.command = command;
+  interrupt_if_asked();
+  pthread_mutex_unlock(&sending);
+}
+
+void post_close(void) {
+  if (post.is_open) {
+    post.is_open = false;
+    post.stopping = true;
+    eventfd_write(post.wake, 1);
+    pthread_join(post.thread, NULL);
+    dup2(post.streams[0], STDOUT_FILENO);
+    dup2(post.streams[1], STDERR_FILENO);
+    wire_close(&post.wire);
+  }
+}
