@@ -59,6 +59,9 @@ times_in <- function(job, pattern) sum(gregexpr(pattern, job$output)[[1]] > 0)
 
 # Runs the cases in ranks/ on every rank of one job, and reports each case as a test.
 test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec(n)) {
+  if (!grepl(Sys.getenv("TUTTI_TEST_LAYOUTS"), label)) {
+    return()
+  }
   folder <- tempfile("ranks")
   dir.create(folder)
   results <- NULL
@@ -82,7 +85,9 @@ test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec
   }
 }
 
-value_files <- c("reduce", "reduce-objects", "join", "move", "summaries", "async", "errors", "comm")
+value_files <- c(
+  "reduce", "reduce-objects", "join", "move", "summaries", "async", "errors", "comm", "script"
+)
 
 nodes <- function(labels) c(TUTTI_NODES = paste(labels, collapse = ","))
 

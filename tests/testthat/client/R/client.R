@@ -1,0 +1,7 @@
+center <- function(x, comm = comm_world()) x - tutti::global_mean(x, comm = comm)
+
+summed <- function(x, root = -1L, comm = comm_world()) .Call(C_summed, x, root, comm)
+
+pooled <- function(x, comm = comm_world()) .Call(C_pooled, x, comm)
+
+matrix_product <- function(x, comm = comm_world()) .Call(C_matrix_product, x, comm)

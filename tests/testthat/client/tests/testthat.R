@@ -1,0 +1,4 @@
+library(testthat)
+library(client)
+
+test_check("client")

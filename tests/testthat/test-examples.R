@@ -1,0 +1,38 @@
+# Runs an example, and returns what `result` is at its end.
+example_result <- function(name, n, result) {
+  folder <- tempfile("example")
+  dir.create(folder)
+  script <- script_of(bquote({
+    source(.(example_file(name)))
+    result <- .(substitute(result))
+    if (is_root()) saveRDS(result, "result.rds")
+  }))
+  expect_success_of(run(c(if (n > 1) mpiexec(n), rscript, script), wd = folder))
+  readRDS(file.path(folder, "result.rds"))
+}
+
+serial_bootstrap <- function() {
+  withr::local_seed(1, .rng_kind = "L'Ecuyer-CMRG")
+  stream <- parallel::nextRNGSubStream(.Random.seed)
+  vapply(1:200, function(i) {
+    stream <<- parallel::nextRNGStream(stream)
+    assign(".Random.seed", stream, globalenv())
+    coef(lm(dist ~ speed, cars[sample(nrow(cars), replace = TRUE), ]))[["speed"]]
+  }, 0)
+}
+
+for (n in c(1, 3)) {
+  test_that(paste("the examples give their serial answers on", n, "ranks"), {
+    skip_on_cran()
+    expect_identical(example_result("column-maxima.R", n, maxima), apply(volcano, 2, max))
+    lloyd <- kmeans(iris[1:4], iris[c(1, 51, 101), 1:4], algorithm = "Lloyd")
+    expect_equal(example_result("kmeans.R", n, centers), lloyd$centers, ignore_attr = TRUE)
+    expect_equal(example_result("sharded-csv.R", n, beta), coef(lm(weight ~ Time + Diet, ChickWeight)))
+    expect_equal(example_result("pca.R", n, deviations), prcomp(USArrests)$sdev)
+    expect_identical(example_result("bootstrap.R", n, slopes), serial_bootstrap())
+    monthly <- aggregate(airquality[c("Ozone", "Temp")], airquality["Month"], mean, na.rm = TRUE)
+    expect_equal(example_result("group-by.R", n, monthly), monthly)
+    expect_identical(example_result("sample-sort.R", n, allgather(sorted)), sort(as.vector(treering)))
+    expect_equal(example_result("tempering.R", n, right_mode), 0.7, tolerance = 0.1)
+  })
+}

@@ -1,0 +1,77 @@
+# One script with tutti and another MPI package. Each is attached by name, as neither is a dependency.
+
+peers <- list(
+  pbdMPI = list(
+    split = quote({
+      pbdMPI::comm.split(0L, color = comm_rank() %% 2L, key = comm_rank(), newcomm = 5L)
+      pbdMPI::comm.c2f(5L)
+    }),
+    total = quote(pbdMPI::allreduce(1L)), end = quote(pbdMPI::finalize(mpi.finalize = TRUE))
+  ),
+  Rmpi = list(
+    split = quote({
+      Rmpi::mpi.comm.dup(0, 5)
+      Rmpi::mpi.comm.c2f(5)
+    }),
+    total = quote(Rmpi::mpi.allreduce(1L, 1, comm = 0)), end = quote(Rmpi::mpi.finalize())
+  )
+)
+
+for (peer in names(peers)) {
+  test_that(paste("tutti runs beside", peer, "in either order, whichever ends the job"), {
+    skip_if(!nzchar(system.file(package = peer)), paste(peer, "is not installed"))
+    calls <- peers[[peer]]
+    endings <- list(calls$end, bquote(c(finalize(), .(calls$end))), NULL)
+    for (tutti_first in c(TRUE, FALSE)) {
+      for (ending in endings[c(TRUE, !tutti_first, tutti_first)]) {
+        both <- job(3, {
+          if (.(tutti_first)) barrier()
+          suppressMessages(loadNamespace(.(peer)))
+          part <- comm_from_handle(.(calls$split))
+          again <- comm_from_handle(comm_handle(part))
+          cat_root(.(calls$total), await(allreduce_async(1)), allgather(comm_rank(), comm = again), sum(unlist(spmd_lapply(1:4, abs))), "\n")
+          invisible(.(ending))
+        })
+        expect_success_of(both)
+        expect_match(both$output, if (peer == "pbdMPI") "3 3 0 2 10" else "3 3 0 1 2 10")
+      }
+    }
+  })
+}
+
+test_that("a bad handle is an error", {
+  refused <- job(2, for (handle in c(-7, 9999)) cat_root(tryCatch(comm_from_handle(handle), tutti_bad_argument = conditionMessage)))
+  expect_identical(times_in(refused, "does not name"), 2L)
+  expect_error(comm_handle(), "MPI is not running")
+})
+
+test_that("unloading and loading again is safe", {
+  reloaded <- job(2, {
+    part <- comm_split(0)
+    shared <- node_shared(1:5 + 0)
+    request <- allreduce_async(1)
+    detach("package:tutti", unload = TRUE)
+    invisible(gc())
+    library(tutti)
+    cat_root(allreduce(1, comm = part), sum(shared), await(request))
+    unloadNamespace("tutti")
+  })
+  expect_identical(reloaded[c("status", "output")], list(status = 0L, output = "2 15 2"))
+})
+
+test_that("a package that builds on tutti passes R CMD check, with no launcher around it", {
+  skip_on_cran()
+  mpiexec(3)
+  folder <- tempfile()
+  dir.create(folder)
+  r <- c(file.path(R.home("bin"), "R"), "CMD")
+  expect_success_of(run(c(r, "build", normalizePath(test_path("client"))), wd = folder))
+  checked <- run(c(r, "check", "--no-manual", "client_1.0.tar.gz"), wd = folder, limit = 300)
+  expect_match(checked$output, "Status: OK")
+})
+
+test_that("the library exports only its entry point", {
+  skip_if(!nzchar(Sys.which("nm")), "nm is not installed")
+  symbols <- run(c("nm", "-D", "--defined-only", getLoadedDLLs()[["tutti"]][["path"]]))$output
+  expect_identical(regmatches(symbols, gregexpr("(?<= [TDBR] )[A-Za-z]\\w*", symbols, perl = TRUE))[[1]], "R_init_tutti")
+})

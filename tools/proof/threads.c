@@ -1,0 +1,159 @@
+/* The real node stage with threads as ranks, for ThreadSanitizer. Takes a number of calls. */
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "node/board.h"
+#include "node/parcels.h"
+#include "node/slices.h"
+
+enum { MOST_RANKS = 5, LONGEST = 100000, CAPACITY = 1024 };
+
+struct rank {
+  struct board board;
+  struct ring ring;
+  uint64_t round;
+  int32_t calls;
+  int32_t input[LONGEST], output[MOST_RANKS * LONGEST];
+  alignas(CACHE_LINE) uint8_t merged[CACHE_LINE + CAPACITY];
+};
+
+static void require(bool condition) {
+  if (!condition) {
+    fputs("A result is wrong.\n", stderr);
+    abort();
+  }
+}
+
+/* A round that adds the ranks up. */
+static void meet(struct rank *self) {
+  struct digest *own = board_slot(&self->board, self->ring.rank, ++self->round);
+  struct digest *merged = (struct digest *)self->merged;
+  int32_t total = 0;
+  struct run run = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
+                    1,
+                    &self->ring.rank,
+                    TYPE_INTEGER,
+                    .result = &total,
+                    .result_type = TYPE_INTEGER,
+                    .keep_to = 1};
+  struct plan plan = {&run, .run_count = 1};
+  plan_lay_out(&plan);
+  own->call = self->round;
+  own->flags = DIGEST_FOLDED;
+  own->bytes = sizeof total;
+  plan_load(&plan, 0, plan.bytes, own->body);
+  board_post(own, self->round);
+  for (int32_t count = 0; !board_collect(&self->board, self->round,
+                                         &(struct merger){own, &plan, CAPACITY}, merged, &count);) {
+    sched_yield();
+  }
+  plan_finish(&plan, 0, plan.bytes, merged->body);
+  require(merged->flags == DIGEST_FOLDED && total == self->ring.size * (self->ring.size - 1) / 2);
+}
+
+/* Where the ring expects a network, the leader stands for one that changes nothing. */
+static void drive(struct ring *ring, bool (*advance)(void *), void *stage) {
+  while (!ring_is_done(ring)) {
+    if (ring->nodes > 1 && ring->rank == 0 &&
+        ring_all_reached(ring, COUNT_FILLED, ring->own[COUNT_RELAYED] + 1)) {
+      memset(ring_block(ring, ring->own[COUNT_RELAYED])->padding, 1, 1);
+      ring_count(ring, COUNT_RELAYED);
+    }
+    if (!advance(stage)) {
+      sched_yield();
+    }
+  }
+}
+
+static void reduce(struct rank *self, int32_t count) {
+  const int32_t size = self->ring.size;
+  struct run run = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
+                    count,
+                    self->input,
+                    TYPE_INTEGER,
+                    .result = self->output,
+                    .result_type = TYPE_INTEGER,
+                    .keep_to = count};
+  struct plan plan = {&run, .run_count = 1};
+  plan_lay_out(&plan);
+  struct slices slices = slices_begin(&self->ring, &plan, EVERYONE);
+  drive(&self->ring, slices_advance, &slices);
+  for (int32_t i = 0; i < count; i++) {
+    require(self->output[i] == size * i + size * (size - 1) / 2);
+  }
+}
+
+static void gather(struct rank *self, int32_t count) {
+  const int64_t bytes = count * (int64_t)sizeof(int32_t);
+  const struct span source = span_of(self->input, bytes);
+  struct span sinks[MOST_RANKS];
+  struct parcel parcels[MOST_RANKS];
+  struct lane storage[4];
+  for (int32_t rank = 0; rank < self->ring.size; rank++) {
+    sinks[rank] = span_of(self->output + (int64_t)rank * count, bytes);
+    parcels[rank] = (struct parcel){rank, EVERYONE, bytes,
+                                    .source.span = rank == self->ring.rank ? &source : NULL,
+                                    .sink.span = &sinks[rank]};
+  }
+  struct lanes lanes = lanes_begin(&self->ring, parcels, self->ring.size, storage);
+  drive(&self->ring, lanes_advance, &lanes);
+  for (int32_t i = 0; i < self->ring.size * count; i++) {
+    require(self->output[i] == i % count + i / count);
+  }
+}
+
+static void *run_rank(void *argument) {
+  struct rank *self = argument;
+  for (int32_t i = 0; i < LONGEST; i++) {
+    self->input[i] = i + self->ring.rank;
+  }
+  for (uint64_t call = 0; call < (uint64_t)self->calls; call++) {
+    const uint64_t choice = hash_word(call, 1) >> 8;
+    const int32_t count = 1 + (int32_t)(choice / 3 % LONGEST);
+    meet(self);
+    if (choice % 3 == 1) {
+      reduce(self, count);
+    } else if (choice % 3 == 2) {
+      gather(self, count);
+    }
+  }
+  return NULL;
+}
+
+static void run_node(int32_t size, int32_t nodes, int32_t calls) {
+  static struct rank ranks[MOST_RANKS];
+  pthread_t threads[MOST_RANKS];
+  struct board board = board_for(size, CAPACITY);
+  struct ring ring = {.size = size, .nodes = nodes};
+  ring_choose_geometry(&ring, size);
+  /* As on a wide node, so that a block is several chunks. */
+  ring.inbox_bytes = size == MOST_RANKS ? 8 * KIB : ring.inbox_bytes;
+  board.memory = calloc((size_t)board_bytes(&board), 1);
+  ring.memory = calloc((size_t)ring_bytes(&ring), 1);
+  for (ring.rank = 0; ring.rank < size; ring.rank++) {
+    struct rank *rank = &ranks[ring.rank];
+    rank->board = board;
+    rank->ring = ring;
+    rank->round = 0;
+    rank->calls = calls;
+    pthread_create(&threads[ring.rank], NULL, run_rank, rank);
+  }
+  for (int32_t rank = 0; rank < size; rank++) {
+    pthread_join(threads[rank], NULL);
+  }
+  free(board.memory);
+  free(ring.memory);
+}
+
+int main(int count, char **arguments) {
+  const int32_t calls = count > 1 ? (int32_t)strtol(arguments[1], NULL, 10) : 100;
+  for (int32_t size = 2; size <= MOST_RANKS; size++) {
+    run_node(size, 1, calls);
+    run_node(size, 2, calls);
+  }
+  printf("%d calls on each of 8 nodes, all right\n", calls);
+  return 0;
+}
