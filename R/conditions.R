@@ -16,7 +16,7 @@ stop_bad_argument <- function(message) stop_tutti("tutti_bad_argument", message)
 stop_too_deep <- function(most) stop_bad_argument(sprintf("`x` is nested more than %d levels deep.", most))
 
 check <- function(condition, ...) {
-  if (!isTRUE(condition)) stop_bad_argument(paste0(...))
+  if (is.na(condition) || !condition) stop_bad_argument(paste0(...))
 }
 
 is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)

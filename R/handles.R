@@ -38,3 +38,10 @@ explain_disagreement <- function(name, numbers, problem, comm) {
   classes <- c("tutti_mismatch", "tutti_bad_argument", "tutti_rank_error", "tutti_timeout")
   list(match(class(error)[[1L]], classes, nomatch = 5L), conditionMessage(error))
 }
+
+# Rmpi sets itself up only when it starts MPI, and crashes on first use otherwise.
+warn_of_late_rmpi <- function(...) {
+  if (.Call(C_owns_mpi)) {
+    warning("Rmpi works only if it starts MPI itself. Load it before the first call of tutti.", call. = FALSE, immediate. = TRUE)
+  }
+}

@@ -58,7 +58,7 @@ team_error <- function(answers) {
   if (length(calls) > 1L) {
     error$message <- paste0(error$message, "\nCalls: ", paste(sub("\\(.*", "", utils::tail(calls, 8L)), collapse = " -> "))
   }
-  if (is.null(error$call) || identical(error$call[[1L]], quote(together))) error["call"] <- list(user_call())
+  if (is.null(error$call)) error["call"] <- list(user_call())
   error
 }
 

@@ -4,7 +4,6 @@
 new_link <- function(n) {
   link <- new.env(parent = emptyenv())
   link$console <- .Call(C_console_open, n)
-  link$owner <- Sys.getpid()
   link$log <- tempfile("launcher")
   link$last_command <- 0
   link$last_abandoned <- 0
@@ -20,7 +19,11 @@ link_of <- function(team, name) {
   team[[1L]]$link
 }
 
-is_open <- function(link) link$owner == Sys.getpid() && .Call(C_console_is_open, link$console)
+is_open <- function(link) .Call(C_console_is_open, link$console)
+
+require_open <- function(link) {
+  if (!is_open(link)) stop_bad_argument("The team has stopped, or belongs to another process.")
+}
 
 # Idle ranks are asked to end. Closing the connection ends any that remain.
 close_link <- function(link, patience = 5) {
@@ -49,7 +52,7 @@ lose_team <- function(link, what) {
 }
 
 send_command <- function(link, ranks, command) {
-  check(is_open(link), "The team has stopped, or belongs to another process.")
+  require_open(link)
   command$id <- link$last_command <- link$last_command + 1
   suspendInterrupts({
     .Call(C_console_send, link$console, ranks, command)
@@ -67,7 +70,7 @@ listen <- function(link, seconds = 0.2) {
   } else if (delivery$kind != "object") {
     show_output(link, delivery$rank, delivery$kind, delivery$content)
   } else if (delivery$content$type == "answer") {
-    for (stream in c("stdout", "stderr")) show_output(link, delivery$rank, stream, NULL)
+    for (stream in link$open_streams) show_output(link, delivery$rank, stream, NULL)
   } else {
     relay_condition(delivery$content$condition, delivery$rank)
   }
@@ -97,6 +100,7 @@ show_output <- function(link, rank, stream, bytes) {
   bytes <- c(held, bytes[bytes != 0L] %||% as.raw(10L))
   whole <- seq_along(bytes) <= max(0L, which(bytes == 10L))
   link$partial_lines[[stream]][rank + 1L] <- list(bytes[!whole])
+  link$open_streams <- names(Filter(function(lines) any(lengths(lines) > 0L), link$partial_lines))
   if (any(whole)) {
     cat(label_lines(rawToChar(bytes[whole]), rank), "\n", sep = "", file = if (stream == "stdout") stdout() else stderr())
   }
@@ -143,7 +147,6 @@ abandon_commands <- function(link) {
 
 # The first answer from any of `ranks`, as list(rank, content).
 take_answer <- function(link, ranks) {
-  check(is_open(link), "The team has stopped, or belongs to another process.")
   seen <- 0L
   repeat {
     while (seen < length(link$answers)) {
@@ -155,6 +158,7 @@ take_answer <- function(link, ranks) {
         return(answer)
       }
     }
+    require_open(link)
     listen(link)
   }
 }

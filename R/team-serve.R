@@ -30,7 +30,7 @@ serve_eval <- function(command) {
   traceback <- NULL
   tryCatch(
     {
-      outcome <- together({
+      outcome <- run_block(comm = world, {
         if (command$has_data) receive_data(command$variables, command$scatter)
         as_user_code(withVisible(eval(command$expr, globalenv())), command$id, function(calls) traceback <<- calls)
       })

@@ -26,6 +26,11 @@
 #' @export
 together <- function(expr, comm = comm_world()) {
   agree("together", comm)
+  run_block(expr, comm)
+}
+
+# For ranks that are known to enter the block together.
+run_block <- function(expr, comm) {
   warnings <- list()
   keep_warning <- function(warning) {
     if (getOption("warn") < 2L) {

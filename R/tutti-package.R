@@ -52,6 +52,12 @@ alone <- NULL
   .Call(C_on_load, topenv())
   world <<- .Call(C_builtin_comm, TRUE)
   alone <<- .Call(C_builtin_comm, FALSE)
+  setHook(packageEvent("Rmpi", "onLoad"), warn_of_late_rmpi)
+}
+
+.onUnload <- function(libpath) {
+  event <- packageEvent("Rmpi", "onLoad")
+  setHook(event, Filter(function(hook) !identical(hook, warn_of_late_rmpi), getHook(event)), "replace")
 }
 
 `%||%` <- function(x, y) if (is.null(x)) y else x

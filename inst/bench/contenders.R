@@ -1,36 +1,31 @@
 # How each contender starts, waits and stops. `forms` names the code of a case that it runs.
 
+c_loop <- function(name, x, result, times, comm = NULL) .Call("reference_mpi", name, x, result, times, comm)
+
 start_reference <- function(with_floor) {
-  function(folder) {
-    library <- dyn.load(file.path(folder, "reference.so"), local = FALSE)
-    routine <- function(name) getNativeSymbolInfo(paste0("reference_", name), library)
-    assign("mpi_loop", routine("mpi"), globalenv())
-    floor <- routine("floor")
+  function() {
+    floor <- getNativeSymbolInfo("reference_floor")
     floor_of <- function(x, copies, one_way, advice) .Call(floor, x, copies, one_way, advice)
     assign("floor_of", compiler::cmpfun(floor_of), globalenv())
-    barrier <- routine("barrier")
     list(
-      rank = .Call(routine("start"), with_floor),
-      barrier = function() .Call(barrier),
-      stop = function() invisible(.Call(routine("stop")))
+      rank = .Call("reference_start", with_floor), barrier = function() .Call("reference_barrier"),
+      stop = function() invisible(.Call("reference_stop"))
     )
   }
 }
 
-c_loop <- function(...) .Call(get("mpi_loop"), ...)
-
 contenders <- list(
-  tutti = list(forms = "tutti", start = function(folder) {
+  tutti = list(forms = "tutti", start = function() {
     library(tutti)
     list(rank = tutti::comm_rank(), barrier = tutti::barrier, stop = tutti::finalize)
   }),
-  pbdMPI = list(forms = "pbdMPI", start = function(folder) {
+  pbdMPI = list(forms = "pbdMPI", start = function() {
     suppressMessages(library(pbdMPI))
     pbdMPI::init()
     pbdMPI:::api.comm.split.by.node()
     list(rank = pbdMPI::comm.rank(), barrier = pbdMPI::spmd.barrier, stop = pbdMPI::finalize)
   }),
-  Rmpi = list(forms = "Rmpi", start = function(folder) {
+  Rmpi = list(forms = "Rmpi", start = function() {
     library(Rmpi)
     list(
       rank = Rmpi::mpi.comm.rank(0), barrier = function() Rmpi::mpi.barrier(0),

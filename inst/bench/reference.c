@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <tutti.h>
 
 enum { CHUNK = 64 * 1024, DEPTH = 4, PAGE = 4096 };
 
@@ -26,7 +27,7 @@ static int rank;
 SEXP reference_start(SEXP with_floor);
 SEXP reference_stop(void);
 SEXP reference_barrier(void);
-SEXP reference_mpi(SEXP name, SEXP x, SEXP result, SEXP times);
+SEXP reference_mpi(SEXP name, SEXP x, SEXP result, SEXP times, SEXP handle);
 SEXP reference_floor(SEXP x, SEXP copies, SEXP one_way, SEXP advice);
 
 SEXP reference_start(SEXP with_floor) {
@@ -60,15 +61,21 @@ SEXP reference_barrier(void) {
 
 static void *data_of(SEXP x) { return TYPEOF(x) == REALSXP ? (void *)REAL(x) : (void *)INTEGER(x); }
 
-/* Repeats one collective on the same buffers. */
-SEXP reference_mpi(SEXP name, SEXP x, SEXP result, SEXP times) {
+/* Repeats one collective on the same buffers: MPI's, or with a `handle` tutti's allreduce. */
+SEXP reference_mpi(SEXP name, SEXP x, SEXP result, SEXP times, SEXP handle) {
   const char *call = CHAR(STRING_ELT(name, 0));
   MPI_Datatype type = TYPEOF(x) == REALSXP ? MPI_DOUBLE : MPI_INT;
   void *in = data_of(x);
   void *out = data_of(result);
   const int n = LENGTH(x);
+  tutti_comm *comm = NULL;
+  if (handle != R_NilValue && tutti_comm_of(handle, &comm) != TUTTI_OK) {
+    Rf_error("%s", tutti_last_message());
+  }
   for (int32_t left = Rf_asInteger(times); left > 0; left--) {
-    if (strcmp(call, "allreduce") == 0) {
+    if (comm != NULL) {
+      tutti_allreduce(in, out, n, TUTTI_DOUBLE, TUTTI_SUM, comm);
+    } else if (strcmp(call, "allreduce") == 0) {
       MPI_Allreduce(in, out, n, type, MPI_SUM, MPI_COMM_WORLD);
     } else if (strcmp(call, "reduce_to") == 0) {
       MPI_Reduce(in, out, n, type, MPI_SUM, 0, MPI_COMM_WORLD);

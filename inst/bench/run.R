@@ -3,7 +3,8 @@
 #   Rscript inst/bench/run.R SUITE [PATTERN [ROUNDS]]
 #
 # SUITE is a file in suites/, and PATTERN selects its cases. Each contender runs in a job of its
-# own; the jobs take turns for ROUNDS rounds, and a time is the median over those.
+# own; the jobs take turns for ROUNDS rounds, and a time is the best of those. The
+# best, as a virtual machine's cores move between near and far from each other from job to job.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 here <- dirname(gsub("~+~", " ", sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)), fixed = TRUE))
@@ -13,7 +14,7 @@ source(file.path(here, "report.R"))
 
 suite_name <- if (length(arguments) >= 1) arguments[[1]] else "vectors"
 pattern <- if (length(arguments) >= 2) arguments[[2]] else "."
-rounds <- if (length(arguments) >= 3) as.integer(arguments[[3]]) else 5L
+rounds <- if (length(arguments) >= 3) as.integer(arguments[[3]]) else 3L
 suite <- load_suite(suite_name, pattern, here)
 folder <- tempfile("bench")
 dir.create(folder)
@@ -21,7 +22,7 @@ dir.create(folder)
 build_reference <- function() {
   flags <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "--cppflags"), stdout = TRUE)
   built <- system2(Sys.getenv("MPICC", "mpicc"), c(
-    "-O2", "-shared", "-fPIC", flags, shQuote(file.path(here, "reference.c")),
+    "-O2", "-shared", "-fPIC", flags, "-I", shQuote(system.file("include", package = "tutti")), shQuote(file.path(here, "reference.c")),
     "-o", shQuote(file.path(folder, "reference.so"))
   ))
   stopifnot(built == 0)
@@ -47,6 +48,6 @@ entrants <- setdiff(names(Filter(has_forms, contenders)), c(suite$skip, if (is.n
 if (nzchar(Sys.getenv("BENCH_ONLY"))) entrants <- strsplit(Sys.getenv("BENCH_ONLY"), ",")[[1]]
 build_reference()
 times <- do.call(rbind, lapply(rep(entrants, rounds), run_job))
-table <- compare(aggregate(cbind(seconds, sent) ~ case + contender + form, times, median, na.action = na.pass), suite)
+table <- compare(aggregate(cbind(seconds, sent) ~ case + contender + form, times, min, na.action = na.pass), suite)
 print_table(table)
 if (nzchar(Sys.getenv("BENCH_CSV"))) write.csv(table, Sys.getenv("BENCH_CSV"), row.names = FALSE)

@@ -18,8 +18,8 @@ for_each <- function(make, ...) {
   do.call(c, .mapply(make, grid, NULL))
 }
 
-# About as many calls as take a tenth of a second.
-times_for <- function(bytes, overhead = 3e-6) ceiling(0.1 / (overhead + bytes / 2e9))
+# About as many calls as take 60 ms.
+times_for <- function(bytes, overhead = 3e-6) max(ceiling(0.06 / (overhead + bytes / 2e9)), if (bytes <= 2^23) 24)
 
 load_suite <- function(name, pattern, folder) {
   suite <- source(file.path(folder, "suites", paste0(name, ".R")), local = TRUE)$value

@@ -8,7 +8,8 @@ here <- dirname(gsub("~+~", " ", sub("--file=", "", grep("--file=", commandArgs(
 source(file.path(here, "contenders.R"))
 source(file.path(here, "suite.R"))
 
-job <- contenders[[contender]]$start(output)
+dyn.load(file.path(output, "reference.so"), local = FALSE)
+job <- contenders[[contender]]$start()
 rank <- job$rank
 size <- as.integer(Sys.getenv("BENCH_RANKS"))
 
@@ -21,7 +22,8 @@ time_in_a_loop <- function(form, env, times) {
     env$times <- times
     eval(code, env)
   }
-  run(max(1, times %/% 5))
+  # Long enough for the heap to reach its working size, as first use of memory is slow.
+  run(max(min(times, 10), times %/% 2))
   job$barrier()
   started <- Sys.time()
   run(times)
@@ -59,7 +61,7 @@ for (case in suite$cases) {
     eval(case$setup, env)
     invisible(gc())
     time <- if (isTRUE(suite$one_by_one)) time_one_by_one else time_in_a_loop
-    times <- max(case$times %/% if (grepl("default|object", name)) 8 else 1, 3)
+    times <- max(case$times %/% if (grepl("default|object", name) && case$times > 100) 8 else 1, 3)
     results[[length(results) + 1]] <- c(
       list(case = case$name, form = name, host = Sys.info()[["nodename"]]),
       time(forms[[name]], env, times)

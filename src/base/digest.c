@@ -18,11 +18,12 @@ const struct record *digest_next_record(const struct digest *digest,
 
 void digest_copy(struct digest *out, const struct digest *in) {
   if (out != in) {
+    /* The header last, as a reader may be polling its line. */
+    memcpy(out->body, in->body, in->bytes);
     out->call = in->call;
     out->shape = in->shape;
     out->flags = in->flags;
     out->bytes = in->bytes;
-    memcpy(out->body, in->body, in->bytes);
   }
 }
 

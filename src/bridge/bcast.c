@@ -31,7 +31,7 @@ SEXP r_bcast(SEXP x, SEXP root, SEXP handle) {
   broadcast.x = x;
   broadcast.root = root;
   call_begin(call, "bcast", handle);
-  call_prepare_on(call, x, prepare, &broadcast);
+  call_prepare_unless(call, is_light(x), prepare, &broadcast);
   const status heads = share_heads(&broadcast.share, call->intent);
   return call_end(call, receive_parts(call, &broadcast.share, heads, unpack, &broadcast));
 }

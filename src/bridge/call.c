@@ -89,10 +89,8 @@ SEXP call_prepare(struct call *call, SEXP (*work)(void *), void *data) {
   return result;
 }
 
-void call_prepare_on(struct call *call, SEXP x, SEXP (*work)(void *), void *data) {
-  const int64_t size = element_bytes(TYPEOF(x));
-  if (x == R_NilValue ||
-      (size > 0 && !ALTREP(x) && !ANY_ATTRIB(x) && XLENGTH(x) * size <= 64 * KIB)) {
+void call_prepare_unless(struct call *call, bool is_safe, SEXP (*work)(void *), void *data) {
+  if (is_safe) {
     work(data);
   } else {
     call_prepare(call, work, data);

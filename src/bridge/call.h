@@ -34,9 +34,8 @@ SEXP call_end(const struct call *call, SEXP result);
  * and the error is raised on every rank. */
 SEXP call_prepare(struct call *call, SEXP (*work)(void *), void *data);
 
-/* The same without the cost of catching errors, where `x` is so small and plain that work on it
- * raises none but by call_reject(). */
-void call_prepare_on(struct call *call, SEXP x, SEXP (*work)(void *), void *data);
+/* The same, without the cost of catching errors where the work raises none but by call_reject(). */
+void call_prepare_unless(struct call *call, bool is_safe, SEXP (*work)(void *), void *data);
 
 /* Raises a tutti_bad_argument: on every rank, before a round; on this one alone, without `call`. */
 __attribute__((noreturn, format(printf, 2, 3))) void call_reject(struct call *call,

@@ -140,11 +140,7 @@ static SEXP gather(const char *name, SEXP x, SEXP root, SEXP combine, SEXP handl
   call_begin(call, name, handle);
   gathering.to = root == NULL ? EVERYONE : call_root(call, root);
   gathering.by = call_arrangement(call, "combine", combine);
-  if (gathering.by == BY_COLUMNS) {
-    call_prepare(call, prepare, &gathering);
-  } else {
-    call_prepare_on(call, x, prepare, &gathering);
-  }
+  call_prepare_unless(call, gathering.by != BY_COLUMNS && is_light(x), prepare, &gathering);
   status heads = share_heads(&gathering.share, call->intent);
   if (heads == STATUS_SHAPES_DIFFER) {
     gathering.form = call_keep(call, CALL_R("agree_on_outline", x, combine, handle));

@@ -127,33 +127,38 @@ SEXP r_group_rows(SEXP columns) {
 
 enum { TILE = 256 };
 
-/* The usual case, with no call for each row. In long double, as sum() is. */
+/* The usual case, with no call for each row. Carrying each rounding error makes it as accurate as
+ * sum(). Returns NULL if a total is not finite, as it may only have left double's range on the way. */
 static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t count, bool na_rm) {
+  struct total {
+    double sum, error;
+  } *totals = (struct total *)S_alloc(count + 1, sizeof(struct total));
   SEXP result = PROTECT(new_vector(REALSXP, count));
-  long double *sums = R_allocLD((size_t)count + 1);
-  double *missing = REAL(result);
-  for (int64_t group = 0; group < count; group++) {
-    sums[group] = missing[group] = 0;
-  }
+  double *missing = memset(REAL(result), 0, (size_t)count * sizeof(double));
   double tile[TILE];
   for (int64_t done = 0, rows = XLENGTH(x); done < rows; done += TILE) {
     const int64_t part = min64(TILE, rows - done);
-    type_convert(tile, TYPE_DOUBLE, (const uint8_t *)DATAPTR_RO(x) + done * type_size(type), type,
-                 part);
+    type_convert(tile, TYPE_DOUBLE, (const uint8_t *)DATAPTR_RO(x) + done * type_size(type), type, part);
     for (int64_t i = 0; i < part; i++) {
       const int32_t group = groups[done + i] - 1;
       if (!isnan(tile[i])) {
-        sums[group] += tile[i];
+        const struct total before = totals[group];
+        const double sum = before.sum + tile[i];
+        const double added = sum - before.sum;
+        totals[group] = (struct total){sum, before.error + ((before.sum - (sum - added)) + (tile[i] - added))};
       } else if (!na_rm && !is_na_f64(missing[group])) {
         missing[group] = tile[i];
       }
     }
   }
+  bool all_finite = true;
   for (int64_t group = 0; group < count; group++) {
-    missing[group] = isnan(missing[group]) ? missing[group] : (double)sums[group];
+    const double sum = totals[group].sum + totals[group].error;
+    all_finite &= isfinite(sum) != 0;
+    missing[group] = isnan(missing[group]) ? missing[group] : sum;
   }
   UNPROTECT(1);
-  return result;
+  return all_finite ? result : R_NilValue;
 }
 
 static uint8_t *accumulators(int64_t bytes) {
@@ -166,8 +171,9 @@ SEXP r_reduce_groups(SEXP x, SEXP of_row, SEXP group_count, SEXP op, SEXP na_rm)
   const value_type type = operand_of(NULL, x, reduction.op).type;
   const int32_t *groups = INTEGER_RO(of_row);
   const int64_t count = Rf_asInteger(group_count);
-  if (reduction.op == OP_SUM && type <= TYPE_DOUBLE) {
-    return sum_groups(x, type, groups, count, reduction.na_rm);
+  SEXP sums = reduction.op == OP_SUM && type <= TYPE_DOUBLE ? sum_groups(x, type, groups, count, reduction.na_rm) : R_NilValue;
+  if (sums != R_NilValue) {
+    return sums;
   }
   const struct kernel *kernel = kernel_for(reduction, type);
   const int64_t size = kernel->size;

@@ -171,6 +171,8 @@ SEXP r_job_facts(SEXP handle) {
   return facts;
 }
 
+SEXP r_owns_mpi(void) { return Rf_ScalarLogical(job_owns_mpi()); }
+
 SEXP r_finalize(void) {
   check_status(NULL, job_finish());
   return R_NilValue;

@@ -167,7 +167,7 @@ static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
   struct leaves *leaves = &reducing->leaves;
   reducing->x = x;
   reducing->where = where;
-  call_prepare_on(call, x, prepare, reducing);
+  call_prepare_unless(call, is_light(x), prepare, reducing);
   call->intent.flags = leaves->is_unusual ? DIGEST_SHAPES_DIFFER : 0;
   const status outcome =
       leaves->is_unusual ? round_meet(call->comm, call->intent) : run_plan(reducing);

@@ -5,7 +5,9 @@
 
 struct scattering {
   struct call call;
-  SEXP x, root, split;
+  SEXP x, split;
+  int32_t root;
+  arrangement by;
   SEXP
       own; /* the part that stays on this rank; NULL, in C's sense, if it is packed like the rest */
   struct share share;
@@ -54,8 +56,8 @@ static void offer_slices(struct scattering *scattering, arrangement by) {
 static SEXP prepare_scatter(void *data) {
   struct scattering *scattering = data;
   struct call *call = &scattering->call;
-  const int32_t root = call_root(call, scattering->root);
-  const arrangement by = call_arrangement(call, "split", scattering->split);
+  const int32_t root = scattering->root;
+  const arrangement by = scattering->by;
   check_status(NULL, share_begin(&scattering->share, call->comm, root, EACH));
   if (root == call->comm->rank && is_sliceable(scattering->x, by)) {
     offer_slices(scattering, by);
@@ -76,11 +78,12 @@ SEXP r_scatter_from(SEXP x, SEXP root, SEXP split, SEXP handle) {
   struct scattering scattering;
   struct call *call = &scattering.call;
   scattering.x = x;
-  scattering.root = root;
   scattering.split = split;
   scattering.own = NULL;
   call_begin(call, "scatter_from", handle);
-  call_prepare(call, prepare_scatter, &scattering);
+  scattering.root = call_root(call, root);
+  scattering.by = call_arrangement(call, "split", split);
+  call_prepare_unless(call, scattering.root != call->comm->rank || (scattering.by == BY_ROWS && is_light(x)), prepare_scatter, &scattering);
   const status heads = share_heads(&scattering.share, call->intent);
   return call_end(call,
                   receive_parts(call, &scattering.share, heads, unpack_scattered, &scattering));

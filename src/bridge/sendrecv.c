@@ -58,6 +58,7 @@ SEXP r_sendrecv(SEXP x, SEXP to, SEXP from, SEXP handle) {
   struct call *call = &swap.call;
   call_begin(call, "sendrecv", handle);
   swap.x = x;
+  swap.part = (struct part){0};
   swap.to = partner(call->comm, "to", to);
   swap.from = partner(call->comm, "from", from);
   if ((swap.to == call->comm->rank) != (swap.from == call->comm->rank)) {
@@ -66,7 +67,9 @@ SEXP r_sendrecv(SEXP x, SEXP to, SEXP from, SEXP handle) {
   if (swap.to == call->comm->rank) {
     return call_end(call, x);
   }
-  if (swap.to != NO_RANK) {
+  if (swap.to != NO_RANK && is_light(x)) {
+ pack(&swap);
+} else if (swap.to != NO_RANK) {
     R_withCallingErrorHandler(pack, &swap, withdraw, &swap);
   }
   check_status(call, pair_begin(&swap.pair, call->comm, swap.to, swap.from, &swap.part));

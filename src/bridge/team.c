@@ -2,6 +2,7 @@
  * serialized straight into chunks, and unserialized straight from them. */
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/numbers.h"
 #include "bridge/entry.h"
@@ -12,6 +13,7 @@
 struct console {
   struct door door;
   struct wire wire;
+  pid_t owner;
   int32_t size;
   struct queue reading;
   struct queue arriving[]; /* by rank: the parts of an object that is not yet whole */
@@ -160,7 +162,8 @@ SEXP r_console_close(SEXP pointer) {
 }
 
 SEXP r_console_is_open(SEXP pointer) {
-  return Rf_ScalarLogical(R_ExternalPtrAddr(pointer) != NULL);
+  const struct console *console = R_ExternalPtrAddr(pointer);
+  return Rf_ScalarLogical(console != NULL && console->owner == getpid());
 }
 
 /* The console's end, with the port that it listens on as its attribute. */
@@ -171,6 +174,7 @@ SEXP r_console_open(SEXP size) {
   SEXP pointer = PROTECT(R_MakeExternalPtr(console, R_NilValue, home));
   int32_t port = 0;
   console->size = Rf_asInteger(size);
+  console->owner = getpid();
   console->wire.socket = -1;
   raise_status(door_open(&console->door, &port), NULL);
   Rf_setAttrib(pointer, Rf_install("port"), PROTECT(Rf_ScalarInteger(port)));

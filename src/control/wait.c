@@ -116,6 +116,8 @@ static inline void relax(void) {
 }
 
 status wait_pause(struct wait *wait) {
+  /* A worker shares its core with R's computation. */
+  wait->pauses = in_background && wait->pauses < spins ? spins : wait->pauses;
   if (wait->pauses < spins) {
     wait->pauses++;
     relax();

@@ -68,7 +68,7 @@ static status prepare_rounds(struct comm *comm) {
   comm->exchange.buffers = comm->digests + 2 * digest_bytes;
   comm->exchange.link = (struct link){comm->mpi, topology->by_node, topology->position, comm->size};
 
-  struct board board = board_for(topology->local_size, comm->capacity);
+  struct board board = board_for(topology->local_rank, topology->local_size, comm->capacity);
   TRY(sharing_open(comm, board_bytes(&board), &comm->board_region, NULL, comm->why_plain));
   comm->tuned = comm->board_region.start != NULL;
   if (comm->tuned) {

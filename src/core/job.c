@@ -139,6 +139,8 @@ bool job_is_team(void) { return leave_team != NULL; }
 
 bool job_is_forked(void) { return is_fork; }
 
+bool job_owns_mpi(void) { return job.owns_mpi; }
+
 int job_fortran_handle(const struct comm *comm) {
   if (!mpi_has_started() || mpi_has_ended()) {
     return -1;

@@ -28,6 +28,7 @@ void job_join_team(void (*leave)(void));
 bool job_is_team(void);
 
 bool job_is_forked(void);
+bool job_owns_mpi(void);
 
 /* MPI's integer for a communicator of the same ranks; -1 while MPI is not running. */
 int job_fortran_handle(const struct comm *comm);

@@ -9,7 +9,7 @@ static int64_t most_folded(const struct comm *comm) {
   if (topology->nodes > 1) {
     return topology->nodes == 2 ? comm->capacity : comm->capacity / 2;
   }
-  return min64(comm->capacity, 4 * KIB);
+  return min64(comm->capacity, max64(32 * KIB / comm->size, 4 * KIB));
 }
 
 static status fold_in_round(struct comm *comm, struct intent intent, const struct plan *plan,

@@ -8,9 +8,6 @@ enum { MOST_READERS = 8 };
 struct digest *round_open(struct comm *comm, struct intent intent) {
   struct round *round = &comm->round;
   round->number++;
-  if (comm->board.memory != NULL) {
-    round->own = board_slot(&comm->board, comm->topology.local_rank, round->number);
-  }
   round->own->call = intent.call;
   round->own->shape = intent.shape;
   round->own->flags = intent.flags & DIGEST_ABSENT ? intent.flags : intent.flags | DIGEST_PRESENT;
@@ -35,7 +32,7 @@ void round_post(struct comm *comm, const struct plan *plan) {
     exchange_begin(&comm->exchange);
     round->stage = ROUND_EXCHANGING;
   } else {
-    board_post(round->own, round->number);
+    board_post(board_slot(&comm->board, comm->board.rank, round->number), round->own, round->number);
     round->stage = all_read_slots(comm) || comm_is_leader(comm) ? ROUND_COLLECTING : ROUND_AWAITING;
   }
 }
@@ -53,8 +50,7 @@ status round_advance(struct comm *comm) {
     bool done = false;
     TRY(exchange_advance(&comm->exchange, round->merged, &round->merger, &done));
     if (done && comm->board.size > 1) {
-      digest_copy(board_verdict(&comm->board), round->merged);
-      board_post(board_verdict(&comm->board), round->number);
+      board_post(board_verdict(&comm->board), round->merged, round->number);
     }
     round->stage = done ? ROUND_DONE : ROUND_EXCHANGING;
   }

@@ -2,26 +2,31 @@
 
 #include "base/numbers.h"
 
-struct board board_for(int32_t size, int64_t capacity) {
+struct board board_for(int32_t rank, int32_t size, int64_t capacity) {
   const int64_t stride = round_up((int64_t)sizeof(struct digest) + capacity, 2 * CACHE_LINE);
-  return (struct board){NULL, stride, size};
+  return (struct board){NULL, stride, rank, size};
 }
 
 int64_t board_bytes(const struct board *board) {
   return (2 * (int64_t)board->size + 1) * board->stride;
 }
 
+/* A rank never reads its own slot back, as the others' reads take those lines out of its cache. */
+static const struct digest *digest_of(const struct board *board, int32_t rank, uint64_t round, const struct merger *merger) {
+  return rank == board->rank ? merger->own : board_slot(board, rank, round);
+}
+
 bool board_collect(const struct board *board, uint64_t round, const struct merger *merger,
                    struct digest *out, int32_t *merged) {
   for (; *merged < board->size; ++*merged) {
-    const struct digest *slot = board_slot(board, *merged, round);
-    if (!board_is_posted(slot, round)) {
+    const struct digest *next = digest_of(board, *merged, round, merger);
+    if (*merged != board->rank && !board_is_posted(next, round)) {
       return false;
     }
     if (*merged > 0) {
-      digest_merge(out, *merged == 1 ? board_slot(board, 0, round) : out, slot, merger);
+      digest_merge(out, *merged == 1 ? digest_of(board, 0, round, merger) : out, next, merger);
     } else if (board->size == 1) {
-      digest_copy(out, slot);
+      digest_copy(out, next);
     }
   }
   return true;

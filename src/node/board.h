@@ -11,10 +11,10 @@
 struct board {
   uint8_t *memory;
   int64_t stride;
-  int32_t size;
+  int32_t rank, size;
 };
 
-struct board board_for(int32_t size, int64_t capacity);
+struct board board_for(int32_t rank, int32_t size, int64_t capacity);
 int64_t board_bytes(const struct board *board);
 
 static inline struct digest *board_slot(const struct board *board, int32_t rank, uint64_t round) {
@@ -29,7 +29,8 @@ static inline struct digest *board_verdict(const struct board *board) {
   return (struct digest *)(board->memory + 2 * board->stride * board->size);
 }
 
-static inline void board_post(struct digest *slot, uint64_t round) {
+static inline void board_post(struct digest *slot, const struct digest *digest, uint64_t round) {
+  digest_copy(slot, digest);
   atomic_store_explicit(&slot->round, round, memory_order_release);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -126,6 +127,11 @@ static status attend(bool *moved) {
 
 /* MPI has no descriptor to sleep on, so rank 0, which must notice the others' reports, naps. */
 static bool nap(double idle, bool has_traffic) {
+  /* The shortest sleep is longer than a quick command's answers take to follow each other. */
+  if (roster.rank == 0 && idle < 100e-6) {
+    sched_yield();
+    return false;
+  }
   const double seconds = roster.rank == 0 || has_traffic ? wait_nap_seconds(idle) : 0.05;
   const short wire_events = POLLIN | (post.wire.outgoing.first != NULL ? POLLOUT : 0);
   struct pollfd watched[] = {{post.wake, POLLIN, 0},

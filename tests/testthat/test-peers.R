@@ -23,10 +23,12 @@ for (peer in names(peers)) {
     calls <- peers[[peer]]
     endings <- list(calls$end, bquote(c(finalize(), .(calls$end))), NULL)
     for (tutti_first in c(TRUE, FALSE)) {
-      for (ending in endings[c(TRUE, !tutti_first, tutti_first)]) {
-        both <- job(3, {
-          if (.(tutti_first)) barrier()
-          suppressMessages(loadNamespace(.(peer)))
+      tutti_starts <- tutti_first && peer == "pbdMPI"
+      for (ending in endings[c(TRUE, !tutti_starts, tutti_starts)]) {
+        both <- job(3, attach = tutti_first, {
+          if (.(tutti_starts)) barrier()
+          invisible(loadNamespace(.(peer)))
+          library(tutti)
           part <- comm_from_handle(.(calls$split))
           again <- comm_from_handle(comm_handle(part))
           cat_root(.(calls$total), await(allreduce_async(1)), allgather(comm_rank(), comm = again), sum(unlist(spmd_lapply(1:4, abs))), "\n")
@@ -38,6 +40,15 @@ for (peer in names(peers)) {
     }
   })
 }
+
+test_that("loading Rmpi too late is explained", {
+  skip_if(!nzchar(system.file(package = "Rmpi")), "Rmpi is not installed")
+  late <- job(2, {
+    barrier()
+    loadNamespace("Rmpi")
+  })
+  expect_match(late$output, "Load it before the first call of tutti")
+})
 
 test_that("a bad handle is an error", {
   refused <- job(2, for (handle in c(-7, 9999)) cat_root(tryCatch(comm_from_handle(handle), tutti_bad_argument = conditionMessage)))

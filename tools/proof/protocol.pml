@@ -13,6 +13,19 @@
 #define BLOCKS 3
 #define DEPTH 2
 
+#ifndef SKIP_FREE_BLOCK_WAIT
+#define SKIP_FREE_BLOCK_WAIT 0
+#endif
+#ifndef SKIP_FREE_INBOX_WAIT
+#define SKIP_FREE_INBOX_WAIT 0
+#endif
+#ifndef SKIP_POSTED_WAIT
+#define SKIP_POSTED_WAIT 0
+#endif
+#ifndef SKIP_FILLED_WAIT
+#define SKIP_FILLED_WAIT 0
+#endif
+
 #define SMALL 1
 #define LARGE 2
 #define ABSENT 4
@@ -70,31 +83,17 @@ inline run_round() {
 inline transfer() {
   last = drained[_pid] + BLOCKS;
   do
-  :: posted[_pid] < last
-#ifndef SKIP_FREE_BLOCK_WAIT
-     && ALL(drained, posted[_pid] + 1 - DEPTH)
-#endif
-#ifndef SKIP_FREE_INBOX_WAIT
-     && ALL(reduced, posted[_pid])
-#endif
-     ->
+  :: posted[_pid] < last && (SKIP_FREE_BLOCK_WAIT || ALL(drained, posted[_pid] + 1 - DEPTH)) &&
+     (SKIP_FREE_INBOX_WAIT || ALL(reduced, posted[_pid])) ->
     inbox[_pid] = posted[_pid] + 1;
     posted[_pid]++
-  :: reduced[_pid] < posted[_pid]
-#ifndef SKIP_POSTED_WAIT
-     && ALL(posted, reduced[_pid] + 1)
-#endif
-     ->
+  :: reduced[_pid] < posted[_pid] && (SKIP_POSTED_WAIT || ALL(posted, reduced[_pid] + 1)) ->
     d_step {
       for (other : 0 .. RANKS - 1) { assert(inbox[other] == reduced[_pid] + 1) }
       block[reduced[_pid] % DEPTH * RANKS + _pid] = reduced[_pid] + 1
     }
     reduced[_pid]++
-  :: drained[_pid] < reduced[_pid]
-#ifndef SKIP_FILLED_WAIT
-     && ALL(reduced, drained[_pid] + 1)
-#endif
-     ->
+  :: drained[_pid] < reduced[_pid] && (SKIP_FILLED_WAIT || ALL(reduced, drained[_pid] + 1)) ->
     d_step {
       for (other : 0 .. RANKS - 1) { assert(block[drained[_pid] % DEPTH * RANKS + other] == drained[_pid] + 1) }
     }

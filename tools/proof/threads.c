@@ -17,7 +17,7 @@ struct rank {
   uint64_t round;
   int32_t calls;
   int32_t input[LONGEST], output[MOST_RANKS * LONGEST];
-  alignas(CACHE_LINE) uint8_t merged[CACHE_LINE + CAPACITY];
+  alignas(CACHE_LINE) uint8_t own[CACHE_LINE + CAPACITY], merged[CACHE_LINE + CAPACITY];
 };
 
 static void require(bool condition) {
@@ -29,7 +29,7 @@ static void require(bool condition) {
 
 /* A round that adds the ranks up. */
 static void meet(struct rank *self) {
-  struct digest *own = board_slot(&self->board, self->ring.rank, ++self->round);
+  struct digest *own = (struct digest *)self->own;
   struct digest *merged = (struct digest *)self->merged;
   int32_t total = 0;
   struct run run = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
@@ -41,11 +41,11 @@ static void meet(struct rank *self) {
                     .keep_to = 1};
   struct plan plan = {&run, .run_count = 1};
   plan_lay_out(&plan);
-  own->call = self->round;
+  own->call = ++self->round;
   own->flags = DIGEST_FOLDED;
   own->bytes = sizeof total;
   plan_load(&plan, 0, plan.bytes, own->body);
-  board_post(own, self->round);
+  board_post(board_slot(&self->board, self->ring.rank, self->round), own, self->round);
   for (int32_t count = 0; !board_collect(&self->board, self->round,
                                          &(struct merger){own, &plan, CAPACITY}, merged, &count);) {
     sched_yield();
@@ -126,7 +126,7 @@ static void *run_rank(void *argument) {
 static void run_node(int32_t size, int32_t nodes, int32_t calls) {
   static struct rank ranks[MOST_RANKS];
   pthread_t threads[MOST_RANKS];
-  struct board board = board_for(size, CAPACITY);
+  struct board board = board_for(0, size, CAPACITY);
   struct ring ring = {.size = size, .nodes = nodes};
   ring_choose_geometry(&ring, size);
   /* As on a wide node, so that a block is several chunks. */
@@ -135,6 +135,7 @@ static void run_node(int32_t size, int32_t nodes, int32_t calls) {
   ring.memory = calloc((size_t)ring_bytes(&ring), 1);
   for (ring.rank = 0; ring.rank < size; ring.rank++) {
     struct rank *rank = &ranks[ring.rank];
+    board.rank = ring.rank;
     rank->board = board;
     rank->ring = ring;
     rank->round = 0;

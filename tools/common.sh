@@ -1,0 +1,43 @@
+# Sourced by the other tools, from the top of a checkout. Everything that they build goes in .build/.
+
+library=$PWD/.build/library
+mkdir -p "$library"
+export R_LIBS=$library${R_LIBS:+:$R_LIBS} MAKEFLAGS=${MAKEFLAGS:--j$(nproc)}
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+
+# Installs the Debian or Ubuntu packages that are missing.
+need_packages() {
+  local missing=() as_root=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} = 0 ] && return
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  echo "Installing ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" > .build/apt.log
+}
+
+need_from_cran() {
+  Rscript -e 'package <- commandArgs(TRUE)
+    is_installed <- function() nzchar(system.file(package = package))
+    if (!is_installed()) install.packages(package, quiet = TRUE)
+    stopifnot(is_installed())' "$1"
+}
+
+need_basics() { need_packages r-base-core gcc make libc6-dev libopenmpi-dev openmpi-bin; }
+
+# Builds a copy, so that builds for different MPIs and Rs never share an object file.
+install_tutti() {
+  local source
+  source=$(mktemp -d)
+  cp -r DESCRIPTION NAMESPACE LICENSE configure cleanup R man src inst "$source"
+  mkdir -p "$1"
+  R CMD INSTALL --preclean -l "$1" "$source" > .build/install.log 2>&1 || {
+    cat .build/install.log
+    return 1
+  }
+  rm -r "$source"
+}
