@@ -23,8 +23,14 @@
 #' other_work <- sum(sqrt(1:1e5))
 #' total <- await(request)
 #' @export
-allreduce_async <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, name = NULL,
-                            comm = comm_world()) {
+allreduce_async <- function(
+  x,
+  op = "sum",
+  na.rm = FALSE,
+  exact = FALSE,
+  name = NULL,
+  comm = comm_world()
+) {
   options <- list(op = op, na.rm = na.rm, exact = exact, name = name)
   start_request("allreduce_async", x, options, comm)
 }
@@ -43,7 +49,10 @@ bcast_async <- function(x = NULL, root = 0, name = NULL, comm = comm_world()) {
 
 start_request <- function(call, x, options, comm) {
   force(x)
-  request <- list2env(list(call = call, options = options, rank = comm_rank(comm)), parent = emptyenv())
+  request <- list2env(
+    list(call = call, options = options, rank = comm_rank(comm)),
+    parent = emptyenv()
+  )
   request$pointer <- tryCatch(
     {
       check(is.null(options$name) || is_string(options$name), "`name` must be NULL or a string.")
@@ -61,7 +70,9 @@ snapshot <- function(x) {
   if (inherits(x, "data.table")) {
     return(data.table::copy(x))
   }
-  if (isNamespaceLoaded("data.table") && typeof(x) == "list" && !is.object(x)) x[] <- lapply(x, snapshot)
+  if (isNamespaceLoaded("data.table") && typeof(x) == "list" && !is.object(x)) {
+    x[] <- lapply(x, snapshot)
+  }
   x
 }
 
@@ -75,25 +86,36 @@ await <- function(request) {
   if (is.null(request$outcome)) {
     request$outcome <- tryCatch(list(value = finish_request(request)), error = function(error) {
       label <- request$options$name
-      if (is_string(label)) error$message <- sprintf("In request \"%s\": %s", label, error$message)
+      if (is_string(label)) {
+        error$message <- sprintf("In request \"%s\": %s", label, error$message)
+      }
       list(error = error)
     })
   }
-  if (!is.null(request$outcome$error)) stop(request$outcome$error)
+  if (!is.null(request$outcome$error)) {
+    stop(request$outcome$error)
+  }
   request$outcome$value
 }
 
 finish_request <- function(request) {
   options <- request$options
   held <- .Call(C_await_request, request$pointer, options$op, request$rank, alone)
-  if (!is.null(held$calls)) raise_for_calls(held$calls)
+  if (!is.null(held$calls)) {
+    raise_for_calls(held$calls)
+  }
   if (is.null(held$objects)) {
     return(held$value)
   }
   withCallingHandlers(
-    switch(request$call,
+    switch(
+      request$call,
       allreduce_async = reduce_pieces(held$objects, options),
-      allgather_async = if (options$combine == "list") held$objects else join_pieces(held$objects, options$combine),
+      allgather_async = if (options$combine == "list") {
+        held$objects
+      } else {
+        join_pieces(held$objects, options$combine)
+      },
       bcast_async = held$objects[[1L]]
     ),
     error = function(error) {
@@ -122,6 +144,15 @@ check_requests <- function(x) {
 #' @export
 print.tutti_request <- function(x, ...) {
   label <- if (is_string(x$options$name)) sprintf(" \"%s\"", x$options$name)
-  cat("<request", label, ": ", x$call, "(), ", if (is_ready(x)) "ready" else "running", ">\n", sep = "")
+  cat(
+    "<request",
+    label,
+    ": ",
+    x$call,
+    "(), ",
+    if (is_ready(x)) "ready" else "running",
+    ">\n",
+    sep = ""
+  )
   invisible(x)
 }

@@ -14,13 +14,17 @@ sync_folder <- function(path) .Call(C_sync_folder, path)
 
 # Base R reports why a file operation failed only in a warning.
 or_stop <- function(operation) {
-  withCallingHandlers(operation, warning = function(warning) stop(conditionMessage(warning), call. = FALSE))
+  withCallingHandlers(operation, warning = function(warning) {
+    stop(conditionMessage(warning), call. = FALSE)
+  })
 }
 
 make_folder <- function(dir) {
   if (!dir.exists(dir)) {
     # Another job may be making it too.
-    tryCatch(or_stop(dir.create(dir, recursive = TRUE)), error = function(error) if (!dir.exists(dir)) stop(error))
+    tryCatch(or_stop(dir.create(dir, recursive = TRUE)), error = function(error) {
+      if (!dir.exists(dir)) stop(error)
+    })
     sync_folder(dirname(normalizePath(dir)))
   }
   normalizePath(dir)
@@ -43,22 +47,37 @@ start_draft <- function(dir) {
 version_number <- function(path) as.integer(sub(".*-", "", basename(path)))
 
 version_folders <- function(dir) {
-  paths <- list.files(normalizePath(dir, mustWork = FALSE), "^tutti-version-[0-9]{9}$", full.names = TRUE)
+  paths <- list.files(
+    normalizePath(dir, mustWork = FALSE),
+    "^tutti-version-[0-9]{9}$",
+    full.names = TRUE
+  )
   paths[order(version_number(paths), decreasing = TRUE)]
 }
 
 # Newest first. A folder that pruning has emptied of tutti's files is no version.
 list_versions <- function(dir, check_format = FALSE) {
-  check(!file.exists(dir) || (dir.exists(dir) && file.access(dir, 5L) == 0L), "'", dir, "' is not a folder that can be read.")
+  check(
+    !file.exists(dir) || (dir.exists(dir) && file.access(dir, 5L) == 0L),
+    "'",
+    dir,
+    "' is not a folder that can be read."
+  )
   versions <- Filter(function(path) length(own_files(path)) > 0L, version_folders(dir))
-  if (check_format && length(versions) > 0L) catch_damage(read_manifest(versions[[1L]]))
+  if (check_format && length(versions) > 0L) {
+    catch_damage(read_manifest(versions[[1L]]))
+  }
   versions
 }
 
 commit_draft <- function(draft, checksums, streams) {
   files <- c(streams_file, state_file(seq_along(checksums) - 1L))
   checksums <- c(write_synced(streams, file.path(draft, streams_file)), checksums)
-  body <- paste0(c(paste("tutti checkpoint format", checkpoint_format), paste(files, checksums)), "\n", collapse = "")
+  body <- paste0(
+    c(paste("tutti checkpoint format", checkpoint_format), paste(files, checksums)),
+    "\n",
+    collapse = ""
+  )
   manifest <- paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n")
   write_synced(charToRaw(manifest), file.path(draft, manifest_file), as_is = TRUE)
   sync_folder(draft)
@@ -67,8 +86,13 @@ commit_draft <- function(draft, checksums, streams) {
   repeat {
     version <- newest() + 1L
     # Renaming onto a folder that has files fails, so two jobs cannot take one number.
-    renamed <- tryCatch(or_stop(file.rename(draft, file.path(dir, sprintf("tutti-version-%09d", version)))), error = identity)
-    if (isTRUE(renamed)) break
+    renamed <- tryCatch(
+      or_stop(file.rename(draft, file.path(dir, sprintf("tutti-version-%09d", version)))),
+      error = identity
+    )
+    if (isTRUE(renamed)) {
+      break
+    }
     if (newest() < version) stop(renamed)
   }
   sync_folder(dir)
@@ -76,7 +100,10 @@ commit_draft <- function(draft, checksums, streams) {
 }
 
 stop_damaged <- function(path, how = "damaged") {
-  stop(errorCondition(sprintf("The checkpoint file '%s' is %s.", path, how), class = "tutti_damage"))
+  stop(errorCondition(
+    sprintf("The checkpoint file '%s' is %s.", path, how),
+    class = "tutti_damage"
+  ))
 }
 
 catch_damage <- function(expr) {
@@ -86,46 +113,69 @@ catch_damage <- function(expr) {
 require_known_format <- function(format, path) {
   check(
     !isTRUE(format > checkpoint_format),
-    "'", path, "' has checkpoint format ", format, ", but this version of tutti reads only up to ",
-    checkpoint_format, ". Upgrade tutti."
+    "'",
+    path,
+    "' has checkpoint format ",
+    format,
+    ", but this version of tutti reads only up to ",
+    checkpoint_format,
+    ". Upgrade tutti."
   )
 }
 
 read_manifest <- function(version) {
   path <- file.path(version, manifest_file)
   # Far more than a million ranks need.
-  bytes <- tryCatch(suppressWarnings(readBin(path, "raw", min(file.size(path), 2^27))), error = function(error) stop_damaged(path, "missing"))
+  bytes <- tryCatch(
+    suppressWarnings(readBin(path, "raw", min(file.size(path), 2^27))),
+    error = function(error) stop_damaged(path, "missing")
+  )
   parse_manifest(bytes, path)
 }
 
 parse_manifest <- function(bytes, path) {
   is_text <- bytes == as.raw(10L) | (bytes >= as.raw(32L) & bytes < as.raw(127L))
   lines <- strsplit(rawToChar(bytes[cumsum(!is_text) == 0L]), "\n", fixed = TRUE)[[1L]]
-  if (!isTRUE(grepl("^tutti checkpoint format [1-9][0-9]{0,8}$", lines[1L]))) stop_damaged(path)
+  if (!isTRUE(grepl("^tutti checkpoint format [1-9][0-9]{0,8}$", lines[1L]))) {
+    stop_damaged(path)
+  }
   require_known_format(as.integer(sub(".* ", "", lines[[1L]])), path)
   body <- paste0(lines[-length(lines)], "\n", collapse = "")
   entries <- lines[-c(1L, length(lines))]
   files <- c(streams_file, state_file(seq_len(max(length(entries) - 1L, 1L)) - 1L))
-  is_whole <- identical(bytes, charToRaw(paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n")))
-  if (!is_whole || !identical(sub(" .*", "", entries), files)) stop_damaged(path)
+  is_whole <- identical(
+    bytes,
+    charToRaw(paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n"))
+  )
+  if (!is_whole || !identical(sub(" .*", "", entries), files)) {
+    stop_damaged(path)
+  }
   list(checksums = `names<-`(sub(".* ", "", entries), files))
 }
 
 verify_file <- function(path, checksum) {
-  if (!file.exists(path)) stop_damaged(path, "missing")
-  found <- tryCatch(.Call(C_checksum, path), error = function(error) stop_damaged(path, "unreadable"))
+  if (!file.exists(path)) {
+    stop_damaged(path, "missing")
+  }
+  found <- tryCatch(.Call(C_checksum, path), error = function(error) {
+    stop_damaged(path, "unreadable")
+  })
   if (found != checksum) stop_damaged(path)
 }
 
 read_checked <- function(folder, file, checksum) {
   path <- file.path(folder, file)
   verify_file(path, checksum)
-  connection <- tryCatch(suppressWarnings(file(path, "rb", raw = TRUE)), error = function(error) stop_damaged(path, "missing"))
+  connection <- tryCatch(suppressWarnings(file(path, "rb", raw = TRUE)), error = function(error) {
+    stop_damaged(path, "missing")
+  })
   on.exit(close(connection))
   unserialize(connection)
 }
 
-own_files <- function(folder) list.files(folder, "^(manifest|streams|rank-[0-9]+)\\.tutti$", full.names = TRUE)
+own_files <- function(folder) {
+  list.files(folder, "^(manifest|streams|rank-[0-9]+)\\.tutti$", full.names = TRUE)
+}
 
 # Leaves a folder that holds anything else. `unlink()` would read wildcards in the path.
 remove_own_files <- function(folder) suppressWarnings(file.remove(c(own_files(folder), folder)))
@@ -133,8 +183,13 @@ remove_own_files <- function(folder) suppressWarnings(file.remove(c(own_files(fo
 prune <- function(dir, keep) {
   kept <- 0L
   for (version in list_versions(dir)) {
-    manifest <- tryCatch(catch_damage(read_manifest(version)), tutti_bad_argument = function(newer) NULL)
-    if (is.null(manifest)) next
+    manifest <- tryCatch(
+      catch_damage(read_manifest(version)),
+      tutti_bad_argument = function(newer) NULL
+    )
+    if (is.null(manifest)) {
+      next
+    }
     if (kept >= keep) {
       remove_own_files(version)
     } else if (is.null(manifest$damage) && is.null(damaged_versions[[version]])) {

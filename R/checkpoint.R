@@ -52,7 +52,10 @@ as_folder <- function(dir, name = "dir") {
 }
 
 as_keep <- function(keep) {
-  check(is_number(keep) && keep >= 1 && keep == trunc(keep), "`keep` must be a whole number, 1 or more.")
+  check(
+    is_number(keep) && keep >= 1 && keep == trunc(keep),
+    "`keep` must be a whole number, 1 or more."
+  )
   as.double(keep)
 }
 
@@ -60,23 +63,35 @@ as_keep <- function(keep) {
 #' @export
 resume <- function(dir, init, all = FALSE, comm = comm_world()) {
   list(dir, all)
-  agree("resume", comm, list(dir = as_folder(dir), all = all), check(is_flag(all), "`all` must be TRUE or FALSE."))
+  agree(
+    "resume",
+    comm,
+    list(dir = as_folder(dir), all = all),
+    check(is_flag(all), "`all` must be TRUE or FALSE.")
+  )
   tried <- character()
   repeat {
     # Listed anew each time, as another job may be adding and pruning versions.
     version <- on_root(Find(function(path) !path %in% tried, list_versions(dir)), comm = comm)
-    if (is.null(version)) break
+    if (is.null(version)) {
+      break
+    }
     tried <- c(tried, version)
     loaded <- load_version(version, all, comm)
     if (is.null(loaded$damage)) {
-      if (!is.null(loaded$stream)) set_random_state(loaded$stream)
+      if (!is.null(loaded$stream)) {
+        set_random_state(loaded$stream)
+      }
       return(loaded$state)
     }
     damaged_versions[[version]] <- TRUE
     if (is_root(comm)) message(loaded$damage, " Trying the version before it.")
   }
   if (length(tried) > 0L) {
-    stop_bad_argument(sprintf("Every checkpoint in '%s' is damaged. To start afresh, move the folder away.", dir))
+    stop_bad_argument(sprintf(
+      "Every checkpoint in '%s' is damaged. To start afresh, move the folder away.",
+      dir
+    ))
   }
   init
 }
@@ -90,10 +105,13 @@ load_version <- function(version, all, comm) {
   old_size <- length(manifest$checksums) - 1L
   same_size <- old_size == comm_size(comm)
   read <- function(file) read_checked(version, file, manifest$checksums[[file]])
-  own <- together(comm = comm, catch_damage(list(
-    streams = if (is_root(comm)) read(streams_file),
-    states = lapply(state_file(local_indices(old_size, comm = comm) - 1L), read)
-  )))
+  own <- together(
+    comm = comm,
+    catch_damage(list(
+      streams = if (is_root(comm)) read(streams_file),
+      states = lapply(state_file(local_indices(old_size, comm = comm) - 1L), read)
+    ))
+  )
   damage <- allgather(own$damage, comm = comm)
   if (!is.null(damage)) {
     return(list(damage = paste(damage, collapse = " ")))
@@ -101,20 +119,41 @@ load_version <- function(version, all, comm) {
   streams <- bcast(own$streams, comm = comm)
   rank <- comm_rank(comm)
   list(
-    state = if (all) allgather(own$states, comm = comm) else if (same_size) own$states[[1L]] else shared_state(own$states, old_size, comm),
-    stream = if (rank < old_size) streams[[rank + 1L]] else if (old_size > 1L && length(unique(streams)) == 1L) streams[[1L]]
+    state = if (all) {
+      allgather(own$states, comm = comm)
+    } else if (same_size) {
+      own$states[[1L]]
+    } else {
+      shared_state(own$states, old_size, comm)
+    },
+    stream = if (rank < old_size) {
+      streams[[rank + 1L]]
+    } else if (old_size > 1L && length(unique(streams)) == 1L) {
+      streams[[1L]]
+    }
   )
 }
 
 shared_state <- function(states, old_size, comm) {
   first <- bcast(states[1L], comm = comm)[[1L]]
   # Environments that were read from different files are never identical.
-  is_same <- function(state) identical(state, first) || identical(serialize(state, NULL), serialize(first, NULL))
+  is_same <- function(state) {
+    identical(state, first) || identical(serialize(state, NULL), serialize(first, NULL))
+  }
   if (!allreduce(all(vapply(states, is_same, NA)), "all", comm = comm)) {
-    stop_tutti("tutti_mismatch", paste0(
-      "The checkpoint holds differing states of ", count_of(old_size, "rank"), ", but this job has ",
-      comm_size(comm), ".\nRun it with ", old_size, ", or use `all = TRUE` to get all of the states."
-    ), seq_len(comm_size(comm)) - 1L)
+    stop_tutti(
+      "tutti_mismatch",
+      paste0(
+        "The checkpoint holds differing states of ",
+        count_of(old_size, "rank"),
+        ", but this job has ",
+        comm_size(comm),
+        ".\nRun it with ",
+        old_size,
+        ", or use `all = TRUE` to get all of the states."
+      ),
+      seq_len(comm_size(comm)) - 1L
+    )
   }
   first
 }
@@ -125,7 +164,9 @@ checkpoint_version <- function(dir) {
   for (version in list_versions(as_folder(dir))) {
     checked <- catch_damage({
       checksums <- read_manifest(version)$checksums
-      for (file in names(checksums)) verify_file(file.path(version, file), checksums[[file]])
+      for (file in names(checksums)) {
+        verify_file(file.path(version, file), checksums[[file]])
+      }
     })
     if (is.null(checked$damage)) {
       return(version_number(version))

@@ -13,7 +13,9 @@ stop_tutti <- function(class, message, ranks = integer(), ...) {
 
 stop_bad_argument <- function(message) stop_tutti("tutti_bad_argument", message)
 
-stop_too_deep <- function(most) stop_bad_argument(sprintf("`x` is nested more than %d levels deep.", most))
+stop_too_deep <- function(most) {
+  stop_bad_argument(sprintf("`x` is nested more than %d levels deep.", most))
+}
 
 check <- function(condition, ...) {
   if (is.na(condition) || !condition) stop_bad_argument(paste0(...))
@@ -66,7 +68,9 @@ pooled_error <- function(errors, class = "tutti_rank_error", what = "Error") {
   lines <- format_groups(vapply(errors, conditionMessage, ""), ranks, paste(what, "on %s: %s"))
   error <- new_error(
     c(class, setdiff(class(first), c("simpleError", "error", "condition"))),
-    paste(lines, collapse = "\n"), ranks, conditionCall(first) %||% user_call(),
+    paste(lines, collapse = "\n"),
+    ranks,
+    conditionCall(first) %||% user_call(),
     parent = first
   )
   fields <- setdiff(names(first), c(names(error), "is_consequence"))

@@ -14,7 +14,12 @@ fold <- function(x, op, options, comm) {
   value_of_fold(bcast(partial[names(partial) != "value"], comm = comm), comm)
   rank <- comm_rank(comm)
   if (rank == 0L || rank == options$root) {
-    sendrecv(partial$value, if (rank == 0L) options$root else NA, if (rank == options$root) 0L else NA, comm)
+    sendrecv(
+      partial$value,
+      if (rank == 0L) options$root else NA,
+      if (rank == options$root) 0L else NA,
+      comm
+    )
   }
 }
 
@@ -56,7 +61,9 @@ fold_prefix <- function(partial, op, exclusive, comm) {
     to <- if (rank + distance < size) rank + distance else NA
     sendrecv(partial, to, if (rank >= distance) rank - distance else NA, comm)
   }
-  if (exclusive) partial <- from_below(partial, 1L)
+  if (exclusive) {
+    partial <- from_below(partial, 1L)
+  }
   for (distance in 2L^(seq_len(ceiling(log2(size))) - 1L)) {
     below <- from_below(partial, distance)
     partial <- combine_partials(below, partial, op, comm)
@@ -67,6 +74,8 @@ fold_prefix <- function(partial, op, exclusive, comm) {
 }
 
 value_of_fold <- function(partial, comm) {
-  if (!is.null(partial$error)) stop_for_rank(partial$error, partial$rank)
+  if (!is.null(partial$error)) {
+    stop_for_rank(partial$error, partial$rank)
+  }
   partial$value
 }

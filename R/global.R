@@ -26,7 +26,9 @@ global_sum <- function(x, na.rm = FALSE, comm = comm_world()) {
 #' @export
 global_mean <- function(x, na.rm = FALSE, comm = comm_world()) {
   x <- agree_on_summary("global_mean", x, na.rm, comm)
-  if (inherits(x, "integer64")) x <- as.double(x)
+  if (inherits(x, "integer64")) {
+    x <- as.double(x)
+  }
   total <- exact_total(x, "mean", na.rm, 0L, comm)
   like(total$value, total$like)
 }
@@ -75,10 +77,18 @@ agree_on_summary <- function(name, x, na.rm, comm, summary = function(x, na.rm) 
   force(x)
   agree(name, comm, list(na.rm = na.rm), {
     check(is_flag(na.rm), "`na.rm` must be TRUE or FALSE.")
-    if (is.data.frame(x)) x <- do.call(c, unname(as.list(x)))
-    if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
-    if (inherits(x, "float32")) x <- float::dbl(x)
-    if (inherits(x, c("table", "ts"))) x <- as.vector(x)
+    if (is.data.frame(x)) {
+      x <- do.call(c, unname(as.list(x)))
+    }
+    if (inherits(x, "POSIXlt")) {
+      x <- as.POSIXct(x)
+    }
+    if (inherits(x, "float32")) {
+      x <- float::dbl(x)
+    }
+    if (inherits(x, c("table", "ts"))) {
+      x <- as.vector(x)
+    }
     check(is.null(x) || is.atomic(x), "`x` must be a vector, an array or a data frame.")
     withCallingHandlers(
       summary(x, na.rm = na.rm),
@@ -92,12 +102,18 @@ exact_total <- function(x, op, na.rm, lost, comm, center = NULL) {
   like <- allreduce(unname(x[0L]), op, comm = comm) %||% integer()
   counts <- allreduce(.Call(C_exact_total, x, na.rm, center), comm = comm)
   total <- .Call(C_exact_value, counts, lost)
-  value <- if (is.complex(like)) complex(real = total[[1L]], imaginary = total[[2L]]) else total[[1L]]
+  value <- if (is.complex(like)) {
+    complex(real = total[[1L]], imaginary = total[[2L]])
+  } else {
+    total[[1L]]
+  }
   list(value = value, terms = total[[3L]], missing = total[[4L]], like = like)
 }
 
 like <- function(value, model) {
-  if (is.object(model)) attributes(value) <- attributes(model)
+  if (is.object(model)) {
+    attributes(value) <- attributes(model)
+  }
   value
 }
 
@@ -131,5 +147,10 @@ global_factor <- function(x, comm = comm_world()) {
   # The labels are the pooled values': a number's text can depend on its type and its company.
   first <- prefix_reduce(length(distinct), exclusive = TRUE, comm = comm)
   codes <- match(as.character(pooled$all[first + seq_along(distinct)]), pooled$levels)
-  structure(codes[match(x, distinct)], names = names(x), levels = pooled$levels, class = pooled$class)
+  structure(
+    codes[match(x, distinct)],
+    names = names(x),
+    levels = pooled$levels,
+    class = pooled$class
+  )
 }

@@ -26,14 +26,22 @@ comm_handle <- function(comm = comm_world()) .Call(C_comm_handle, comm)
 #' @rdname comm_handle
 #' @export
 comm_from_handle <- function(handle) {
-  check(is_number(handle) && is_count(abs(handle)) && abs(handle) < 2^31, "`handle` must be a single integer.")
+  check(
+    is_number(handle) && is_count(abs(handle)) && abs(handle) < 2^31,
+    "`handle` must be a single integer."
+  )
   .Call(C_comm_from_handle, handle)
 }
 
 # The status and message of a disagreement, for the C interface. Statuses count from TUTTI_MISMATCH.
 explain_disagreement <- function(name, numbers, problem, comm) {
-  options <- as.list(`names<-`(numbers, c("count", "type", if (name == "tutti_allgatherv") "counts" else "tutti_op", "root")))
-  if (!is.null(problem)) problem <- new_error("tutti_bad_argument", problem, integer(), NULL)
+  options <- as.list(`names<-`(
+    numbers,
+    c("count", "type", if (name == "tutti_allgatherv") "counts" else "tutti_op", "root")
+  ))
+  if (!is.null(problem)) {
+    problem <- new_error("tutti_bad_argument", problem, integer(), NULL)
+  }
   error <- tryCatch(raise_disagreement(name, options, problem, comm), error = identity)
   classes <- c("tutti_mismatch", "tutti_bad_argument", "tutti_rank_error", "tutti_timeout")
   list(match(class(error)[[1L]], classes, nomatch = 5L), conditionMessage(error))
@@ -42,6 +50,10 @@ explain_disagreement <- function(name, numbers, problem, comm) {
 # Rmpi sets itself up only when it starts MPI, and crashes on first use otherwise.
 warn_of_late_rmpi <- function(...) {
   if (.Call(C_owns_mpi)) {
-    warning("Rmpi works only if it starts MPI itself. Load it before the first call of tutti.", call. = FALSE, immediate. = TRUE)
+    warning(
+      "Rmpi works only if it starts MPI itself. Load it before the first call of tutti.",
+      call. = FALSE,
+      immediate. = TRUE
+    )
   }
 }

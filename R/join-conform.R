@@ -16,12 +16,17 @@ outline_column <- function(x, combine) {
   dims <- if (length(dim(x)) > 1L) dim(x)
   along <- if (combine == "rows") 1L else length(dims)
   outline <- list(
-    class = oldClass(x), type = typeof(x), along = along, cross = dims[-along],
+    class = oldClass(x),
+    type = typeof(x),
+    along = along,
+    cross = dims[-along],
     is_empty = (if (is.null(dims)) length(x) else dims[[along]]) == 0L,
     is_blank = is.logical(x) && !is.object(x) && all(is.na(x)),
     is_whole = travels_whole(x, combine)
   )
-  if (outline$is_whole) outline$signature <- whole_signature(x, combine)
+  if (outline$is_whole) {
+    outline$signature <- whole_signature(x, combine)
+  }
   if (is.data.frame(x) && combine == "rows") {
     outline$kept <- frame_attributes(x)
     outline$columns <- lapply(unclass(x), outline_column, "rows")
@@ -61,9 +66,13 @@ common_outline <- function(outlines, combine, ranks = seq_along(outlines) - 1L, 
   common <- outlines[decides][[1L]]
   families <- lapply(outlines, family_of)
   is_flat <- vapply(outlines, function(outline) is.null(outline$cross), NA)
-  agree_on(families, "the class", hint = if (any(is_flat[decides]) && !all(is_flat[decides])) {
-    "To keep a single row or column a matrix, subset with `drop = FALSE`."
-  })
+  agree_on(
+    families,
+    "the class",
+    hint = if (any(is_flat[decides]) && !all(is_flat[decides])) {
+      "To keep a single row or column a matrix, subset with `drop = FALSE`."
+    }
+  )
   if (!is.null(common$columns)) {
     return(common_frame(outlines[decides], ranks[decides], where))
   }
@@ -111,10 +120,14 @@ merge_storage <- function(common, outlines, as_c) {
   differs <- function(name) length(unique(field_of(kept, name))) > 1L
   if ("factor" %in% common$class) {
     common$kept$levels <- unique(as.character(unlist(field_of(kept, "levels"))))
-    if (differs("class") || (as_c && differs("levels"))) common$kept$class <- "factor"
+    if (differs("class") || (as_c && differs("levels"))) {
+      common$kept$class <- "factor"
+    }
     if (differs("levels")) common$kept$contrasts <- NULL
   }
-  if (as_c && differs("tzone")) common$kept$tzone <- NULL
+  if (as_c && differs("tzone")) {
+    common$kept$tzone <- NULL
+  }
   if ("difftime" %in% common$class && differs("units")) {
     common$type <- "double"
     if (as_c) common$kept$units <- "secs"
@@ -165,7 +178,9 @@ conform_column <- function(x, common, combine) {
 
 conform_frame <- function(x, common) {
   columns <- if (is.null(x)) vector("list", length(common$columns)) else unclass(x)
-  if (!is.null(x) && common$by_name) columns <- columns[common$kept[["names"]]]
+  if (!is.null(x) && common$by_name) {
+    columns <- columns[common$kept[["names"]]]
+  }
   columns <- Map(conform_column, columns, common$columns, "rows")
   row_names <- if (is.null(x)) integer() else .row_names_info(x, 0L)
   `attributes<-`(columns, c(common$kept, list(row.names = row_names)))
@@ -189,7 +204,9 @@ cast_values <- function(x, common) {
   if (is.factor(x)) {
     return(match(levels(x), common$kept[["levels"]])[unclass(x)])
   }
-  if (inherits(x, "difftime")) units(x) <- common$kept[["units"]]
+  if (inherits(x, "difftime")) {
+    units(x) <- common$kept[["units"]]
+  }
   if ("integer64" %in% common$class && is.logical(x)) {
     # The smallest 64-bit integer is its NA, and has the bits of a negative zero.
     return(rep(-1 / Inf, length(x)))

@@ -4,8 +4,14 @@
 
 # Classes that are joined by joining their storage.
 stored_classes <- list(
-  "factor", c("ordered", "factor"), "Date", c("IDate", "Date"), c("POSIXct", "POSIXt"),
-  "difftime", "integer64", "AsIs"
+  "factor",
+  c("ordered", "factor"),
+  "Date",
+  c("IDate", "Date"),
+  c("POSIXct", "POSIXt"),
+  "difftime",
+  "integer64",
+  "AsIs"
 )
 
 frame_classes <- list("data.frame", c("tbl_df", "tbl", "data.frame"), c("data.table", "data.frame"))
@@ -33,23 +39,39 @@ normal_piece <- function(x, combine) {
   if (is.null(x) || is.data.frame(x)) {
     return(x)
   }
-  if (inherits(x, "table") || (inherits(x, "ts") && combine == "rows")) x <- unclass(x)
+  if (inherits(x, "table") || (inherits(x, "ts") && combine == "rows")) {
+    x <- unclass(x)
+  }
   check(
     is.object(x) || is_stored(x),
-    "A value of type ", typeof(x), " cannot be joined. Use `combine = \"list\"`."
+    "A value of type ",
+    typeof(x),
+    " cannot be joined. Use `combine = \"list\"`."
   )
   check(!is.factor(x) || combine == "rows", "A factor cannot be a column of a matrix.")
   if (!is_stored(x)) {
     return(x)
   }
-  if (length(dim(x)) == 1L) x <- `names<-`(`dim<-`(x, NULL), names(x))
-  all <- attributes(x)
-  kept <- names(all) %in% c(shape_attributes, if (is.object(x)) c("class", "levels", "tzone", "units"))
-  if (!all(kept)) attributes(x) <- all[kept]
-  if (combine == "columns" && !is.object(x) && is.null(dim(x))) {
-    x <- structure(x, names = NULL, dim = c(length(x), length(x) > 0L), dimnames = if (length(names(x))) list(names(x), NULL))
+  if (length(dim(x)) == 1L) {
+    x <- `names<-`(`dim<-`(x, NULL), names(x))
   }
-  if (is.matrix(x) && !is.null(names(dimnames(x)))) names(dimnames(x)) <- NULL
+  all <- attributes(x)
+  kept <- names(all) %in%
+    c(shape_attributes, if (is.object(x)) c("class", "levels", "tzone", "units"))
+  if (!all(kept)) {
+    attributes(x) <- all[kept]
+  }
+  if (combine == "columns" && !is.object(x) && is.null(dim(x))) {
+    x <- structure(
+      x,
+      names = NULL,
+      dim = c(length(x), length(x) > 0L),
+      dimnames = if (length(names(x))) list(names(x), NULL)
+    )
+  }
+  if (is.matrix(x) && !is.null(names(dimnames(x)))) {
+    names(dimnames(x)) <- NULL
+  }
   x
 }
 
@@ -101,7 +123,8 @@ split_frame <- function(x) {
 }
 
 assemble_pieces <- function(form, columns, combine) {
-  switch(form$kind,
+  switch(
+    form$kind,
     nothing = NULL,
     column = columns[[1L]],
     whole = join_whole(columns[[1L]], combine),
@@ -112,9 +135,14 @@ assemble_pieces <- function(form, columns, combine) {
 assemble_frame <- function(form, columns) {
   row_names <- columns[[length(columns)]]
   columns <- columns[-length(columns)]
-  if (any(form$whole)) columns[form$whole] <- lapply(columns[form$whole], join_whole, "rows")
+  if (any(form$whole)) {
+    columns[form$whole] <- lapply(columns[form$whole], join_whole, "rows")
+  }
   keeps_row_names <- identical(form$attributes[["class"]], "data.frame")
-  attributes(columns) <- c(form$attributes, list(row.names = join_row_names(row_names, keeps_row_names)))
+  attributes(columns) <- c(
+    form$attributes,
+    list(row.names = join_row_names(row_names, keeps_row_names))
+  )
   renew_table(columns)
 }
 
@@ -129,11 +157,14 @@ join_row_names <- function(stored, keep) {
   stored[is_count] <- lapply(counts[is_count], seq_len)
   before <- cumsum(counts) - counts
   for (i in which(counts > 0L)) {
-    if (identical(stored[[i]], seq_len(counts[[i]]))) stored[[i]] <- before[[i]] + stored[[i]]
+    if (identical(stored[[i]], seq_len(counts[[i]]))) {
+      stored[[i]] <- before[[i]] + stored[[i]]
+    }
     if (!identical(stored[[i]], before[[i]] + seq_len(counts[[i]]))) break
   }
   names <- unlist(stored, use.names = FALSE)
-  is_distinct <- (is.integer(names) && !is.unsorted(names, strictly = TRUE)) || !anyDuplicated(names)
+  is_distinct <- (is.integer(names) && !is.unsorted(names, strictly = TRUE)) ||
+    !anyDuplicated(names)
   if (is_distinct) names else make.unique(as.character(names), sep = "")
 }
 

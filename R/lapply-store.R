@@ -9,7 +9,9 @@ put_checked <- function(content, folder, kind) {
   sync_folder(folder)
 }
 
-checked_files <- function(folder, kind) list.files(folder, sprintf("^%s-[0-9]+-[0-9a-f]{64}\\.tutti$", kind))
+checked_files <- function(folder, kind) {
+  list.files(folder, sprintf("^%s-[0-9]+-[0-9a-f]{64}\\.tutti$", kind))
+}
 
 get_checked <- function(file, folder) {
   catch_damage(read_checked(folder, file, gsub("^[a-z]+-|\\.tutti$", "", file)))
@@ -25,22 +27,36 @@ open_task_store <- function(folder, plan, any_seed) {
   # Two jobs may have started at once, so every record of the tasks must fit this job.
   records <- lapply(checked_files(folder, "tasks"), get_checked, folder)
   refuse <- function(...) stop_bad_argument(paste0(..., " Use another `.checkpoint` folder."))
-  if (length(records) == 0L) refuse("'", folder, "' holds results, but no record of their tasks.")
-  if (any_seed) plan$seed <- records[[1L]]$seed
+  if (length(records) == 0L) {
+    refuse("'", folder, "' holds results, but no record of their tasks.")
+  }
+  if (any_seed) {
+    plan$seed <- records[[1L]]$seed
+  }
   for (record in records) {
-    if (!is.null(record$damage)) refuse(record$damage)
+    if (!is.null(record$damage)) {
+      refuse(record$damage)
+    }
     require_known_format(record$format, folder)
-    if (!same_tasks(record$x, plan$x)) refuse("'", folder, "' holds the results of another `X`.")
-    if (record$seed != plan$seed) refuse("'", folder, "' holds the results of `.seed = ", record$seed, "`.")
+    if (!same_tasks(record$x, plan$x)) {
+      refuse("'", folder, "' holds the results of another `X`.")
+    }
+    if (record$seed != plan$seed) {
+      refuse("'", folder, "' holds the results of `.seed = ", record$seed, "`.")
+    }
   }
   batches <- lapply(checked_files(folder, "results"), get_checked, folder)
-  for (damage in unlist(field_of(batches, "damage"))) message(damage, " Its tasks will run again.")
+  for (damage in unlist(field_of(batches, "damage"))) {
+    message(damage, " Its tasks will run again.")
+  }
   plan$earlier <- batches
   plan
 }
 
 # Formulas and functions that were read back have other environments.
-same_tasks <- function(a, b) identical(a, b) || isTRUE(all.equal(a, b, tolerance = 0, check.environment = FALSE))
+same_tasks <- function(a, b) {
+  identical(a, b) || isTRUE(all.equal(a, b, tolerance = 0, check.environment = FALSE))
+}
 
 # Returns a function to call with all of this rank's results after each task. It saves the new ones,
 # unless tasks are so short that saving would take more than a fifth of the time.

@@ -26,8 +26,15 @@
 #' @examples
 #' medians <- spmd_lapply(1:20, function(i) median(sample(precip, replace = TRUE)), .seed = 1)
 #' @export
-spmd_lapply <- function(X, FUN, ..., .seed = NULL, .checkpoint = NULL, .progress = NA, # nolint: object_name_linter.
-                        comm = comm_world()) {
+spmd_lapply <- function(
+  X,
+  FUN,
+  ...,
+  .seed = NULL,
+  .checkpoint = NULL,
+  .progress = NA, # nolint: object_name_linter.
+  comm = comm_world()
+) {
   list(X, FUN, ..., .seed, .checkpoint, .progress)
   caller <- parent.frame()
   f <- agree("spmd_lapply", comm, lapply_options(.seed, .checkpoint, .progress), {
@@ -40,7 +47,9 @@ spmd_lapply <- function(X, FUN, ..., .seed = NULL, .checkpoint = NULL, .progress
   on.exit(restore())
   finished <- run_tasks(plan, function(x) f(x, ...), if (is_root(comm)) .progress else FALSE, comm)
   results <- vector("list", length(plan$x))
-  for (batch in c(plan$earlier, finished)) results[batch$indices] <- batch$values
+  for (batch in c(plan$earlier, finished)) {
+    results[batch$indices] <- batch$values
+  }
   `names<-`(results, names(plan$x))
 }
 
@@ -55,7 +64,9 @@ lapply_options <- function(seed, folder, progress) {
 plan_tasks <- function(x, seed, folder) {
   plan <- list(x = if (!is.vector(x) || is.object(x)) as.list(x) else x)
   plan$seed <- as.integer(seed %||% sample.int(.Machine$integer.max, 1L))
-  if (!is.null(folder)) plan <- open_task_store(folder, plan, is.null(seed))
+  if (!is.null(folder)) {
+    plan <- open_task_store(folder, plan, is.null(seed))
+  }
   done <- unlist(field_of(plan$earlier, "indices"))
   plan$todo <- if (is.null(done)) seq_along(plan$x) else setdiff(seq_along(plan$x), done)
   plan
@@ -66,11 +77,15 @@ run_tasks <- function(plan, f, progress, comm) {
   dealer <- task_dealer(length(plan$todo), comm)
   report <- progress_reporter(progress, length(plan$x), length(plan$todo))
   outcome <- work_through(plan, f, dealer, report, comm)
-  if (!is.null(outcome$error) && .Call(C_is_in_step)) dealer$cancel()
+  if (!is.null(outcome$error) && .Call(C_is_in_step)) {
+    dealer$cancel()
+  }
   outcomes <- gather_list(outcome, comm)
   .Call(C_tickets_close, comm)
   errors <- field_of(outcomes, "error")
-  if (any(lengths(errors) > 0L)) stop(pooled_error(errors))
+  if (any(lengths(errors) > 0L)) {
+    stop(pooled_error(errors))
+  }
   report(length(plan$todo))
   outcomes
 }
@@ -99,7 +114,11 @@ work_through <- function(plan, f, dealer, report, comm) {
     }
   })
   saved <- attempt_alone("spmd_lapply", comm, save(indices, values, now = TRUE))
-  error <- if (running) task_error(outcome$error, index, names(plan$x)[index]) else outcome$error %||% saved$error
+  error <- if (running) {
+    task_error(outcome$error, index, names(plan$x)[index])
+  } else {
+    outcome$error %||% saved$error
+  }
   if (is.null(error)) list(indices = indices, values = values) else list(error = error)
 }
 
@@ -107,7 +126,9 @@ task_error <- function(error, index, name) {
   label <- if (is_string(name)) sprintf(" (\"%s\")", name) else ""
   error$message <- sprintf("Task %d%s failed: %s", index, label, conditionMessage(error))
   error$task <- index
-  if (identical(error$call, quote(f(x, ...)))) error["call"] <- list(NULL)
+  if (identical(error$call, quote(f(x, ...)))) {
+    error["call"] <- list(NULL)
+  }
   error
 }
 
@@ -120,7 +141,11 @@ task_dealer <- function(total, comm) {
   position <- if (is.na(is_near)) comm_rank(comm) + 1 - size else 0
   batch <- list(end = 0, size = 1, started = -Inf)
   draw_batch <- function() {
-    wanted <- min(2 * batch$size, batch$size * 0.02 / (clock() - batch$started), (total - position) / (4 * size))
+    wanted <- min(
+      2 * batch$size,
+      batch$size * 0.02 / (clock() - batch$started),
+      (total - position) / (4 * size)
+    )
     count <- max(1, floor(wanted))
     first <- .Call(C_tickets_draw, count, comm)
     batch <<- list(end = first + count, size = count, started = clock())
@@ -157,9 +182,20 @@ progress_reporter <- function(progress, total, todo) {
     tenths <- floor(10 * done / total)
     elapsed <- clock() - started
     if (tenths > shown && count > 0 && (isTRUE(progress) || elapsed >= 2)) {
-      time <- if (done < total) sprintf("about %.0f s left", elapsed * (todo - count) / count) else sprintf("done in %.0f s", elapsed)
+      time <- if (done < total) {
+        sprintf("about %.0f s left", elapsed * (todo - count) / count)
+      } else {
+        sprintf("done in %.0f s", elapsed)
+      }
       bar <- paste0(strrep("##", tenths), strrep("  ", 10 - tenths))
-      message(sprintf("[%s] %3.0f%%  %.0f of %.0f tasks, %s", bar, floor(100 * done / total), done, total, time))
+      message(sprintf(
+        "[%s] %3.0f%%  %.0f of %.0f tasks, %s",
+        bar,
+        floor(100 * done / total),
+        done,
+        total,
+        time
+      ))
     }
     shown <<- max(shown, tenths)
     due <<- ceiling((shown + 1) * total / 10) - (total - todo)

@@ -88,12 +88,16 @@ cut_pieces <- function(x, split, comm) {
     check(
       is.list(x) && length(x) == size,
       "With `split = \"list\"`, `x` must be a list with one element for each of the ",
-      count_of(size, "rank"), "."
+      count_of(size, "rank"),
+      "."
     )
     return(as.list(x))
   }
   dimensions <- length(dim(x))
-  check(dimensions > 1L || is.atomic(x) || is.list(x), "`x` must be a vector, list, array or data frame.")
+  check(
+    dimensions > 1L || is.atomic(x) || is.list(x),
+    "`x` must be a vector, list, array or data frame."
+  )
   check(dimensions > 1L || split == "rows", "`x` has no columns to split.")
   along <- if (split == "rows") 1L else dimensions
   extent <- if (dimensions > 1L) dim(x)[[along]] else length(x)
@@ -119,7 +123,11 @@ slice_rows <- function(x, indices) {
   }
   kept <- attributes(x)
   keeps_row_names <- is_base_frame(x) || is.character(kept$row.names)
-  kept$row.names <- if (keeps_row_names) kept$row.names[indices] else .set_row_names(length(indices))
+  kept$row.names <- if (keeps_row_names) {
+    kept$row.names[indices]
+  } else {
+    .set_row_names(length(indices))
+  }
   renew_table(`attributes<-`(lapply(unclass(x), slice, indices), kept))
 }
 
@@ -130,15 +138,22 @@ by_destination <- function(x, comm) {
   if (length(x) > 0L && all(is.na(ranks))) {
     check(
       length(x) == size,
-      "`x` must have one element for each of the ", count_of(size, "rank"), ", or be named by ",
-      "ranks, but it has ", count_of(length(x), "element"), "."
+      "`x` must have one element for each of the ",
+      count_of(size, "rank"),
+      ", or be named by ",
+      "ranks, but it has ",
+      count_of(length(x), "element"),
+      "."
     )
     return(unname(as.list(x)))
   }
   check(
     all(ranks %in% (seq_len(size) - 1L)) && !anyDuplicated(ranks),
-    "The names of `x` must be distinct ranks from 0 to ", size - 1L, ", not ",
-    format_value(names(x)), "."
+    "The names of `x` must be distinct ranks from 0 to ",
+    size - 1L,
+    ", not ",
+    format_value(names(x)),
+    "."
   )
   replace(vector("list", size), ranks + 1, as.list(x))
 }

@@ -21,6 +21,8 @@ node_shared <- function(expr, root = 0, comm = comm_world()) {
     return(bcast(x, root, comm))
   }
   # The collector does not count shared memory, so it would let old values pile up.
-  if (outline[[2L]] > 2^22) gc()
+  if (outline[[2L]] > 2^22) {
+    gc()
+  }
   .Call(C_node_shared, x, outline, root, comm) %||% bcast(x, root, comm)
 }

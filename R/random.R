@@ -19,12 +19,19 @@ set_rank_seed <- function(seed, stream = comm_rank()) {
 }
 
 as_seed <- function(seed, name) {
-  check(is_number(seed) && is_count(abs(seed)) && abs(seed) <= .Machine$integer.max, "`", name, "` must be a whole number.")
+  check(
+    is_number(seed) && is_count(abs(seed)) && abs(seed) <= .Machine$integer.max,
+    "`",
+    name,
+    "` must be a whole number."
+  )
   as.integer(seed)
 }
 
 skip_streams <- function(state, count) {
-  for (i in seq_len(count)) state <- nextRNGStream(state)
+  for (i in seq_len(count)) {
+    state <- nextRNGStream(state)
+  }
   state
 }
 

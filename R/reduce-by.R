@@ -30,10 +30,14 @@ allreduce_by <- function(x, by, op = "sum", na.rm = FALSE, comm = comm_world()) 
   if (allreduce(is.table(x), "any", comm = comm)) {
     return(reduce_tables(x, op, na.rm, comm))
   }
-  agree("allreduce_by", comm, value = check(
-    length(x) == 0L || (is.atomic(x) && !is.null(names(x))),
-    "Without `by`, `x` must be a named vector or a table."
-  ))
+  agree(
+    "allreduce_by",
+    comm,
+    value = check(
+      length(x) == 0L || (is.atomic(x) && !is.null(names(x))),
+      "Without `by`, `x` must be a named vector or a table."
+    )
+  )
   rows <- reduce_rows(unname(c(x)), as.character(names(x)), op, na.rm, comm)
   `names<-`(rows$value, rows$key)[match(sort_categories(rows$key), rows$key)]
 }
@@ -44,8 +48,14 @@ by_options <- function(op, na.rm, by_names) {
 }
 
 as_columns <- function(x, lone_name, prefix) {
-  if (is.matrix(x)) x <- as.data.frame(x)
-  columns <- if (is.list(x) && !inherits(x, "POSIXlt")) as.list(x) else `names<-`(list(x), lone_name)
+  if (is.matrix(x)) {
+    x <- as.data.frame(x)
+  }
+  columns <- if (is.list(x) && !inherits(x, "POSIXlt")) {
+    as.list(x)
+  } else {
+    `names<-`(list(x), lone_name)
+  }
   names <- names(columns) %||% character(length(columns))
   names[!nzchar(names)] <- paste0(prefix, seq_along(names))[!nzchar(names)]
   `names<-`(lapply(columns, as_column), names)
@@ -53,13 +63,19 @@ as_columns <- function(x, lone_name, prefix) {
 
 as_column <- function(x) {
   x <- unwrap_operand(x)
-  if (inherits(x, c("table", "ts", "AsIs"))) x <- unclass(x)
+  if (inherits(x, c("table", "ts", "AsIs"))) {
+    x <- unclass(x)
+  }
   check(is.atomic(x) && length(dim(x)) < 2L, "The columns of `x` and `by` must be plain vectors.")
   if (is.null(names(x)) && is.null(dim(x))) x else unname(`dim<-`(x, NULL))
 }
 
 reduce_rows <- function(x, by, op, na.rm, comm) {
-  own <- agree("allreduce_by", comm, value = if (!is.null(x)) reduce_own_rows(x, by, op, na.rm, comm))
+  own <- agree(
+    "allreduce_by",
+    comm,
+    value = if (!is.null(x)) reduce_own_rows(x, by, op, na.rm, comm)
+  )
   # Empty columns settle the results' types and classes.
   likes <- if (is.character(op)) allreduce(own$likes, op, comm = comm)
   keys <- allgather(own$keys, comm = comm)
@@ -71,7 +87,13 @@ reduce_rows <- function(x, by, op, na.rm, comm) {
   groups <- .Call(C_group_rows, keys)
   values <- if (is.character(op)) {
     extras <- if (op %in% c("mean", "rank.min", "rank.max")) allgather(own$extras, comm = comm)
-    Map(finish_groups, values, extras %||% list(NULL), likes[names(values)], MoreArgs = list(groups, op, na.rm))
+    Map(
+      finish_groups,
+      values,
+      extras %||% list(NULL),
+      likes[names(values)],
+      MoreArgs = list(groups, op, na.rm)
+    )
   } else {
     together(lapply(values, fold_groups, groups, op), comm)
   }
@@ -86,36 +108,63 @@ reduce_own_rows <- function(x, by, op, na.rm, comm) {
   values <- as_columns(x, "value", "V")
   keys <- as_columns(by %||% logical(), "key", "Group.")
   check(length(keys) > 0L && length(values) > 0L, "`x` and `by` must each have a column.")
-  check(!any(vapply(keys, typeof, "") %in% c("complex", "raw")), "Complex and raw keys have no order.")
+  check(
+    !any(vapply(keys, typeof, "") %in% c("complex", "raw")),
+    "Complex and raw keys have no order."
+  )
   rows <- unique(lengths(c(keys, values)))
-  check(length(rows) == 1L, "`x` and `by` must have the same number of rows, not ", format_value(rows), ".")
+  check(
+    length(rows) == 1L,
+    "`x` and `by` must have the same number of rows, not ",
+    format_value(rows),
+    "."
+  )
   groups <- .Call(C_group_rows, keys)
   own <- list(keys = list2DF(lapply(keys, `[`, groups$first_row)))
   if (is.function(op)) {
-    if (na.rm) stop_bad_argument("`na.rm` applies to the built-in ops, not to a function.")
+    if (na.rm) {
+      stop_bad_argument("`na.rm` applies to the built-in ops, not to a function.")
+    }
     return(c(own, list(values = list2DF(lapply(values, fold_groups, groups, op)))))
   }
   partials <- lapply(values, start_groups, groups, op, na.rm, comm_rank(comm))
-  c(own, list(
-    likes = lapply(values, `[`, 0L), values = list2DF(field_of(partials, "value")),
-    extras = list2DF(field_of(partials, "extra"))
-  ))
+  c(
+    own,
+    list(
+      likes = lapply(values, `[`, 0L),
+      values = list2DF(field_of(partials, "value")),
+      extras = list2DF(field_of(partials, "extra"))
+    )
+  )
 }
 
 # Means and ranks are made from these.
 partial_ops <- c(mean = "sum", rank.min = "min", rank.max = "max")
 
 reduce_groups <- function(x, groups, op, na.rm) {
-  if (op %in% names(partial_ops)) op <- partial_ops[[op]]
+  if (op %in% names(partial_ops)) {
+    op <- partial_ops[[op]]
+  }
   result <- .Call(C_reduce_groups, x, groups$of_row, length(groups$first_row), op, na.rm)
-  if (inherits(x, "integer64") && op %in% c("sum", "min", "max")) oldClass(result) <- "integer64"
+  if (inherits(x, "integer64") && op %in% c("sum", "min", "max")) {
+    oldClass(result) <- "integer64"
+  }
   result
 }
 
 start_groups <- function(x, groups, op, na.rm, rank) {
-  check(!is.null(.Call(C_vector_operand, x, op)), "A column of class ", class(x)[[1L]], " cannot be reduced.")
-  if (inherits(x, "float32_bits")) x <- float::dbl(float::float32(unclass(x)))
-  if (is.object(x) && (op == "mean" || !inherits(x, "integer64"))) x <- as.double(x)
+  check(
+    !is.null(.Call(C_vector_operand, x, op)),
+    "A column of class ",
+    class(x)[[1L]],
+    " cannot be reduced."
+  )
+  if (inherits(x, "float32_bits")) {
+    x <- float::dbl(float::float32(unclass(x)))
+  }
+  if (is.object(x) && (op == "mean" || !inherits(x, "integer64"))) {
+    x <- as.double(x)
+  }
   count <- length(groups$first_row)
   extra <- if (op != "mean") {
     rep(rank, if (startsWith(op, "rank")) count else 0L)
@@ -149,11 +198,21 @@ fold_groups <- function(x, groups, op) {
 
 sort_categories <- function(names) {
   numbers <- suppressWarnings(as.numeric(names))
-  names[if (identical(is.na(numbers) & !is.nan(numbers), is.na(names))) order(numbers, is.na(names)) else order(names)]
+  names[
+    if (identical(is.na(numbers) & !is.nan(numbers), is.na(names))) {
+      order(numbers, is.na(names))
+    } else {
+      order(names)
+    }
+  ]
 }
 
 reduce_tables <- function(x, op, na.rm, comm) {
-  agree("allreduce_by", comm, value = check(is.null(x) || is.table(x), "`x` must be a table, as on the other ranks."))
+  agree(
+    "allreduce_by",
+    comm,
+    value = check(is.null(x) || is.table(x), "`x` must be a table, as on the other ranks.")
+  )
   by_rank <- gather_list(dimnames(x), comm)
   ranks <- which(lengths(by_rank) > 0L) - 1L
   by_rank <- by_rank[ranks + 1L]
@@ -164,9 +223,16 @@ reduce_tables <- function(x, op, na.rm, comm) {
     if (length(seen) == 1L) seen[[1L]] else sort_categories(unique(as.character(unlist(seen))))
   })
   names(categories) <- names(by_rank[[1L]])
-  full <- array(vector(if (is.null(x)) "integer" else typeof(x), 1L), lengths(categories, FALSE), categories)
+  full <- array(
+    vector(if (is.null(x)) "integer" else typeof(x), 1L),
+    lengths(categories, FALSE),
+    categories
+  )
   if (length(x) > 0L) {
-    full <- do.call(`[<-`, c(list(full), unname(Map(match, dimnames(x), categories)), list(value = x)))
+    full <- do.call(
+      `[<-`,
+      c(list(full), unname(Map(match, dimnames(x), categories)), list(value = x))
+    )
   }
   allreduce(structure(full, class = "table"), op, na.rm, comm = comm)
 }

@@ -26,7 +26,9 @@ outline_operand <- function(x, options) {
   } else {
     check(
       options$op %in% names(foreign_ops) && !options$na.rm && !options$exact,
-      "An object of class ", class(x)[[1L]], " is reduced by its own `+` or `*`, so `op` must be ",
+      "An object of class ",
+      class(x)[[1L]],
+      " is reduced by its own `+` or `*`, so `op` must be ",
       "\"sum\", \"mean\" or \"prod\", without `na.rm` or `exact`; or pass a function as `op`."
     )
     shape <- list(dim = dim(x), dimnames = dimnames(x), names = names(x))
@@ -54,14 +56,24 @@ common_operand <- function(outlines, ranks = seq_along(outlines) - 1L, path = "x
   agree_on(lapply(outlines, operand_family), "type")
   by_name <- common$kind == "list" && pair_by_name(attribute("names"))
   hint <- "To add up values by name or by category, use allreduce_by()."
-  if (!by_name) agree_on(attribute("names"), "names", if (common$kind != "list") hint)
-  dim_hint <- if ("table" %in% common$attributes[["class"]] || length(common$attributes[["dim"]]) == 1L) hint
+  if (!by_name) {
+    agree_on(attribute("names"), "names", if (common$kind != "list") hint)
+  }
+  dim_hint <- if (
+    "table" %in% common$attributes[["class"]] || length(common$attributes[["dim"]]) == 1L
+  ) {
+    hint
+  }
   agree_on(attribute("dim"), "dim", dim_hint)
   agree_on(field_of(outlines, "length"), "length")
   agree_on(attribute("dimnames"), "dimnames", dim_hint)
-  for (name in c("units", "tsp")) agree_on(attribute(name), name)
+  for (name in c("units", "tsp")) {
+    agree_on(attribute(name), name)
+  }
   common$ranks <- ranks
-  if (common$kind == "vector") common$type <- max(unlist(field_of(outlines, "type")))
+  if (common$kind == "vector") {
+    common$type <- max(unlist(field_of(outlines, "type")))
+  }
   if (common$kind == "list") {
     common$by_name <- by_name
     common$children <- common_children(outlines, ranks, path, by_name)
@@ -73,7 +85,9 @@ common_operand <- function(outlines, ranks = seq_along(outlines) - 1L, path = "x
 common_children <- function(outlines, ranks, path, by_name) {
   children <- field_of(outlines, "children")
   names <- names(children[[1L]])
-  if (by_name) children <- lapply(children, `[`, names)
+  if (by_name) {
+    children <- lapply(children, `[`, names)
+  }
   lapply(seq_along(children[[1L]]), function(i) {
     step <- if (by_name) paste0("$", names[[i]]) else sprintf("[[%d]]", i)
     common_operand(field_of(children, i), ranks, paste0(path, step))
@@ -82,7 +96,15 @@ common_children <- function(outlines, ranks, path, by_name) {
 
 # Types are numbered as in C, where the first four promote and the fifth is raw.
 operand_family <- function(outline) {
-  noquote(if (outline$kind != "vector") outline$kind else if (outline$type == 4L) "raw" else "numeric")
+  noquote(
+    if (outline$kind != "vector") {
+      outline$kind
+    } else if (outline$type == 4L) {
+      "raw"
+    } else {
+      "numeric"
+    }
+  )
 }
 
 pair_by_name <- function(names) {
@@ -111,8 +133,12 @@ list_leaves <- function(x, common) {
     return(list(c(common, list(value = unwrap_operand(x)))))
   }
   x <- unclass(x)
-  if (common$by_name) x <- x[common$attributes[["names"]]]
-  leaves <- lapply(seq_along(common$children), function(i) list_leaves(x[[i]], common$children[[i]]))
+  if (common$by_name) {
+    x <- x[common$attributes[["names"]]]
+  }
+  leaves <- lapply(seq_along(common$children), function(i) {
+    list_leaves(x[[i]], common$children[[i]])
+  })
   do.call(c, c(list(list()), leaves))
 }
 

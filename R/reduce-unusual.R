@@ -21,8 +21,14 @@ reduce_leaves <- function(x, common, options, comm) {
   contributors <- vapply(leaves, function(leaf) sum(leaf$ranks <= limit), 0L)
   results <- vector("list", length(leaves))
   results[is_vector] <- .Call(
-    C_reduce_conformed, conformed_vectors(leaves[is_vector], contributors[is_vector]),
-    options$op, options$na.rm, options$exact, options$root, options$exclusive, comm
+    C_reduce_conformed,
+    conformed_vectors(leaves[is_vector], contributors[is_vector]),
+    options$op,
+    options$na.rm,
+    options$exact,
+    options$root,
+    options$exclusive,
+    comm
   )
   for (i in which(!is_vector)) {
     total <- fold(leaves[[i]]$value, foreign_ops[[options$op]], options, comm)
@@ -48,8 +54,13 @@ reduce_pieces <- function(pieces, options) {
   contributors <- lengths(field_of(leaves, "ranks"))
   results <- vector("list", length(leaves))
   results[is_vector] <- .Call(
-    C_reduce_locally, conformed_vectors(leaves[is_vector], contributors[is_vector]),
-    lapply(values, `[`, is_vector), op, options$na.rm, options$exact, alone
+    C_reduce_locally,
+    conformed_vectors(leaves[is_vector], contributors[is_vector]),
+    lapply(values, `[`, is_vector),
+    op,
+    options$na.rm,
+    options$exact,
+    alone
   )
   for (i in which(!is_vector)) {
     total <- fold_all(field_of(values, i), foreign_ops[[op]])
@@ -60,7 +71,9 @@ reduce_pieces <- function(pieces, options) {
 
 conformed_vectors <- function(leaves, contributors) {
   list(
-    field_of(leaves, "value"), vapply(leaves, `[[`, 0L, "type"), vapply(leaves, `[[`, 0, "length"),
+    field_of(leaves, "value"),
+    vapply(leaves, `[[`, 0L, "type"),
+    vapply(leaves, `[[`, 0, "length"),
     contributors
   )
 }

@@ -69,44 +69,84 @@ allreduce <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, comm = comm_w
 
 #' @rdname allreduce
 #' @export
-reduce_to <- function(x, op = "sum", root = 0, ..., na.rm = FALSE, exact = FALSE,
-                      comm = comm_world()) {
-  if (...length() > 0L) refuse_dots("reduce_to", comm)
+reduce_to <- function(
+  x,
+  op = "sum",
+  root = 0,
+  ...,
+  na.rm = FALSE,
+  exact = FALSE,
+  comm = comm_world()
+) {
+  if (...length() > 0L) {
+    refuse_dots("reduce_to", comm)
+  }
   .Call(C_reduce_to, x, op, root, na.rm, exact, comm)
 }
 
 #' @rdname allreduce
 #' @export
-allreduce_in_place <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE,
-                               comm = comm_world()) {
+allreduce_in_place <- function(
+  x,
+  op = "sum",
+  ...,
+  na.rm = FALSE,
+  exact = FALSE,
+  comm = comm_world()
+) {
   # The caller's frame, as parent.frame() gives it at several times the cost.
   caller <- pos.to.env(-1L)
   if (nargs() == 1L) {
-    return(invisible(.Call(C_allreduce_in_place, substitute(x), caller, "sum", FALSE, FALSE, world)))
+    return(invisible(.Call(
+      C_allreduce_in_place,
+      substitute(x),
+      caller,
+      "sum",
+      FALSE,
+      FALSE,
+      world
+    )))
   }
-  if (...length() > 0L) refuse_dots("allreduce_in_place", comm)
+  if (...length() > 0L) {
+    refuse_dots("allreduce_in_place", comm)
+  }
   invisible(.Call(C_allreduce_in_place, substitute(x), caller, op, na.rm, exact, comm))
 }
 
 #' @rdname allreduce
 #' @export
 reduce_scatter <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE, comm = comm_world()) {
-  if (...length() > 0L) refuse_dots("reduce_scatter", comm)
+  if (...length() > 0L) {
+    refuse_dots("reduce_scatter", comm)
+  }
   .Call(C_reduce_scatter, x, op, na.rm, exact, comm)
 }
 
 #' @rdname allreduce
 #' @export
-prefix_reduce <- function(x, op = "sum", exclusive = FALSE, ..., na.rm = FALSE, exact = FALSE,
-                          comm = comm_world()) {
-  if (...length() > 0L) refuse_dots("prefix_reduce", comm)
+prefix_reduce <- function(
+  x,
+  op = "sum",
+  exclusive = FALSE,
+  ...,
+  na.rm = FALSE,
+  exact = FALSE,
+  comm = comm_world()
+) {
+  if (...length() > 0L) {
+    refuse_dots("prefix_reduce", comm)
+  }
   .Call(C_prefix_reduce, x, op, exclusive, na.rm, exact, comm)
 }
 
 refuse_dots <- function(name, comm) {
-  agree(name, comm, value = stop_bad_argument(
-    "`...` must be empty. The arguments after it are `na.rm`, `exact` and `comm`, by full name."
-  ))
+  agree(
+    name,
+    comm,
+    value = stop_bad_argument(
+      "`...` must be empty. The arguments after it are `na.rm`, `exact` and `comm`, by full name."
+    )
+  )
 }
 
 assign_part <- function(target, value, env) eval(call("<-", target, call("quote", value)), env)

@@ -36,7 +36,9 @@ local_indices <- function(n, rank = comm_rank(comm), comm = comm_world()) {
 #' @export
 print_root <- function(x, ..., comm = comm_world()) {
   list(x, ...)
-  if (is_root(comm)) print(x, ...)
+  if (is_root(comm)) {
+    print(x, ...)
+  }
   invisible(x)
 }
 
@@ -44,7 +46,9 @@ print_root <- function(x, ..., comm = comm_world()) {
 #' @export
 cat_root <- function(..., comm = comm_world()) {
   list(...)
-  if (is_root(comm)) cat(...)
+  if (is_root(comm)) {
+    cat(...)
+  }
   invisible()
 }
 
@@ -76,7 +80,9 @@ cat_ranks <- function(..., comm = comm_world()) {
 show_in_order <- function(name, printing, comm) {
   lines <- agree(name, comm, value = utils::capture.output(invisible(printing)))
   blocks <- gather_to(lines, 0, "list", comm)
-  for (i in which(lengths(blocks) > 0L)) writeLines(c(sprintf("[rank %d]", i - 1L), blocks[[i]]))
+  for (i in which(lengths(blocks) > 0L)) {
+    writeLines(c(sprintf("[rank %d]", i - 1L), blocks[[i]]))
+  }
   flush(stdout())
   # So that no rank's later output overtakes these blocks.
   barrier(comm)

@@ -39,26 +39,41 @@ team_eval <- function(.team, .expr, ..., .scatter = NULL, .ranks = NULL) {
   check(!missing(.expr), "`.expr` is missing.")
   check(is_named_list(data$variables), "Every argument in `...` must have a name.")
   check(is.null(.scatter) || is_named_list(.scatter), "`.scatter` must be a named list.")
-  check(is.null(.ranks) || (is.numeric(.ranks) && all(.ranks %in% ranks)), "`.ranks` must be ranks from 0 to ", max(ranks), ".")
+  check(
+    is.null(.ranks) || (is.numeric(.ranks) && all(.ranks %in% ranks)),
+    "`.ranks` must be ranks from 0 to ",
+    max(ranks),
+    "."
+  )
   has_data <- length(data$variables) + length(.scatter) > 0L
   command <- list(type = "eval", expr = substitute(.expr), wanted = .ranks, has_data = has_data)
   answers <- ask(link, ranks, command, if (has_data) data)
-  if (!is.null(answers[[1L]]$error)) stop(team_error(answers))
+  if (!is.null(answers[[1L]]$error)) {
+    stop(team_error(answers))
+  }
   answers <- answers[(.ranks %||% ranks) + 1L]
   values <- field_of(answers, "value")
   if (any(lengths(answers) > 0L)) values else invisible(values)
 }
 
-is_named_list <- function(x) is.list(x) && (length(x) == 0L || (!is.null(names(x)) && all(nzchar(names(x)))))
+is_named_list <- function(x) {
+  is.list(x) && (length(x) == 0L || (!is.null(names(x)) && all(nzchar(names(x)))))
+}
 
 team_error <- function(answers) {
   error <- answers[[1L]]$error
   error$tracebacks <- `names<-`(field_of(answers, "traceback")[error$ranks + 1L], error$ranks)
   calls <- Find(length, error$tracebacks)
   if (length(calls) > 1L) {
-    error$message <- paste0(error$message, "\nCalls: ", paste(sub("\\(.*", "", utils::tail(calls, 8L)), collapse = " -> "))
+    error$message <- paste0(
+      error$message,
+      "\nCalls: ",
+      paste(sub("\\(.*", "", utils::tail(calls, 8L)), collapse = " -> ")
+    )
   }
-  if (is.null(error$call)) error["call"] <- list(user_call())
+  if (is.null(error$call)) {
+    error["call"] <- list(user_call())
+  }
   error
 }
 
@@ -73,17 +88,20 @@ spmd_eval <- function(.n, .expr, ...) {
 # A team as a cluster of the parallel package.
 
 #' @exportS3Method parallel::sendData
-sendData.tutti_node <- function(node, data) { # nolint: object_name_linter.
+sendData.tutti_node <- function(node, data) {
+  # nolint: object_name_linter.
   if (data$type == "EXEC") send_command(node$link, node$rank, list(type = "call", call = data$data))
 }
 
 #' @exportS3Method parallel::recvData
-recvData.tutti_node <- function(node) { # nolint: object_name_linter.
+recvData.tutti_node <- function(node) {
+  # nolint: object_name_linter.
   or_abandon(node$link, take_answer(node$link, node$rank))$content$value
 }
 
 #' @exportS3Method parallel::recvOneData
-recvOneData.tutti_team <- function(cl) { # nolint: object_name_linter.
+recvOneData.tutti_team <- function(cl) {
+  # nolint: object_name_linter.
   link <- link_of(cl, "cl")
   ranks <- unlist(field_of(cl, "rank"))
   answer <- or_abandon(link, take_answer(link, ranks))
@@ -93,7 +111,8 @@ recvOneData.tutti_team <- function(cl) { # nolint: object_name_linter.
 #' @importFrom parallel stopCluster
 #' @method stopCluster tutti_team
 #' @export
-stopCluster.tutti_team <- function(cl) { # nolint: object_name_linter.
+stopCluster.tutti_team <- function(cl) {
+  # nolint: object_name_linter.
   stop_team(cl)
 }
 

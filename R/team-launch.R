@@ -35,29 +35,59 @@
 #'   stop_team(team)
 #' }
 #' @export
-start_team <- function(n, ..., hosts = NULL, launcher = NULL, args = character(),
-                       address = Sys.info()[["nodename"]], timeout = 120) {
+start_team <- function(
+  n,
+  ...,
+  hosts = NULL,
+  launcher = NULL,
+  args = character(),
+  address = Sys.info()[["nodename"]],
+  timeout = 120
+) {
   check(is_count(n) && n >= 1 && n < 2^24, "`n` must be a whole number of ranks, 1 or more.")
   check(...length() == 0L, "`...` must be empty. Name the other arguments in full.")
-  check(is.null(hosts) || (is.character(hosts) && !anyNA(hosts)), "`hosts` must be a character vector.")
+  check(
+    is.null(hosts) || (is.character(hosts) && !anyNA(hosts)),
+    "`hosts` must be a character vector."
+  )
   check(is.character(args) && !anyNA(args), "`args` must be a character vector.")
   check(is_string(address), "`address` must be a string.")
   check(is_number(timeout) && timeout > 0, "`timeout` must be a positive number of seconds.")
   launcher <- launcher %||% if (in_slurm()) "srun" else Sys.getenv("TUTTI_MPIEXEC", "mpiexec")
-  check(is_string(launcher) && nzchar(Sys.which(launcher)), "Cannot find the launcher ", format_value(launcher), ". Load or install MPI, or pass `launcher`.")
+  check(
+    is_string(launcher) && nzchar(Sys.which(launcher)),
+    "Cannot find the launcher ",
+    format_value(launcher),
+    ". Load or install MPI, or pass `launcher`."
+  )
 
   link <- new_link(n)
   on.exit(close_link(link, patience = 0))
   secret <- paste(random_bytes(32L), collapse = "")
   link$process <- processx::process$new(
-    Sys.which(launcher), c(launcher_args(launcher, n, hosts), args, rank_command(n, hosts, address, attr(link$console, "port"))),
-    env = launcher_env(secret, hosts), stdout = link$log, stderr = "2>&1", cleanup = FALSE
+    Sys.which(launcher),
+    c(
+      launcher_args(launcher, n, hosts),
+      args,
+      rank_command(n, hosts, address, attr(link$console, "port"))
+    ),
+    env = launcher_env(secret, hosts),
+    stdout = link$log,
+    stderr = "2>&1",
+    cleanup = FALSE
   )
   admit_team(link, secret, timeout)
   link$map <- ask(link, 0L, list(type = "hello"))[[1L]]
-  if (nrow(link$map) != n) lose_team(link, sprintf("The launcher started %d ranks, not %d.", nrow(link$map), n))
+  if (nrow(link$map) != n) {
+    lose_team(link, sprintf("The launcher started %d ranks, not %d.", nrow(link$map), n))
+  }
   on.exit()
-  nodes <- lapply(link$map$rank, function(rank) structure(list(link = link, rank = rank, host = link$map$host[[rank + 1L]]), class = "tutti_node"))
+  nodes <- lapply(link$map$rank, function(rank) {
+    structure(
+      list(link = link, rank = rank, host = link$map$host[[rank + 1L]]),
+      class = "tutti_node"
+    )
+  })
   structure(nodes, class = c("tutti_team", "cluster"))
 }
 
@@ -73,24 +103,39 @@ random_bytes <- function(count) {
 
 launcher_args <- function(launcher, n, hosts) {
   host_list <- function(flag, hosts) if (length(hosts) > 0L) c(flag, paste(hosts, collapse = ","))
-  c("-n", as.integer(n), if (basename(launcher) == "srun") {
-    protocol <- if (is_open_mpi()) "--mpi=pmix" else "--mpi=pmi2"
-    c(protocol, "--kill-on-bad-exit", "--overlap", "--export=ALL", host_list("--nodelist", sub(":.*", "", hosts)))
-  } else if (is_open_mpi()) {
-    c("--bind-to", "none", "-x", "TUTTI_TEAM_SECRET", host_list("--host", hosts))
-  } else {
-    host_list("-hosts", hosts)
-  })
+  c(
+    "-n",
+    as.integer(n),
+    if (basename(launcher) == "srun") {
+      protocol <- if (is_open_mpi()) "--mpi=pmix" else "--mpi=pmi2"
+      c(
+        protocol,
+        "--kill-on-bad-exit",
+        "--overlap",
+        "--export=ALL",
+        host_list("--nodelist", sub(":.*", "", hosts))
+      )
+    } else if (is_open_mpi()) {
+      c("--bind-to", "none", "-x", "TUTTI_TEAM_SECRET", host_list("--host", hosts))
+    } else {
+      host_list("-hosts", hosts)
+    }
+  )
 }
 
 launcher_env <- function(secret, hosts) {
   env <- unclass(Sys.getenv())
   # What a launcher gave an ancestor of this process would confuse the new one.
   given <- "^(PMIX?_(?!MCA)|OMPI_(?!MCA|ALLOW)|OMPI_MCA_(orte_|ess|pmix|initial)|HYDI_|MPI_LOCAL)"
-  if (any(c("PMIX_RANK", "PMI_RANK") %in% names(env))) env <- env[!grepl(given, names(env), perl = TRUE)]
+  if (any(c("PMIX_RANK", "PMI_RANK") %in% names(env))) {
+    env <- env[!grepl(given, names(env), perl = TRUE)]
+  }
   allocations <- c("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE")
   if (is.null(hosts) && !any(allocations %in% names(env))) {
-    spare <- c(OMPI_MCA_rmaps_base_oversubscribe = "1", PRTE_MCA_rmaps_default_mapping_policy = ":oversubscribe")
+    spare <- c(
+      OMPI_MCA_rmaps_base_oversubscribe = "1",
+      PRTE_MCA_rmaps_default_mapping_policy = ":oversubscribe"
+    )
     env <- c(env, spare[!names(spare) %in% names(env)])
   }
   env[["TUTTI_TEAM_SECRET"]] <- secret
@@ -99,14 +144,31 @@ launcher_env <- function(secret, hosts) {
 
 # Launchers pass variables on to other hosts in different ways, so `env` sets those that are no secret.
 rank_command <- function(n, hosts, address, port) {
-  settings <- c(blas_thread_variables, "TUTTI_STALL", "TUTTI_TIMEOUT", "TUTTI_NODES", "TUTTI_SHARED_MEMORY")
+  settings <- c(
+    blas_thread_variables,
+    "TUTTI_STALL",
+    "TUTTI_TIMEOUT",
+    "TUTTI_NODES",
+    "TUTTI_SHARED_MEMORY"
+  )
   env <- Sys.getenv(settings)
-  if (!any(nzchar(env[blas_thread_variables]))) env[blas_thread_variables] <- threads_per_rank(n, hosts)
+  if (!any(nzchar(env[blas_thread_variables]))) {
+    env[blas_thread_variables] <- threads_per_rank(n, hosts)
+  }
   env <- c(
     env[nzchar(env)],
-    R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = "", TUTTI_TEAM_ADDRESS = address, TUTTI_TEAM_PORT = port
+    R_LIBS = paste(.libPaths(), collapse = ":"),
+    R_TESTS = "",
+    TUTTI_TEAM_ADDRESS = address,
+    TUTTI_TEAM_PORT = port
   )
-  c("env", paste0(names(env), "=", env), file.path(R.home("bin"), "Rscript"), "-e", "tutti:::serve_team()")
+  c(
+    "env",
+    paste0(names(env), "=", env),
+    file.path(R.home("bin"), "Rscript"),
+    "-e",
+    "tutti:::serve_team()"
+  )
 }
 
 # Other hosts are taken to have as many cores as this one.
@@ -121,8 +183,12 @@ threads_per_rank <- function(n, hosts) {
 admit_team <- function(link, secret, timeout) {
   deadline <- clock() + timeout
   while (!.Call(C_console_admit, link$console, secret, 0.05)) {
-    if (!link$process$is_alive()) lose_team(link, "The team did not start.")
-    if (clock() > deadline) lose_team(link, sprintf("The team did not start within %g s; see `timeout`.", timeout))
+    if (!link$process$is_alive()) {
+      lose_team(link, "The team did not start.")
+    }
+    if (clock() > deadline) {
+      lose_team(link, sprintf("The team did not start within %g s; see `timeout`.", timeout))
+    }
   }
 }
 

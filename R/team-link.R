@@ -15,7 +15,12 @@ new_link <- function(n) {
 }
 
 link_of <- function(team, name) {
-  check(inherits(team, "tutti_team") && length(team) > 0L, "`", name, "` must be a team from start_team().")
+  check(
+    inherits(team, "tutti_team") && length(team) > 0L,
+    "`",
+    name,
+    "` must be a team from start_team()."
+  )
   team[[1L]]$link
 }
 
@@ -36,7 +41,9 @@ close_link <- function(link, patience = 5) {
   }
   .Call(C_console_close, link$console)
   for (signal in if (!is.null(link$process)) c(0L, tools::SIGTERM, tools::SIGKILL)) {
-    if (link$process$is_alive()) link$process$signal(signal)
+    if (link$process$is_alive()) {
+      link$process$signal(signal)
+    }
     link$process$wait(if (signal == 0L && is.null(link$map)) 0 else 3000)
   }
 }
@@ -45,10 +52,21 @@ lose_team <- function(link, what) {
   close_link(link, patience = 0)
   said <- if (file.exists(link$log)) readLines(link$log, warn = FALSE)
   said <- utils::tail(said[!grepl("^[-=* ]*$", said, useBytes = TRUE)], 40L)
-  cures <- launch_cures[vapply(names(launch_cures), function(cause) any(grepl(cause, said, useBytes = TRUE)), NA)]
+  cures <- launch_cures[vapply(
+    names(launch_cures),
+    function(cause) any(grepl(cause, said, useBytes = TRUE)),
+    NA
+  )]
   quoted <- if (length(said) > 0L) c("The launcher said:", paste(">", said))
-  ranks <- unlist(regmatches(said, regexec("(?<=rank |task )[0-9]+", said, perl = TRUE, useBytes = TRUE)))
-  stop_tutti(if (is.null(link$map)) "tutti_mpi_error" else "tutti_rank_error", paste(c(what, quoted, cures), collapse = "\n"), unique(ranks))
+  ranks <- unlist(regmatches(
+    said,
+    regexec("(?<=rank |task )[0-9]+", said, perl = TRUE, useBytes = TRUE)
+  ))
+  stop_tutti(
+    if (is.null(link$map)) "tutti_mpi_error" else "tutti_rank_error",
+    paste(c(what, quoted, cures), collapse = "\n"),
+    unique(ranks)
+  )
 }
 
 send_command <- function(link, ranks, command) {
@@ -64,13 +82,17 @@ send_command <- function(link, ranks, command) {
 listen <- function(link, seconds = 0.2) {
   delivery <- suspendInterrupts(take_delivery(link, seconds))
   if (is.null(delivery)) {
-    if (!link$process$is_alive()) lose_team(link, "The team's launcher has ended, and its data is lost.")
+    if (!link$process$is_alive()) {
+      lose_team(link, "The team's launcher has ended, and its data is lost.")
+    }
   } else if (delivery$kind == "lost") {
     lose_team(link, "A rank has died, which ends the team; its data is lost.")
   } else if (delivery$kind != "object") {
     show_output(link, delivery$rank, delivery$kind, delivery$content)
   } else if (delivery$content$type == "answer") {
-    for (stream in link$open_streams) show_output(link, delivery$rank, stream, NULL)
+    for (stream in link$open_streams) {
+      show_output(link, delivery$rank, stream, NULL)
+    }
   } else {
     relay_condition(delivery$content$condition, delivery$rank)
   }
@@ -80,7 +102,9 @@ take_delivery <- function(link, seconds) {
   delivery <- .Call(C_console_receive, link$console, seconds)
   if (identical(delivery$kind, "object") && delivery$content$type == "answer") {
     link$unanswered[[delivery$rank + 1L]] <- link$unanswered[[delivery$rank + 1L]] - 1L
-    if (delivery$content$id > link$last_abandoned) link$answers[[length(link$answers) + 1L]] <- delivery
+    if (delivery$content$id > link$last_abandoned) {
+      link$answers[[length(link$answers) + 1L]] <- delivery
+    }
   }
   delivery
 }
@@ -102,7 +126,12 @@ show_output <- function(link, rank, stream, bytes) {
   link$partial_lines[[stream]][rank + 1L] <- list(bytes[!whole])
   link$open_streams <- names(Filter(function(lines) any(lengths(lines) > 0L), link$partial_lines))
   if (any(whole)) {
-    cat(label_lines(rawToChar(bytes[whole]), rank), "\n", sep = "", file = if (stream == "stdout") stdout() else stderr())
+    cat(
+      label_lines(rawToChar(bytes[whole]), rank),
+      "\n",
+      sep = "",
+      file = if (stream == "stdout") stdout() else stderr()
+    )
   }
 }
 
@@ -134,15 +163,21 @@ abandon_commands <- function(link) {
   }
   .Call(C_console_interrupt, link$console, busy(), link$last_command)
   deadline <- clock() + 1.5
-  while (length(busy()) > 0L && clock() < deadline) suppressWarnings(suppressMessages(listen(link, 0.05)))
-  message(if (length(busy()) == 0L) {
-    "Interrupted. The team has kept its data."
-  } else {
-    paste0(
-      "Interrupted, but ", format_ranks(busy()), " did not stop, so the team is not back in step.\n",
-      "The next call will wait for that. If it never comes, the data is lost: use stop_team()."
-    )
-  })
+  while (length(busy()) > 0L && clock() < deadline) {
+    suppressWarnings(suppressMessages(listen(link, 0.05)))
+  }
+  message(
+    if (length(busy()) == 0L) {
+      "Interrupted. The team has kept its data."
+    } else {
+      paste0(
+        "Interrupted, but ",
+        format_ranks(busy()),
+        " did not stop, so the team is not back in step.\n",
+        "The next call will wait for that. If it never comes, the data is lost: use stop_team()."
+      )
+    }
+  )
 }
 
 # The first answer from any of `ranks`, as list(rank, content).
@@ -154,7 +189,12 @@ take_answer <- function(link, ranks) {
       answer <- link$answers[[seen]]
       if (answer$rank %in% ranks) {
         link$answers[[seen]] <- NULL
-        if (!answer$content$in_step) lose_team(link, paste("The ranks are out of step, which ends the team:", answer$content$value$problem))
+        if (!answer$content$in_step) {
+          lose_team(
+            link,
+            paste("The ranks are out of step, which ends the team:", answer$content$value$problem)
+          )
+        }
         return(answer)
       }
     }

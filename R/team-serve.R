@@ -5,25 +5,39 @@ serve_team <- function() {
   secret <- Sys.getenv("TUTTI_TEAM_SECRET")
   address <- Sys.getenv("TUTTI_TEAM_ADDRESS")
   Sys.unsetenv("TUTTI_TEAM_SECRET")
-  if (address == Sys.info()[["nodename"]]) address <- "127.0.0.1"
-  if (!"package:tutti" %in% search()) attachNamespace("tutti")
+  if (address == Sys.info()[["nodename"]]) {
+    address <- "127.0.0.1"
+  }
+  if (!"package:tutti" %in% search()) {
+    attachNamespace("tutti")
+  }
   .Call(C_team_join, address, Sys.getenv("TUTTI_TEAM_PORT"), secret)
-  suspendInterrupts(repeat {
-    command <- tryCatch(.Call(C_team_receive), error = identity)
-    if (inherits(command, "error")) {
-      # The console gave up on sending it, and expects no answer.
-      if (conditionMessage(command) == "The sender gave up on an object.") next
-      stop(command)
+  suspendInterrupts(
+    repeat {
+      command <- tryCatch(.Call(C_team_receive), error = identity)
+      if (inherits(command, "error")) {
+        # The console gave up on sending it, and expects no answer.
+        if (conditionMessage(command) == "The sender gave up on an object.") {
+          next
+        }
+        stop(command)
+      }
+      if (command$type == "stop") {
+        break
+      }
+      value <- switch(
+        command$type,
+        hello = topology(),
+        eval = serve_eval(command),
+        call = serve_call(command$call, command$id)
+      )
+      .Call(
+        C_team_send,
+        list(type = "answer", id = command$id, value = value, in_step = .Call(C_is_in_step))
+      )
+      command <- value <- NULL
     }
-    if (command$type == "stop") break
-    value <- switch(command$type,
-      hello = topology(),
-      eval = serve_eval(command),
-      call = serve_call(command$call, command$id)
-    )
-    .Call(C_team_send, list(type = "answer", id = command$id, value = value, in_step = .Call(C_is_in_step)))
-    command <- value <- NULL
-  })
+  )
 }
 
 serve_eval <- function(command) {
@@ -31,12 +45,18 @@ serve_eval <- function(command) {
   tryCatch(
     {
       outcome <- run_block(comm = world, {
-        if (command$has_data) receive_data(command$variables, command$scatter)
-        as_user_code(withVisible(eval(command$expr, globalenv())), command$id, function(calls) traceback <<- calls)
+        if (command$has_data) {
+          receive_data(command$variables, command$scatter)
+        }
+        as_user_code(withVisible(eval(command$expr, globalenv())), command$id, function(calls) {
+          traceback <<- calls
+        })
       })
       if (outcome$visible && comm_rank() %in% (command$wanted %||% comm_rank())) outcome["value"]
     },
-    error = function(error) list(error = if (is_root()) error, problem = conditionMessage(error), traceback = traceback)
+    error = function(error) {
+      list(error = if (is_root()) error, problem = conditionMessage(error), traceback = traceback)
+    }
   )
 }
 
@@ -44,7 +64,9 @@ receive_data <- function(variables, scatter) {
   shared <- bcast(list(variables = variables, scattered = names(scatter)))
   list2env(shared$variables, globalenv())
   global <- globalenv()
-  for (name in shared$scattered) global[[name]] <- scatter_from(scatter[[name]])
+  for (name in shared$scattered) {
+    global[[name]] <- scatter_from(scatter[[name]])
+  }
 }
 
 # The answer has the form that the parallel package expects.
@@ -57,20 +79,31 @@ serve_call <- function(call, id) {
       structure(conditionMessage(error), class = c("snow-try-error", "try-error"))
     }
   )
-  list(type = "VALUE", value = value, success = success, tag = call$tag, problem = if (!success) value)
+  list(
+    type = "VALUE",
+    value = value,
+    success = success,
+    tag = call$tag,
+    problem = if (!success) value
+  )
 }
 
 as_user_code <- function(expr, id, keep_traceback = identity) {
   depth <- sys.nframe()
   # An interrupt that came too late for the last command is not meant for this one.
-  withCallingHandlers(allowInterrupts(.Call(C_team_set_command, 0)), interrupt = function(interrupt) invokeRestart("resume"))
+  withCallingHandlers(
+    allowInterrupts(.Call(C_team_set_command, 0)),
+    interrupt = function(interrupt) invokeRestart("resume")
+  )
   withCallingHandlers(
     allowInterrupts({
       .Call(C_team_set_command, id)
       expr
     }),
     message = function(message) forward_condition(message, "muffleMessage"),
-    warning = function(warning) if (getOption("warn") < 2L) forward_condition(warning, "muffleWarning"),
+    warning = function(warning) {
+      if (getOption("warn") < 2L) forward_condition(warning, "muffleWarning")
+    },
     interrupt = function(interrupt) stop("Interrupted.", call. = FALSE),
     error = function(error) keep_traceback(user_calls(sys.calls()[-seq_len(depth)]))
   )
@@ -93,6 +126,11 @@ forward_condition <- function(condition, restart) {
 user_calls <- function(calls) {
   texts <- vapply(calls, function(call) deparse(call, nlines = 1L), "")
   first <- match(TRUE, startsWith(texts, "eval(command$expr"), nomatch = 0L) + 2L
-  last <- match(TRUE, grepl("^(\\.handleSimpleError|stop_tutti|\\(function \\(error\\))", texts), nomatch = length(texts)) - 1L
+  last <- match(
+    TRUE,
+    grepl("^(\\.handleSimpleError|stop_tutti|\\(function \\(error\\))", texts),
+    nomatch = length(texts)
+  ) -
+    1L
   texts[seq_along(texts) >= first & seq_along(texts) <= last]
 }

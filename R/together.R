@@ -35,7 +35,9 @@ run_block <- function(expr, comm) {
   keep_warning <- function(warning) {
     if (getOption("warn") < 2L) {
       is_new <- !any(vapply(warnings, same_message, NA, warning))
-      if (is_new) warnings[[length(warnings) + 1L]] <<- portable_condition(warning)
+      if (is_new) {
+        warnings[[length(warnings) + 1L]] <<- portable_condition(warning)
+      }
       tryInvokeRestart("muffleWarning")
     }
   }
@@ -69,7 +71,9 @@ close_together <- function(error, warnings, comm) {
     error <- if (!isTRUE(error$is_consequence)) portable_condition(error)
   }
   reports <- gather_list(list(error = error, warnings = warnings), comm)
-  if (is_root(comm)) raise_warnings(field_of(reports, "warnings"))
+  if (is_root(comm)) {
+    raise_warnings(field_of(reports, "warnings"))
+  }
   raise_errors(field_of(reports, "error"))
 }
 
@@ -78,9 +82,13 @@ raise_errors <- function(errors) {
   if (length(failed) == 0L) {
     return()
   }
-  is_pooled <- length(failed) == length(errors) && inherits(failed[[1L]], "tutti_error") &&
-    length(failed[[1L]]$ranks) > 0L && all(vapply(failed, same_message, NA, failed[[1L]]))
-  if (!is_pooled) stop(pooled_error(errors))
+  is_pooled <- length(failed) == length(errors) &&
+    inherits(failed[[1L]], "tutti_error") &&
+    length(failed[[1L]]$ranks) > 0L &&
+    all(vapply(failed, same_message, NA, failed[[1L]]))
+  if (!is_pooled) {
+    stop(pooled_error(errors))
+  }
   error <- failed[[1L]]
   class(error) <- union("tutti_rank_error", class(error))
   stop(error)
@@ -95,7 +103,9 @@ raise_warnings <- function(by_rank) {
     classes <- setdiff(class(warnings[[i]]), c("rlang_warning", "warning", "condition"))
     warning(warningCondition(
       sprintf("On %s: %s", format_ranks(from), messages[[i]]),
-      ranks = from, class = classes, call = conditionCall(warnings[[i]])
+      ranks = from,
+      class = classes,
+      call = conditionCall(warnings[[i]])
     ))
   }
 }
@@ -118,7 +128,9 @@ evaluate_on_root <- function(name, expr, root, comm) {
     if (!is.null(error)) stop_for_rank(error, root)
   }
   on.exit(report())
-  if (comm_rank(comm) == root) outcome <- attempt_alone(name, comm, expr)
+  if (comm_rank(comm) == root) {
+    outcome <- attempt_alone(name, comm, expr)
+  }
   outcome$value
 }
 

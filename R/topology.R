@@ -52,7 +52,9 @@ mpi_info <- function(comm = comm_world()) {
   facts <- .Call(C_job_facts, comm)
   layout <- topology(comm)
   info <- list(
-    ranks = nrow(layout), nodes = max(layout$node) + 1L, layout = layout,
+    ranks = nrow(layout),
+    nodes = max(layout$node) + 1L,
+    layout = layout,
     path = if (is.null(facts$why_plain)) "tuned" else "plain",
     reason = facts$why_plain %||% "every node has shared memory",
     blas_threads = blas_threads(facts$own_cores)
@@ -61,7 +63,10 @@ mpi_info <- function(comm = comm_world()) {
 }
 
 blas_thread_variables <- c(
-  "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "BLIS_NUM_THREADS", "OMP_NUM_THREADS"
+  "OPENBLAS_NUM_THREADS",
+  "MKL_NUM_THREADS",
+  "BLIS_NUM_THREADS",
+  "OMP_NUM_THREADS"
 )
 
 blas_threads <- function(cores) {
@@ -81,8 +86,14 @@ print.tutti_info <- function(x, ...) {
     paste0("Layout:   ", format_layout(x$layout)),
     paste0("Path:     ", x$path, ", as ", x$reason),
     paste0(
-      "Cores:    ", x$host_cores, " on this host, for ", count_of(x$host_ranks, "rank"), " with ",
-      count_of(x$blas_threads, "BLAS thread"), " each", if (crowded) "; set OMP_NUM_THREADS lower"
+      "Cores:    ",
+      x$host_cores,
+      " on this host, for ",
+      count_of(x$host_ranks, "rank"),
+      " with ",
+      count_of(x$blas_threads, "BLAS thread"),
+      " each",
+      if (crowded) "; set OMP_NUM_THREADS lower"
     )
   ))
   invisible(x)

@@ -49,7 +49,8 @@ with_trace <- function(expr, file = NULL, comm = comm_world()) {
   columns <- c("rank", "call", "start", "duration", "bytes", "wait", "node", "network")
   trace <- structure(
     allgather(list2DF(log[columns]), comm = comm),
-    elapsed = allgather(log$elapsed, comm = comm), hosts = topology(comm)$host,
+    elapsed = allgather(log$elapsed, comm = comm),
+    hosts = topology(comm)$host,
     class = c("tutti_trace", "data.frame")
   )
   on_root(if (!is.null(file)) write_chrome_trace(trace, file), comm = comm)
@@ -62,34 +63,59 @@ write_chrome_trace <- function(trace, file) {
   labels$args <- data.frame(name = sprintf("rank %d (%s)", ranks, attr(trace, "hosts")))
   count <- nrow(trace)
   calls <- data.frame(
-    name = trace$call, ph = rep("X", count), pid = trace$rank, tid = integer(count),
-    ts = 1e6 * trace$start, dur = 1e6 * trace$duration
+    name = trace$call,
+    ph = rep("X", count),
+    pid = trace$rank,
+    tid = integer(count),
+    ts = 1e6 * trace$start,
+    dur = 1e6 * trace$duration
   )
   calls$args <- as.data.frame(trace)[c("bytes", "wait", "node", "network")]
-  jsonlite::write_json(list(traceEvents = jsonlite::rbind_pages(list(labels, calls))), file, digits = 9)
+  jsonlite::write_json(
+    list(traceEvents = jsonlite::rbind_pages(list(labels, calls))),
+    file,
+    digits = 9
+  )
 }
 
 #' @rdname with_trace
 #' @export
 summary.tutti_trace <- function(object, ...) {
-  elapsed <- attr(object, "elapsed") %||% rep(max(object$start + object$duration), max(object$rank) + 1L)
+  elapsed <- attr(object, "elapsed") %||%
+    rep(max(object$start + object$duration), max(object$rank) + 1L)
   parts <- c("wait", "node", "network")
   totals <- function(by) vapply(split(object[parts], by), colSums, numeric(3))
-  by_rank <- data.frame(rank = seq_along(elapsed) - 1L, t(totals(factor(object$rank, seq_along(elapsed) - 1L))))
+  by_rank <- data.frame(
+    rank = seq_along(elapsed) - 1L,
+    t(totals(factor(object$rank, seq_along(elapsed) - 1L)))
+  )
   by_rank <- cbind(by_rank[1L], compute = elapsed - rowSums(by_rank[parts]), by_rank[parts])
   calls <- factor(object$call)
-  by_call <- data.frame(call = levels(calls), count = tabulate(calls, nlevels(calls)), t(totals(calls)))
-  structure(class = "tutti_trace_summary", list(
-    slowest = by_rank$rank[[which.max(by_rank$compute)]], waiting = sum(by_rank$wait) / sum(elapsed),
-    elapsed = max(elapsed), by_rank = by_rank, by_call = by_call
-  ))
+  by_call <- data.frame(
+    call = levels(calls),
+    count = tabulate(calls, nlevels(calls)),
+    t(totals(calls))
+  )
+  structure(
+    class = "tutti_trace_summary",
+    list(
+      slowest = by_rank$rank[[which.max(by_rank$compute)]],
+      waiting = sum(by_rank$wait) / sum(elapsed),
+      elapsed = max(elapsed),
+      by_rank = by_rank,
+      by_call = by_call
+    )
+  )
 }
 
 #' @export
 print.tutti_trace_summary <- function(x, ...) {
   cat(sprintf(
     "%s over %.3g s. The slowest is rank %d. The ranks spent %.0f%% of their time waiting.\n\n",
-    count_of(nrow(x$by_rank), "rank"), x$elapsed, x$slowest, 100 * x$waiting
+    count_of(nrow(x$by_rank), "rank"),
+    x$elapsed,
+    x$slowest,
+    100 * x$waiting
   ))
   longest <- sort(utils::head(order(-x$by_rank$compute), 16L))
   print(x$by_rank[longest, ], digits = 3, row.names = FALSE)
@@ -104,7 +130,15 @@ plot.tutti_trace <- function(x, ...) {
   totals <- summary(x)$by_rank
   colors <- c(compute = "grey85", wait = "#D55E00", node = "#0072B2", network = "#009E73")
   ends <- rowSums(totals[names(colors)])
-  frame <- list(NA, xlim = c(0, max(ends)), ylim = c(nrow(totals) - 0.5, -0.5), xlab = "Seconds", ylab = "Rank", yaxt = "n", bty = "n")
+  frame <- list(
+    NA,
+    xlim = c(0, max(ends)),
+    ylim = c(nrow(totals) - 0.5, -0.5),
+    xlab = "Seconds",
+    ylab = "Rank",
+    yaxt = "n",
+    bty = "n"
+  )
   do.call(graphics::plot.default, utils::modifyList(frame, list(...)))
   graphics::axis(2, intersect(pretty(totals$rank, 10), totals$rank), las = 1, tick = FALSE)
   bars <- function(from, to, rank, part) {
@@ -116,6 +150,15 @@ plot.tutti_trace <- function(x, ...) {
     bars(from, from + x[[part]], x$rank, part)
     from <- from + x[[part]]
   }
-  graphics::legend("bottom", names(colors), fill = colors, border = NA, horiz = TRUE, bty = "n", inset = c(0, 1), xpd = TRUE)
+  graphics::legend(
+    "bottom",
+    names(colors),
+    fill = colors,
+    border = NA,
+    horiz = TRUE,
+    bty = "n",
+    inset = c(0, 1),
+    xpd = TRUE
+  )
   invisible(x)
 }

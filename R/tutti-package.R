@@ -57,7 +57,11 @@ alone <- NULL
 
 .onUnload <- function(libpath) {
   event <- packageEvent("Rmpi", "onLoad")
-  setHook(event, Filter(function(hook) !identical(hook, warn_of_late_rmpi), getHook(event)), "replace")
+  setHook(
+    event,
+    Filter(function(hook) !identical(hook, warn_of_late_rmpi), getHook(event)),
+    "replace"
+  )
 }
 
 `%||%` <- function(x, y) if (is.null(x)) y else x

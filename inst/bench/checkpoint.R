@@ -12,7 +12,10 @@ seconds <- function(code) {
 times <- replicate(5, {
   saving <- seconds(checkpoint(state, folder))
   plain <- shQuote(paste0("of=", file.path(folder, comm_rank())))
-  writing <- seconds(system2("dd", c("if=/dev/zero", plain, "bs=1M count=1024 conv=fsync status=none")))
+  writing <- seconds(system2(
+    "dd",
+    c("if=/dev/zero", plain, "bs=1M count=1024 conv=fsync status=none")
+  ))
   on_root(unlink(folder, recursive = TRUE))
   c(checkpoint = saving, plain = writing)
 })

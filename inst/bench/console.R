@@ -5,7 +5,16 @@ library(tutti)
 
 seconds <- function(code, times = 1) {
   run <- eval(call("function", NULL, substitute(code)), parent.frame())
-  median(replicate(5, system.time(for (i in seq_len(times)) run(), gcFirst = FALSE)[["elapsed"]])) / times
+  median(replicate(
+    5,
+    system.time(
+      for (i in seq_len(times)) {
+        run()
+      },
+      gcFirst = FALSE
+    )[["elapsed"]]
+  )) /
+    times
 }
 
 # Each rank's sums and counts for one k-means step. Its rows are `x`, in its global environment.
@@ -19,14 +28,19 @@ centers <- matrix(rnorm(50), 5)
 
 contenders <- list(
   tutti = list(
-    start = start_team, stop = stop_team, empty = function(team) team_eval(team, NULL),
+    start = start_team,
+    stop = stop_team,
+    empty = function(team) team_eval(team, NULL),
     send = function(team, value) team_eval(team, invisible(), value = value),
     prepare = function(team) eval(bquote(team_eval(team, .(make_rows), totals_of = totals_of))),
-    step = function(team) team_eval(team, allreduce(totals_of(centers)), centers = centers, .ranks = 0)
+    step = function(team) {
+      team_eval(team, allreduce(totals_of(centers)), centers = centers, .ranks = 0)
+    }
   ),
   PSOCK = list(
     start = function(n) parallel::makeCluster(n, useXDR = FALSE, socketOptions = "no-delay"),
-    stop = parallel::stopCluster, empty = function(cl) parallel::clusterEvalQ(cl, NULL),
+    stop = parallel::stopCluster,
+    empty = function(cl) parallel::clusterEvalQ(cl, NULL),
     send = function(cl, value) parallel::clusterExport(cl, "value", environment()),
     prepare = function(cl) {
       parallel::clusterExport(cl, "totals_of")
@@ -35,11 +49,16 @@ contenders <- list(
     step = function(cl) Reduce(`+`, parallel::clusterCall(cl, "totals_of", centers))
   ),
   mirai = list(
-    start = function(n) mirai::daemons(n), stop = function(daemons) mirai::daemons(0),
+    start = function(n) mirai::daemons(n),
+    stop = function(daemons) mirai::daemons(0),
     empty = function(daemons) mirai::everywhere(NULL)[],
     send = function(daemons, value) mirai::everywhere(NULL, value = value)[],
     prepare = function(daemons) {
-      mirai::everywhere(eval(make_rows, globalenv()), make_rows = make_rows, totals_of = totals_of)[]
+      mirai::everywhere(
+        eval(make_rows, globalenv()),
+        make_rows = make_rows,
+        totals_of = totals_of
+      )[]
     },
     step = function(daemons) Reduce(`+`, mirai::everywhere(totals_of(centers), centers = centers)[])
   )
@@ -49,7 +68,10 @@ matrix_500mb <- matrix(runif(62.5e6), ncol = 100)
 times <- sapply(contenders, function(contender) {
   start <- system.time(workers <- contender$start(2))[["elapsed"]]
   contender$prepare(workers)
-  small <- c(empty = seconds(contender$empty(workers), 300), step = seconds(contender$step(workers), 100))
+  small <- c(
+    empty = seconds(contender$empty(workers), 300),
+    step = seconds(contender$step(workers), 100)
+  )
   contender$stop(workers)
   workers <- contender$start(4)
   on.exit(contender$stop(workers))

@@ -1,6 +1,8 @@
 # How each contender starts, waits and stops. `forms` names the code of a case that it runs.
 
-c_loop <- function(name, x, result, times, comm = NULL) .Call("reference_mpi", name, x, result, times, comm)
+c_loop <- function(name, x, result, times, comm = NULL) {
+  .Call("reference_mpi", name, x, result, times, comm)
+}
 
 start_reference <- function(with_floor) {
   function() {
@@ -8,7 +10,8 @@ start_reference <- function(with_floor) {
     floor_of <- function(x, copies, one_way, advice) .Call(floor, x, copies, one_way, advice)
     assign("floor_of", compiler::cmpfun(floor_of), globalenv())
     list(
-      rank = .Call("reference_start", with_floor), barrier = function() .Call("reference_barrier"),
+      rank = .Call("reference_start", with_floor),
+      barrier = function() .Call("reference_barrier"),
       stop = function() invisible(.Call("reference_stop"))
     )
   }
@@ -28,13 +31,16 @@ contenders <- list(
   Rmpi = list(forms = "Rmpi", start = function() {
     library(Rmpi)
     list(
-      rank = Rmpi::mpi.comm.rank(0), barrier = function() Rmpi::mpi.barrier(0),
+      rank = Rmpi::mpi.comm.rank(0),
+      barrier = function() Rmpi::mpi.barrier(0),
       stop = Rmpi::mpi.quit
     )
   }),
   C = list(forms = "C", start = start_reference(FALSE)),
   han = list(
-    forms = "C", start = start_reference(FALSE), flags = c("--mca", "coll_han_priority", "100")
+    forms = "C",
+    start = start_reference(FALSE),
+    flags = c("--mca", "coll_han_priority", "100")
   ),
   floor = list(forms = "floor", start = start_reference(TRUE))
 )

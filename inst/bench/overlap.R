@@ -13,7 +13,11 @@ seconds <- function(code) {
 
 x <- runif(2^22)
 block <- runif(1e4)
-compute <- function(times) for (i in seq_len(times)) sum(block)
+compute <- function(times) {
+  for (i in seq_len(times)) {
+    sum(block)
+  }
+}
 transfer <- seconds(allreduce(x))
 times <- 10000 * transfer / seconds(compute(10000))
 alone <- seconds(compute(times))
@@ -24,5 +28,8 @@ both <- seconds({
 })
 cat_root(sprintf(
   "transfer %.3f s, computation %.3f s, both %.3f s: %.0f%% hidden\n",
-  transfer, alone, both, 100 * (transfer + alone - both) / transfer
+  transfer,
+  alone,
+  both,
+  100 * (transfer + alone - both) / transfer
 ))

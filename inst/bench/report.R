@@ -24,9 +24,13 @@ compare <- function(times, suite) {
     tutti <- fastest("tutti")
     peer <- fastest(case$against)
     row <- data.frame(
-      case = case$name, tutti_us = 1e6 * tutti$seconds, peer_us = 1e6 * peer$seconds,
-      peer = paste(peer$contender, peer$form), ratio = peer$seconds / tutti$seconds,
-      target = case$target, over_floor = tutti$seconds / fastest("floor")$seconds
+      case = case$name,
+      tutti_us = 1e6 * tutti$seconds,
+      peer_us = 1e6 * peer$seconds,
+      peer = paste(peer$contender, peer$form),
+      ratio = peer$seconds / tutti$seconds,
+      target = case$target,
+      over_floor = tutti$seconds / fastest("floor")$seconds
     )
     if (is.null(suite$judge)) judge(row) else suite$judge(row, case, tutti)
   })
@@ -35,13 +39,24 @@ compare <- function(times, suite) {
 
 judge <- function(row) {
   at_floor <- isTRUE(row$over_floor <= 1.2)
-  cbind(row, verdict = if (isTRUE(row$ratio >= row$target)) "met" else if (at_floor) "at floor" else "SHORT")
+  cbind(
+    row,
+    verdict = if (isTRUE(row$ratio >= row$target)) {
+      "met"
+    } else if (at_floor) {
+      "at floor"
+    } else {
+      "SHORT"
+    }
+  )
 }
 
 print_table <- function(table) {
   table <- Filter(function(column) !all(is.na(column)), table)
   numeric <- vapply(table, is.numeric, NA)
-  table[numeric] <- lapply(table[numeric], function(x) formatC(signif(x, 3), format = "fg", digits = 3))
+  table[numeric] <- lapply(table[numeric], function(x) {
+    formatC(signif(x, 3), format = "fg", digits = 3)
+  })
   before <- options(width = 160)
   on.exit(options(before))
   print(table, row.names = FALSE, right = FALSE)

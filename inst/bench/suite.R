@@ -6,9 +6,13 @@ case <- function(label, ..., setup, forms, times, target = 2, against = c("pbdMP
   parameters <- list(...)
   forms <- do.call(bquote, list(substitute(forms), parameters))
   list(list(
-    name = label, parameters = parameters, setup = substitute(setup), times = times,
+    name = label,
+    parameters = parameters,
+    setup = substitute(setup),
+    times = times,
     forms = lapply(as.list(forms)[-1], function(ways) as.list(ways)[-1]),
-    target = target, against = against
+    target = target,
+    against = against
   ))
 }
 
@@ -19,7 +23,9 @@ for_each <- function(make, ...) {
 }
 
 # About as many calls as take 60 ms.
-times_for <- function(bytes, overhead = 3e-6) max(ceiling(0.06 / (overhead + bytes / 2e9)), if (bytes <= 2^23) 24)
+times_for <- function(bytes, overhead = 3e-6) {
+  max(ceiling(0.06 / (overhead + bytes / 2e9)), if (bytes <= 2^23) 24)
+}
 
 load_suite <- function(name, pattern, folder) {
   suite <- source(file.path(folder, "suites", paste0(name, ".R")), local = TRUE)$value
@@ -35,17 +41,26 @@ vector_cases <- function(call, type, n, target, times) {
   make <- function(forms) {
     eval(bquote(case(
       paste(call, type, n),
-      n = n, type = type, code = code, typed = typed, new = new, times = times, target = target,
-      setup = x <- as.vector(sample.int(1000L, n, TRUE), type), forms = .(substitute(forms))
+      n = n,
+      type = type,
+      code = code,
+      typed = typed,
+      new = new,
+      times = times,
+      target = target,
+      setup = x <- as.vector(sample.int(1000L, n, TRUE), type),
+      forms = .(substitute(forms))
     )))
   }
-  switch(call,
+  switch(
+    call,
     allreduce = make(list(
       tutti = c(tutti = allreduce(x)),
       pbdMPI = c(default = allreduce(x), typed = .(typed)(x, .(new)(n))),
       Rmpi = c(typed = mpi.allreduce(x, code, "sum", 0L)),
       floor = c(
-        plain = floor_of(x, 1L, FALSE, 0L), huge = floor_of(x, 1L, FALSE, 1L),
+        plain = floor_of(x, 1L, FALSE, 0L),
+        huge = floor_of(x, 1L, FALSE, 1L),
         mapped = floor_of(x, 1L, FALSE, 2L)
       )
     )),
@@ -54,7 +69,8 @@ vector_cases <- function(call, type, n, target, times) {
       pbdMPI = c(default = allgather(x, unlist = TRUE), typed = .(typed)(x, .(new)(size * n))),
       Rmpi = c(typed = mpi.allgather(x, code, .(new)(size * n), 0L)),
       floor = c(
-        plain = floor_of(x, 2L, FALSE, 0L), huge = floor_of(x, 2L, FALSE, 1L),
+        plain = floor_of(x, 2L, FALSE, 0L),
+        huge = floor_of(x, 2L, FALSE, 1L),
         mapped = floor_of(x, 2L, FALSE, 2L)
       )
     )),
@@ -66,7 +82,8 @@ vector_cases <- function(call, type, n, target, times) {
       ),
       Rmpi = c(typed = mpi.bcast(if (rank == 0L) x else .(new)(n), code, 0L, 0L)),
       floor = c(
-        plain = floor_of(x, 1L, TRUE, 0L), huge = floor_of(x, 1L, TRUE, 1L),
+        plain = floor_of(x, 1L, TRUE, 0L),
+        huge = floor_of(x, 1L, TRUE, 1L),
         mapped = floor_of(x, 1L, TRUE, 2L)
       )
     ))

@@ -14,7 +14,11 @@ if (commandArgs(trailingOnly = TRUE) == "pbdMPI") {
   naps <- rexp(100, 1 / 0.04)
   barrier()
   uneven <- system.time(spmd_lapply(naps, Sys.sleep, .progress = FALSE))[["elapsed"]]
-  cat_root("100 uneven tasks:", round(uneven / (sum(naps) / comm_size()), 3), "times the ideal time\n")
+  cat_root(
+    "100 uneven tasks:",
+    round(uneven / (sum(naps) / comm_size()), 3),
+    "times the ideal time\n"
+  )
   taken <- system.time(spmd_lapply(tiny, function(i) i + 1, .progress = FALSE))
   cat_root("spmd_lapply, 1e5 tiny tasks:", taken[["elapsed"]], "s\n")
 }

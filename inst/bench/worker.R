@@ -4,7 +4,12 @@
 arguments <- commandArgs(trailingOnly = TRUE)
 contender <- arguments[[1]]
 output <- arguments[[4]]
-here <- dirname(gsub("~+~", " ", sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)), fixed = TRUE))
+here <- dirname(gsub(
+  "~+~",
+  " ",
+  sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)),
+  fixed = TRUE
+))
 source(file.path(here, "contenders.R"))
 source(file.path(here, "suite.R"))
 
@@ -16,7 +21,15 @@ size <- as.integer(Sys.getenv("BENCH_RANKS"))
 # Seconds per call, with the garbage collections that the calls cause. The count of calls is fixed
 # beforehand, as the ranks could not agree on one without using the package under test.
 time_in_a_loop <- function(form, env, times) {
-  loop <- if (identical(form[[1]], quote(c_loop))) form else bquote(for (i in seq_len(times)) y <- .(form))
+  loop <- if (identical(form[[1]], quote(c_loop))) {
+    form
+  } else {
+    bquote(
+      for (i in seq_len(times)) {
+        y <- .(form)
+      }
+    )
+  }
   code <- compiler::compile(loop, env)
   run <- function(times) {
     env$times <- times
@@ -32,7 +45,9 @@ time_in_a_loop <- function(form, env, times) {
 }
 
 bytes_sent_by_host <- function() {
-  as.double(strsplit(trimws(grep("eth0:", readLines("/proc/net/dev"), value = TRUE)), "[: ]+")[[1]][[10]])
+  as.double(strsplit(trimws(grep("eth0:", readLines("/proc/net/dev"), value = TRUE)), "[: ]+")[[
+    1
+  ]][[10]])
 }
 
 # On a limited link, calls in a loop would overlap, so each stands between barriers.
@@ -41,12 +56,16 @@ time_one_by_one <- function(form, env, times) {
   run()
   job$barrier()
   before <- bytes_sent_by_host()
-  spans <- vapply(seq_len(times), function(i) {
-    job$barrier()
-    started <- as.double(Sys.time())
-    run()
-    c(started, as.double(Sys.time()))
-  }, c(0, 0))
+  spans <- vapply(
+    seq_len(times),
+    function(i) {
+      job$barrier()
+      started <- as.double(Sys.time())
+      run()
+      c(started, as.double(Sys.time()))
+    },
+    c(0, 0)
+  )
   job$barrier()
   list(starts = spans[1, ], ends = spans[2, ], sent = (bytes_sent_by_host() - before) / times)
 }

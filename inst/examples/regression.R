@@ -8,7 +8,10 @@ x <- model.matrix(model, mine)
 beta <- numeric(ncol(x))
 repeat {
   p <- plogis(drop(x %*% beta))
-  sums <- allreduce(list(info = crossprod(x * sqrt(p * (1 - p))), score = crossprod(x, mine$case - p)))
+  sums <- allreduce(list(
+    info = crossprod(x * sqrt(p * (1 - p))),
+    score = crossprod(x, mine$case - p)
+  ))
   step <- drop(solve(sums$info, sums$score))
   beta <- beta + step
   if (max(abs(step)) < 1e-10) break

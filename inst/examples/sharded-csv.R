@@ -12,9 +12,11 @@ files <- on_root({
 own_files <- files[local_indices(length(files))]
 mine <- do.call(rbind, lapply(own_files, read.csv))
 diet <- global_factor(mine$Diet)
-sums <- allreduce(if (!is.null(mine)) {
-  x <- model.matrix(~ Time + Diet, transform(mine, Diet = diet))
-  list(xtx = crossprod(x), xty = crossprod(x, mine$weight))
-})
+sums <- allreduce(
+  if (!is.null(mine)) {
+    x <- model.matrix(~ Time + Diet, transform(mine, Diet = diet))
+    list(xtx = crossprod(x), xty = crossprod(x, mine$weight))
+  }
+)
 beta <- drop(solve(sums$xtx, sums$xty))
 print_root(beta)

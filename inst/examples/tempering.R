@@ -10,7 +10,9 @@ x <- 0
 draws <- numeric(10000)
 for (step in seq_along(draws)) {
   proposal <- x + rnorm(1, sd = 4 * sqrt(heat))
-  if (log(runif(1)) < (log_density(proposal) - log_density(x)) / heat) x <- proposal
+  if (log(runif(1)) < (log_density(proposal) - log_density(x)) / heat) {
+    x <- proposal
+  }
 
   partner <- if ((rank + step) %% 2 == 0) rank + 1 else rank - 1
   if (partner >= 0 && partner < comm_size()) {

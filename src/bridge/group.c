@@ -128,7 +128,8 @@ SEXP r_group_rows(SEXP columns) {
 enum { TILE = 256 };
 
 /* The usual case, with no call for each row. Carrying each rounding error makes it as accurate as
- * sum(). Returns NULL if a total is not finite, as it may only have left double's range on the way. */
+ * sum(). Returns NULL if a total is not finite, as it may only have left double's range on the way.
+ */
 static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t count, bool na_rm) {
   struct total {
     double sum, error;
@@ -138,14 +139,16 @@ static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t c
   double tile[TILE];
   for (int64_t done = 0, rows = XLENGTH(x); done < rows; done += TILE) {
     const int64_t part = min64(TILE, rows - done);
-    type_convert(tile, TYPE_DOUBLE, (const uint8_t *)DATAPTR_RO(x) + done * type_size(type), type, part);
+    type_convert(tile, TYPE_DOUBLE, (const uint8_t *)DATAPTR_RO(x) + done * type_size(type), type,
+                 part);
     for (int64_t i = 0; i < part; i++) {
       const int32_t group = groups[done + i] - 1;
       if (!isnan(tile[i])) {
         const struct total before = totals[group];
         const double sum = before.sum + tile[i];
         const double added = sum - before.sum;
-        totals[group] = (struct total){sum, before.error + ((before.sum - (sum - added)) + (tile[i] - added))};
+        totals[group] =
+            (struct total){sum, before.error + ((before.sum - (sum - added)) + (tile[i] - added))};
       } else if (!na_rm && !is_na_f64(missing[group])) {
         missing[group] = tile[i];
       }
@@ -171,7 +174,9 @@ SEXP r_reduce_groups(SEXP x, SEXP of_row, SEXP group_count, SEXP op, SEXP na_rm)
   const value_type type = operand_of(NULL, x, reduction.op).type;
   const int32_t *groups = INTEGER_RO(of_row);
   const int64_t count = Rf_asInteger(group_count);
-  SEXP sums = reduction.op == OP_SUM && type <= TYPE_DOUBLE ? sum_groups(x, type, groups, count, reduction.na_rm) : R_NilValue;
+  SEXP sums = reduction.op == OP_SUM && type <= TYPE_DOUBLE
+                  ? sum_groups(x, type, groups, count, reduction.na_rm)
+                  : R_NilValue;
   if (sums != R_NilValue) {
     return sums;
   }

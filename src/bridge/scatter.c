@@ -83,7 +83,9 @@ SEXP r_scatter_from(SEXP x, SEXP root, SEXP split, SEXP handle) {
   call_begin(call, "scatter_from", handle);
   scattering.root = call_root(call, root);
   scattering.by = call_arrangement(call, "split", split);
-  call_prepare_unless(call, scattering.root != call->comm->rank || (scattering.by == BY_ROWS && is_light(x)), prepare_scatter, &scattering);
+  call_prepare_unless(
+      call, scattering.root != call->comm->rank || (scattering.by == BY_ROWS && is_light(x)),
+      prepare_scatter, &scattering);
   const status heads = share_heads(&scattering.share, call->intent);
   return call_end(call,
                   receive_parts(call, &scattering.share, heads, unpack_scattered, &scattering));

@@ -68,8 +68,8 @@ SEXP r_sendrecv(SEXP x, SEXP to, SEXP from, SEXP handle) {
     return call_end(call, x);
   }
   if (swap.to != NO_RANK && is_light(x)) {
- pack(&swap);
-} else if (swap.to != NO_RANK) {
+    pack(&swap);
+  } else if (swap.to != NO_RANK) {
     R_withCallingErrorHandler(pack, &swap, withdraw, &swap);
   }
   check_status(call, pair_begin(&swap.pair, call->comm, swap.to, swap.from, &swap.part));

@@ -33,7 +33,8 @@ uint8_t *writable_bytes(SEXP x);
 /* NULL, or a vector so small and plain that no work on it can fail. */
 static inline bool is_light(SEXP x) {
   const int64_t size = element_bytes(TYPEOF(x));
-  return x == R_NilValue || (size > 0 && !ALTREP(x) && !ANY_ATTRIB(x) && XLENGTH(x) * size <= 65536);
+  return x == R_NilValue ||
+         (size > 0 && !ALTREP(x) && !ANY_ATTRIB(x) && XLENGTH(x) * size <= 65536);
 }
 
 /* A vector that is about to be written in full. */

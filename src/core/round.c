@@ -32,7 +32,8 @@ void round_post(struct comm *comm, const struct plan *plan) {
     exchange_begin(&comm->exchange);
     round->stage = ROUND_EXCHANGING;
   } else {
-    board_post(board_slot(&comm->board, comm->board.rank, round->number), round->own, round->number);
+    board_post(board_slot(&comm->board, comm->board.rank, round->number), round->own,
+               round->number);
     round->stage = all_read_slots(comm) || comm_is_leader(comm) ? ROUND_COLLECTING : ROUND_AWAITING;
   }
 }

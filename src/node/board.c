@@ -12,7 +12,8 @@ int64_t board_bytes(const struct board *board) {
 }
 
 /* A rank never reads its own slot back, as the others' reads take those lines out of its cache. */
-static const struct digest *digest_of(const struct board *board, int32_t rank, uint64_t round, const struct merger *merger) {
+static const struct digest *digest_of(const struct board *board, int32_t rank, uint64_t round,
+                                      const struct merger *merger) {
   return rank == board->rank ? merger->own : board_slot(board, rank, round);
 }
 

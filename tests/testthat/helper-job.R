@@ -6,16 +6,22 @@ rscript <- file.path(R.home("bin"), "Rscript")
 stretch <- function(seconds) seconds * as.numeric(Sys.getenv("TUTTI_TEST_SLOWDOWN", "1"))
 
 job_env <- c(
-  R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep), R_TESTS = "",
-  OMPI_ALLOW_RUN_AS_ROOT = "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
-  OMPI_MCA_rmaps_base_oversubscribe = "1", PRTE_MCA_rmaps_default_mapping_policy = ":oversubscribe",
-  OMPI_MCA_btl_tcp_if_include = "lo", OMPI_MCA_oob_tcp_if_include = "lo"
+  R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep),
+  R_TESTS = "",
+  OMPI_ALLOW_RUN_AS_ROOT = "1",
+  OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
+  OMPI_MCA_rmaps_base_oversubscribe = "1",
+  PRTE_MCA_rmaps_default_mapping_policy = ":oversubscribe",
+  OMPI_MCA_btl_tcp_if_include = "lo",
+  OMPI_MCA_oob_tcp_if_include = "lo"
 )
 
 mpiexec <- function(n) {
   launcher <- Sys.getenv("TUTTI_MPIEXEC", "mpiexec")
   skip_if(!nzchar(Sys.which(launcher)), "mpiexec is not installed")
-  if (n > 2) skip_on_cran()
+  if (n > 2) {
+    skip_on_cran()
+  }
   c(launcher, "-n", n)
 }
 
@@ -24,13 +30,19 @@ run <- function(command, env = character(), limit = 120, wd = NULL) {
   skip_if_not_installed("processx")
   started <- Sys.time()
   result <- processx::run(
-    "timeout", c("--kill-after=5", stretch(limit), command),
-    env = c("current", job_env[setdiff(names(job_env), names(env))], env), wd = wd,
-    error_on_status = FALSE, stderr_to_stdout = TRUE
+    "timeout",
+    c("--kill-after=5", stretch(limit), command),
+    env = c("current", job_env[setdiff(names(job_env), names(env))], env),
+    wd = wd,
+    error_on_status = FALSE,
+    stderr_to_stdout = TRUE
   )
-  if (result$status == 124L) stop("The job did not end in time:\n", result$stdout)
+  if (result$status == 124L) {
+    stop("The job did not end in time:\n", result$stdout)
+  }
   list(
-    status = result$status, output = result$stdout,
+    status = result$status,
+    output = result$stdout,
     seconds = as.double(Sys.time() - started, units = "secs")
   )
 }
@@ -74,10 +86,13 @@ test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec
   for (case in names(results[[1]])) {
     test_that(paste0(label, ": ", case), {
       outcomes <- lapply(results, `[[`, case)
-      if (!is.null(outcomes[[1]]$skipped)) skip(outcomes[[1]]$skipped)
+      if (!is.null(outcomes[[1]]$skipped)) {
+        skip(outcomes[[1]]$skipped)
+      }
       failures <- unlist(Map(
         function(outcome, rank) sprintf("rank %d: %s", rank, head(outcome$failures, 3)),
-        outcomes, seq_len(n) - 1L
+        outcomes,
+        seq_len(n) - 1L
       ))
       expect(length(failures) == 0L, paste(head(failures, 6), collapse = "\n"))
       expect_gt(sum(vapply(outcomes, `[[`, 0, "checks")), 0)
@@ -86,7 +101,15 @@ test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec
 }
 
 value_files <- c(
-  "reduce", "reduce-objects", "join", "move", "summaries", "async", "errors", "comm", "script"
+  "reduce",
+  "reduce-objects",
+  "join",
+  "move",
+  "summaries",
+  "async",
+  "errors",
+  "comm",
+  "script"
 )
 
 nodes <- function(labels) c(TUTTI_NODES = paste(labels, collapse = ","))

@@ -7,7 +7,10 @@ stored <- function() {
 test_that("a checkpoint of format 1 opens whole", {
   withr::local_preserve_seed()
   states <- resume(stored(), all = TRUE)
-  expect_identical(states, lapply(0:1, function(rank) list(rank = rank, rows = head(iris), text = "caf\u00e9")))
+  expect_identical(
+    states,
+    lapply(0:1, function(rank) list(rank = rank, rows = head(iris), text = "caf\u00e9"))
+  )
   drawn <- runif(1)
   set_rank_seed(1, 0)
   expect_identical(drawn, runif(1))
@@ -36,16 +39,27 @@ test_that("a full disk, or a folder that one rank cannot write, fails all ranks 
       cat(paste(error, "Kept:", resume(folder), length(list.files(folder)), "\n"))
     }
     checkpoint("first", .(folder))
-    if (comm_rank() == 2) system(paste("mount --bind -o ro", .(folder), .(folder)))
+    if (comm_rank() == 2) {
+      system(paste("mount --bind -o ro", .(folder), .(folder)))
+    }
     attempt("second", .(folder))
     if (comm_rank() < 2) {
       pair <- comm_within()
       on_root(system(paste("mount -t tmpfs -o size=1m tmpfs", .(folder))), comm = pair)
       checkpoint("small", .(folder), comm = pair)
-      error <- tryCatch(checkpoint(numeric(1e6 * comm_rank()), .(folder), comm = pair), tutti_rank_error = conditionMessage)
+      error <- tryCatch(
+        checkpoint(numeric(1e6 * comm_rank()), .(folder), comm = pair),
+        tutti_rank_error = conditionMessage
+      )
       cat(paste(error, "Kept:", resume(.(folder), comm = pair), "\n"))
     }
   })
-  expect_identical(times_in(failures, "rank 2: Cannot create [^\n]*Read-only file system. Kept: first"), 3L)
-  expect_identical(times_in(failures, "rank 1: Cannot write [^\n]*No space left on device. Kept: small"), 2L)
+  expect_identical(
+    times_in(failures, "rank 2: Cannot create [^\n]*Read-only file system. Kept: first"),
+    3L
+  )
+  expect_identical(
+    times_in(failures, "rank 1: Cannot write [^\n]*No space left on device. Kept: small"),
+    2L
+  )
 })

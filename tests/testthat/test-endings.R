@@ -14,24 +14,35 @@ for (name in names(layouts)) {
     for (leaver in c(0, 1, 3)) {
       left <- job(4, env = env, {
         half <- comm_split(comm_rank() %% 2 == .(leaver) %% 2)
-        if (comm_rank() == .(leaver)) quit()
+        if (comm_rank() == .(leaver)) {
+          quit()
+        }
         report <- function(code) {
           error <- tryCatch(code, tutti_rank_error = identity)
           cat(paste0(conditionMessage(error), " [", error$ranks, "]\n"))
         }
-        if (comm_rank() %% 2 == .(leaver) %% 2) report(barrier(half))
+        if (comm_rank() %% 2 == .(leaver) %% 2) {
+          report(barrier(half))
+        }
         report(allreduce(numeric(1e5)))
         report(await(bcast_async(1)))
         report(sendrecv(numeric(1e5), .(leaver)))
       })
       expect_success_of(left)
-      expect_identical(times_in(left, sprintf("rank %d left the job before it. \\[%d\\]", leaver, leaver)), 10L)
+      expect_identical(
+        times_in(left, sprintf("rank %d left the job before it. \\[%d\\]", leaver, leaver)),
+        10L
+      )
       expect_identical(times_in(left, "barrier\\(\\) cannot complete"), 1L)
     }
   })
 
   test_that(paste("a failing rank ends the job at once, whatever the others do, on", name), {
-    endings <- expression(stop("broken"), quit(status = 3), tools::pskill(Sys.getpid(), tools::SIGKILL))
+    endings <- expression(
+      stop("broken"),
+      quit(status = 3),
+      tools::pskill(Sys.getpid(), tools::SIGKILL)
+    )
     for (ending in endings) {
       stamp <- tempfile()
       failed <- job(4, env = env, {
@@ -40,8 +51,12 @@ for (name in names(layouts)) {
           file.create(.(stamp))
           .(ending)
         }
-        if (comm_rank() == 0) barrier()
-        repeat sum(runif(1e4))
+        if (comm_rank() == 0) {
+          barrier()
+        }
+        repeat {
+          sum(runif(1e4))
+        }
       })
       expect_failure_of(failed, "rank 2|BAD TERMINATION")
       expect_lt(as.double(Sys.time() - file.mtime(stamp), units = "secs"), stretch(5))
@@ -53,28 +68,38 @@ for (name in names(layouts)) {
       stalled <- job(4, env = env, {
         barrier()
         options(tutti.stall = 1)
-        if (comm_rank() %in% .(slow)) Sys.sleep(2.5)
+        if (comm_rank() %in% .(slow)) {
+          Sys.sleep(2.5)
+        }
         cat_root("total", allreduce(1), "\n")
       })
       expect_success_of(stalled)
       expect_identical(times_in(stalled, "tutti:"), 1L)
       named <- paste0("rank ", slow, " \\(", Sys.info()[["nodename"]], "\\)", collapse = ", ")
-      expect_match(stalled$output, paste0("allreduce\\(\\) has waited [0-9.]+ s for ", named, "\\.\ntotal 4"))
+      expect_match(
+        stalled$output,
+        paste0("allreduce\\(\\) has waited [0-9.]+ s for ", named, "\\.\ntotal 4")
+      )
     }
   })
 
-  test_that(paste("a time-out names the missing rank and fails the job, even if caught, on", name), {
-    timed_out <- job(4, env = c(env, TUTTI_TIMEOUT = "1"), {
-      barrier()
-      if (comm_rank() == 1) Sys.sleep(600)
-      error <- tryCatch(allgather(1), tutti_timeout = identity)
-      again <- tryCatch(barrier(), tutti_error = conditionMessage)
-      cat(paste("missing:", toString(error$ranks), again, "\n"))
-      Sys.sleep(1)
-    })
-    expect_failure_of(timed_out, "out of step after a time-out")
-    expect_identical(times_in(timed_out, "missing: 1 This rank is out of step"), 3L)
-  })
+  test_that(
+    paste("a time-out names the missing rank and fails the job, even if caught, on", name),
+    {
+      timed_out <- job(4, env = c(env, TUTTI_TIMEOUT = "1"), {
+        barrier()
+        if (comm_rank() == 1) {
+          Sys.sleep(600)
+        }
+        error <- tryCatch(allgather(1), tutti_timeout = identity)
+        again <- tryCatch(barrier(), tutti_error = conditionMessage)
+        cat(paste("missing:", toString(error$ranks), again, "\n"))
+        Sys.sleep(1)
+      })
+      expect_failure_of(timed_out, "out of step after a time-out")
+      expect_identical(times_in(timed_out, "missing: 1 This rank is out of step"), 3L)
+    }
+  )
 
   test_that(paste("a cycle of waits and a partner who never comes are reported, on", name), {
     cycle <- job(4, env = c(env, TUTTI_STALL = "1", TUTTI_TIMEOUT = "2"), {
@@ -92,7 +117,9 @@ for (name in names(layouts)) {
     idle <- job(4, env = env, {
       barrier()
       used <- system.time(gcFirst = FALSE, {
-        if (is_root()) Sys.sleep(4)
+        if (is_root()) {
+          Sys.sleep(4)
+        }
         barrier()
       })
       cat_root(allreduce((used[[1]] + used[[2]]) / used[[3]], max))
@@ -121,10 +148,15 @@ for (name in names(layouts)) {
 test_that("stall messages come ever more rarely", {
   stalled <- job(2, env = c(TUTTI_STALL = "0.2"), {
     barrier()
-    if (is_root()) Sys.sleep(6)
+    if (is_root()) {
+      Sys.sleep(6)
+    }
     barrier()
   })
-  waited <- as.numeric(regmatches(stalled$output, gregexpr("[0-9.]+(?= s for)", stalled$output, perl = TRUE))[[1]])
+  waited <- as.numeric(regmatches(
+    stalled$output,
+    gregexpr("[0-9.]+(?= s for)", stalled$output, perl = TRUE)
+  )[[1]])
   expect_gte(length(waited), 2)
   expect_true(all(waited[-1] >= 2 * waited[-length(waited)]))
 })
@@ -132,7 +164,9 @@ test_that("stall messages come ever more rarely", {
 test_that("a wait can be interrupted", {
   for (wait in expression(barrier(), sendrecv(1, 1), await(bcast_async(1)), finalize())) {
     interrupted <- job(2, {
-      if (!is_root()) Sys.sleep(600)
+      if (!is_root()) {
+        Sys.sleep(600)
+      }
       system(paste("(sleep 0.5; kill -INT", Sys.getpid(), ") &"))
       tryCatch(.(wait), interrupt = function(condition) cat("interrupted\n"))
     })
@@ -142,7 +176,9 @@ test_that("a wait can be interrupted", {
 
 test_that("a rank that ends before its first call is an error on the others", {
   early <- job(2, {
-    if (paste0(Sys.getenv("OMPI_COMM_WORLD_RANK"), Sys.getenv("PMI_RANK")) == "1") quit()
+    if (paste0(Sys.getenv("OMPI_COMM_WORLD_RANK"), Sys.getenv("PMI_RANK")) == "1") {
+      quit()
+    }
     Sys.sleep(1)
     allreduce(1)
   })
@@ -151,14 +187,27 @@ test_that("a rank that ends before its first call is an error on the others", {
 
 test_that("a rank that never starts MPI is reported", {
   absent <- job(2, env = c(TUTTI_TIMEOUT = "1"), {
-    if (paste0(Sys.getenv("OMPI_COMM_WORLD_RANK"), Sys.getenv("PMI_RANK")) == "1") Sys.sleep(600)
+    if (paste0(Sys.getenv("OMPI_COMM_WORLD_RANK"), Sys.getenv("PMI_RANK")) == "1") {
+      Sys.sleep(600)
+    }
     allreduce(1)
   })
   expect_failure_of(absent, "Starting MPI has waited")
 })
 
 test_that("a rank that quits inside together() is an error on the others", {
-  quitting <- job(3, together(if (comm_rank() == 1) quit() else if (is_root()) stop("also") else barrier()))
+  quitting <- job(
+    3,
+    together(
+      if (comm_rank() == 1) {
+        quit()
+      } else if (is_root()) {
+        stop("also")
+      } else {
+        barrier()
+      }
+    )
+  )
   expect_failure_of(quitting, "rank 1 left the job")
 })
 

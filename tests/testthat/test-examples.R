@@ -14,11 +14,15 @@ example_result <- function(name, n, result) {
 serial_bootstrap <- function() {
   withr::local_seed(1, .rng_kind = "L'Ecuyer-CMRG")
   stream <- parallel::nextRNGSubStream(.Random.seed)
-  vapply(1:200, function(i) {
-    stream <<- parallel::nextRNGStream(stream)
-    assign(".Random.seed", stream, globalenv())
-    coef(lm(dist ~ speed, cars[sample(nrow(cars), replace = TRUE), ]))[["speed"]]
-  }, 0)
+  vapply(
+    1:200,
+    function(i) {
+      stream <<- parallel::nextRNGStream(stream)
+      assign(".Random.seed", stream, globalenv())
+      coef(lm(dist ~ speed, cars[sample(nrow(cars), replace = TRUE), ]))[["speed"]]
+    },
+    0
+  )
 }
 
 for (n in c(1, 3)) {
@@ -27,12 +31,18 @@ for (n in c(1, 3)) {
     expect_identical(example_result("column-maxima.R", n, maxima), apply(volcano, 2, max))
     lloyd <- kmeans(iris[1:4], iris[c(1, 51, 101), 1:4], algorithm = "Lloyd")
     expect_equal(example_result("kmeans.R", n, centers), lloyd$centers, ignore_attr = TRUE)
-    expect_equal(example_result("sharded-csv.R", n, beta), coef(lm(weight ~ Time + Diet, ChickWeight)))
+    expect_equal(
+      example_result("sharded-csv.R", n, beta),
+      coef(lm(weight ~ Time + Diet, ChickWeight))
+    )
     expect_equal(example_result("pca.R", n, deviations), prcomp(USArrests)$sdev)
     expect_identical(example_result("bootstrap.R", n, slopes), serial_bootstrap())
     monthly <- aggregate(airquality[c("Ozone", "Temp")], airquality["Month"], mean, na.rm = TRUE)
     expect_equal(example_result("group-by.R", n, monthly), monthly)
-    expect_identical(example_result("sample-sort.R", n, allgather(sorted)), sort(as.vector(treering)))
+    expect_identical(
+      example_result("sample-sort.R", n, allgather(sorted)),
+      sort(as.vector(treering))
+    )
     expect_equal(example_result("tempering.R", n, right_mode), 0.7, tolerance = 0.1)
   })
 }

@@ -1,9 +1,15 @@
 placements <- list(
-  "2 hosts in blocks" = c(0, 0, 1, 1), "3 hosts round-robin" = c(0, 1, 2, 0, 1),
+  "2 hosts in blocks" = c(0, 0, 1, 1),
+  "3 hosts round-robin" = c(0, 1, 2, 0, 1),
   "3 uneven hosts" = c(0, 0, 0, 1, 2)
 )
 for (name in names(placements)) {
-  test_on_ranks(name, length(placements[[name]]), value_files, launcher = on_hosts(placements[[name]]))
+  test_on_ranks(
+    name,
+    length(placements[[name]]),
+    value_files,
+    launcher = on_hosts(placements[[name]])
+  )
 }
 
 test_that("each byte of a large call crosses a link once", {
@@ -37,8 +43,10 @@ test_that("a scalar allreduce between 2 hosts is one message each way", {
 
 test_that("a small, full or read-only /dev/shm changes no result", {
   mounts <- c(
-    "0:size=64m" = "tuned, as every node", "1:size=1200k" = "plain, as rank 1 \\(host1\\).*No space",
-    "1:size=4k" = "plain, as rank 1 \\(host1\\).*No space", "0:ro" = "plain, as rank 0 \\(host0\\).*Read-only"
+    "0:size=64m" = "tuned, as every node",
+    "1:size=1200k" = "plain, as rank 1 \\(host1\\).*No space",
+    "1:size=4k" = "plain, as rank 1 \\(host1\\).*No space",
+    "0:ro" = "plain, as rank 0 \\(host0\\).*Read-only"
   )
   for (mount in names(mounts)) {
     launcher <- on_hosts(c(0, 1, 0, 1), "--shm", mount)
@@ -60,21 +68,38 @@ test_that("kill -9 leaves nothing in /dev/shm", {
     barrier()
     tools::pskill(Sys.getpid(), tools::SIGKILL)
   }))
-  shell <- paste("mpiexec -n 2", shQuote(rscript), shQuote(script), "; echo \"left: [$(ls /dev/shm)]\"")
+  shell <- paste(
+    "mpiexec -n 2",
+    shQuote(rscript),
+    shQuote(script),
+    "; echo \"left: [$(ls /dev/shm)]\""
+  )
   killed <- run(c(on_hosts(c(0, 0), "--console"), "sh", "-c", shell), c(OMPI_MCA_btl = "self,tcp"))
   expect_match(killed$output, "signal 9.*left: \\[\\]")
 })
 
 test_that("a frozen rank and a cut link end in a report that names who is missing", {
   limits <- c(TUTTI_STALL = "1", TUTTI_TIMEOUT = "3")
-  faults <- c("kill -STOP $PPID" = "rank 3 \\(host1\\)\\.", "ip link set eth0 down" = "ranks 2-3 \\(host1\\)\\.")
+  faults <- c(
+    "kill -STOP $PPID" = "rank 3 \\(host1\\)\\.",
+    "ip link set eth0 down" = "ranks 2-3 \\(host1\\)\\."
+  )
   for (fault in names(faults)) {
-    broken <- job(4, launcher = on_hosts(c(0, 0, 1, 1), "--rate", "100mbit"), env = c(limits, OMPI_MCA_odls_base_sigkill_timeout = "0"), {
-      x <- allreduce(numeric(1e4))
-      if (comm_rank() == 3) system(paste("(sleep 0.5;", .(fault), ") &"))
-      x <- numeric(2e6)
-      repeat allreduce(x)
-    })
+    broken <- job(
+      4,
+      launcher = on_hosts(c(0, 0, 1, 1), "--rate", "100mbit"),
+      env = c(limits, OMPI_MCA_odls_base_sigkill_timeout = "0"),
+      {
+        x <- allreduce(numeric(1e4))
+        if (comm_rank() == 3) {
+          system(paste("(sleep 0.5;", .(fault), ") &"))
+        }
+        x <- numeric(2e6)
+        repeat {
+          allreduce(x)
+        }
+      }
+    )
     expect_failure_of(broken, paste("allreduce\\(\\) has waited [0-9.]+ s for", faults[[fault]]))
   }
 })
@@ -82,7 +107,9 @@ test_that("a frozen rank and a cut link end in a report that names who is missin
 test_that("a request runs beside a computation", {
   overlapped <- job(2, launcher = on_hosts(0:1, "--rate", "1gbit"), {
     request <- allreduce_async(rep(1, 2e6))
-    for (attempt in 1:100) if (!is_ready(request)) Sys.sleep(0.1)
+    for (attempt in 1:100) {
+      if (!is_ready(request)) Sys.sleep(0.1)
+    }
     cat_root(is_ready(request), sum(await(request)))
   })
   expect_match(overlapped$output, "TRUE 4e\\+06$")

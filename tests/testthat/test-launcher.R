@@ -12,6 +12,9 @@ test_that("configure says what it tried and what to install", {
   broken <- tempfile()
   writeLines(c("#!/bin/sh", "echo cc -lno_such_mpi"), broken)
   Sys.chmod(broken)
-  expect_failure_of(run(configure, c(MPICC = "no-mpicc"), wd = tempdir()), "no-mpicc -show: did not run.*libopenmpi-dev")
+  expect_failure_of(
+    run(configure, c(MPICC = "no-mpicc"), wd = tempdir()),
+    "no-mpicc -show: did not run.*libopenmpi-dev"
+  )
   expect_failure_of(run(configure, c(MPICC = broken), wd = tempdir()), "did not build.*set MPICC")
 })

@@ -3,7 +3,10 @@ skip_if(stretch(1) > 1, "a sanitizer's own memory would be counted")
 for (env in list(character(), nodes(0:1), plain_path)) {
   test_that(paste("a call needs at most 8 MiB beyond its input and result", toString(env)), {
     measured <- job(2, env = env, {
-      mebibytes <- function(field) as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) / 1024
+      mebibytes <- function(field) {
+        as.numeric(gsub("\\D", "", grep(field, readLines("/proc/self/status"), value = TRUE))) /
+          1024
+      }
       extra <- function(code) {
         gc()
         cat("5", file = "/proc/self/clear_refs")
@@ -16,8 +19,12 @@ for (env in list(character(), nodes(0:1), plain_path)) {
       m <- matrix(x, ncol = 64)
       barrier()
       cat_root(
-        extra(allreduce(x)), extra(allreduce(whole)), extra(reduce_to(x, "mean", na.rm = TRUE)),
-        extra(allgather(x)), extra(gather_to(m)), extra(bcast(list(x, m))),
+        extra(allreduce(x)),
+        extra(allreduce(whole)),
+        extra(reduce_to(x, "mean", na.rm = TRUE)),
+        extra(allgather(x)),
+        extra(gather_to(m)),
+        extra(bcast(list(x, m))),
         extra(allreduce_in_place(whole, max)[0]) - 64
       )
     })

@@ -6,14 +6,16 @@ peers <- list(
       pbdMPI::comm.split(0L, color = comm_rank() %% 2L, key = comm_rank(), newcomm = 5L)
       pbdMPI::comm.c2f(5L)
     }),
-    total = quote(pbdMPI::allreduce(1L)), end = quote(pbdMPI::finalize(mpi.finalize = TRUE))
+    total = quote(pbdMPI::allreduce(1L)),
+    end = quote(pbdMPI::finalize(mpi.finalize = TRUE))
   ),
   Rmpi = list(
     split = quote({
       Rmpi::mpi.comm.dup(0, 5)
       Rmpi::mpi.comm.c2f(5)
     }),
-    total = quote(Rmpi::mpi.allreduce(1L, 1, comm = 0)), end = quote(Rmpi::mpi.finalize())
+    total = quote(Rmpi::mpi.allreduce(1L, 1, comm = 0)),
+    end = quote(Rmpi::mpi.finalize())
   )
 )
 
@@ -26,12 +28,20 @@ for (peer in names(peers)) {
       tutti_starts <- tutti_first && peer == "pbdMPI"
       for (ending in endings[c(TRUE, !tutti_starts, tutti_starts)]) {
         both <- job(3, attach = tutti_first, {
-          if (.(tutti_starts)) barrier()
+          if (.(tutti_starts)) {
+            barrier()
+          }
           invisible(loadNamespace(.(peer)))
           library(tutti)
           part <- comm_from_handle(.(calls$split))
           again <- comm_from_handle(comm_handle(part))
-          cat_root(.(calls$total), await(allreduce_async(1)), allgather(comm_rank(), comm = again), sum(unlist(spmd_lapply(1:4, abs))), "\n")
+          cat_root(
+            .(calls$total),
+            await(allreduce_async(1)),
+            allgather(comm_rank(), comm = again),
+            sum(unlist(spmd_lapply(1:4, abs))),
+            "\n"
+          )
           invisible(.(ending))
         })
         expect_success_of(both)
@@ -51,7 +61,12 @@ test_that("loading Rmpi too late is explained", {
 })
 
 test_that("a bad handle is an error", {
-  refused <- job(2, for (handle in c(-7, 9999)) cat_root(tryCatch(comm_from_handle(handle), tutti_bad_argument = conditionMessage)))
+  refused <- job(
+    2,
+    for (handle in c(-7, 9999)) {
+      cat_root(tryCatch(comm_from_handle(handle), tutti_bad_argument = conditionMessage))
+    }
+  )
   expect_identical(times_in(refused, "does not name"), 2L)
   expect_error(comm_handle(), "MPI is not running")
 })
@@ -84,5 +99,8 @@ test_that("a package that builds on tutti passes R CMD check, with no launcher a
 test_that("the library exports only its entry point", {
   skip_if(!nzchar(Sys.which("nm")), "nm is not installed")
   symbols <- run(c("nm", "-D", "--defined-only", getLoadedDLLs()[["tutti"]][["path"]]))$output
-  expect_identical(regmatches(symbols, gregexpr("(?<= [TDBR] )[A-Za-z]\\w*", symbols, perl = TRUE))[[1]], "R_init_tutti")
+  expect_identical(
+    regmatches(symbols, gregexpr("(?<= [TDBR] )[A-Za-z]\\w*", symbols, perl = TRUE))[[1]],
+    "R_init_tutti"
+  )
 })

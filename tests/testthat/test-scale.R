@@ -11,11 +11,17 @@ traffic_on <- function(labels) {
       allreduce(sent, max)
     }
     size <- comm_size()
-    stopifnot(identical(allreduce(x), x * size), identical(bcast(x + comm_rank(), size - 1), x + size - 1L))
+    stopifnot(
+      identical(allreduce(x), x * size),
+      identical(bcast(x + comm_rank(), size - 1), x + size - 1L)
+    )
     cat_root(traffic(allreduce(1)), traffic(allreduce(x)))
   })
   expect_success_of(counted)
-  as.list(stats::setNames(scan(text = counted$output, quiet = TRUE), c("small", "small_bytes", "large", "large_bytes")))
+  as.list(stats::setNames(
+    scan(text = counted$output, quiet = TRUE),
+    c("small", "small_bytes", "large", "large_bytes")
+  ))
 }
 
 test_that("traffic grows as the cost model says", {
@@ -24,7 +30,11 @@ test_that("traffic grows as the cost model says", {
   many <- traffic_on(rep(0:15, 2))
   expect_identical(c(few$small, wide$small, many$small), 3 * log(c(4, 4, 16), 4))
   expect_identical(wide$large, few$large)
-  expect_equal(c(few$large_bytes, wide$large_bytes, many$large_bytes) / 2^22, 2 * c(3 / 4, 3 / 4, 15 / 16), tolerance = 0.01)
+  expect_equal(
+    c(few$large_bytes, wide$large_bytes, many$large_bytes) / 2^22,
+    2 * c(3 / 4, 3 / 4, 15 / 16),
+    tolerance = 0.01
+  )
 })
 
 test_on_ranks("32 ranks as one node", 32, "scale")
@@ -46,7 +56,12 @@ test_that("vectors and totals above 2^31 work", {
         stopifnot(y[at] == as.raw(value), y[at[-1] - 2^20] == 0)
         length(y)
       }
-      lengths <- c(holds(allreduce(x, "bor"), spots, 3), gc()[0], holds(bcast(x, 1), spots, 2), gc()[0])
+      lengths <- c(
+        holds(allreduce(x, "bor"), spots, 3),
+        gc()[0],
+        holds(bcast(x, 1), spots, 2),
+        gc()[0]
+      )
       joined <- allgather(if (is_root()) x else x[1:1e5])
       cat_root(lengths - n, holds(joined, spots, 1) - n, as.integer(joined[n + 1]))
     })

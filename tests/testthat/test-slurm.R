@@ -1,7 +1,11 @@
 in_slurm <- function(shell) {
   slurm <- tool("slurm")
   skip_if(!nzchar(Sys.which("slurmctld")), "Slurm is not installed")
-  run(c(slurm, "bash", "-c", shell), c(PATH = paste(R.home("bin"), Sys.getenv("PATH"), sep = ":")), wd = tempdir())
+  run(
+    c(slurm, "bash", "-c", shell),
+    c(PATH = paste(R.home("bin"), Sys.getenv("PATH"), sep = ":")),
+    wd = tempdir()
+  )
 }
 
 example <- shQuote(example_file("regression.R"))
@@ -39,7 +43,9 @@ test_that("a failing rank ends a step that srun started", {
   for (ending in expression(stop("broken"), tools::pskill(Sys.getpid(), tools::SIGKILL))) {
     script <- script_of(quote({
       barrier()
-      if (comm_rank() == 1) .(ending)
+      if (comm_rank() == 1) {
+        .(ending)
+      }
       Sys.sleep(600)
     }))
     expect_failure_of(in_slurm(paste("srun --mpi=pmix -n 2 Rscript", script)), "rank 1|task 1")

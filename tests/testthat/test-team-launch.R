@@ -3,8 +3,14 @@ skip_on_cran()
 test_that("a failed launch quotes the launcher, with the cure", {
   mpiexec(3)
   withr::local_envvar(job_env)
-  skip_if_not(startsWith(mpi_info()$library, "Open MPI"), "only Open MPI counts slots and refuses root")
-  withr::local_envvar(OMPI_MCA_rmaps_base_oversubscribe = NA, PRTE_MCA_rmaps_default_mapping_policy = NA)
+  skip_if_not(
+    startsWith(mpi_info()$library, "Open MPI"),
+    "only Open MPI counts slots and refuses root"
+  )
+  withr::local_envvar(
+    OMPI_MCA_rmaps_base_oversubscribe = NA,
+    PRTE_MCA_rmaps_default_mapping_policy = NA
+  )
   expect_error(start_team(3, hosts = "localhost:1"), "not enough slots.*Ask for fewer ranks")
   skip_if_not(Sys.info()[["effective_user"]] == "root", "this is not root")
   withr::local_envvar(OMPI_ALLOW_RUN_AS_ROOT = NA)
@@ -14,7 +20,11 @@ test_that("a failed launch quotes the launcher, with the cure", {
 console_script <- function(n) {
   script_of(bquote({
     team <- start_team(.(n), timeout = 300)
-    cat(unlist(team_eval(team, c(Sys.info()[["nodename"]], allreduce(1)), .ranks = 0)), nrow(showConnections()), "\n")
+    cat(
+      unlist(team_eval(team, c(Sys.info()[["nodename"]], allreduce(1)), .ranks = 0)),
+      nrow(showConnections()),
+      "\n"
+    )
   }))
 }
 

@@ -5,15 +5,24 @@ team <- start_team(3)
 withr::defer(stop_team(team))
 
 is_running <- function(pids) {
-  vapply(pids, function(pid) {
-    state <- tryCatch(suppressWarnings(readLines(sprintf("/proc/%d/stat", pid))), error = function(error) "")
-    grepl("\\) [^Z]", state)
-  }, NA)
+  vapply(
+    pids,
+    function(pid) {
+      state <- tryCatch(
+        suppressWarnings(readLines(sprintf("/proc/%d/stat", pid))),
+        error = function(error) ""
+      )
+      grepl("\\) [^Z]", state)
+    },
+    NA
+  )
 }
 
 eventually <- function(condition, seconds = 10) {
   deadline <- Sys.time() + stretch(seconds)
-  while (!isTRUE(eval.parent(substitute(condition))) && Sys.time() < deadline) Sys.sleep(0.05)
+  while (!isTRUE(eval.parent(substitute(condition))) && Sys.time() < deadline) {
+    Sys.sleep(0.05)
+  }
   eval.parent(substitute(condition))
 }
 
@@ -30,13 +39,20 @@ test_that("data stays on the ranks between calls", {
 })
 
 test_that("output, messages and warnings come back labelled, as they happen", {
-  expect_output(team_eval(team, if (comm_rank() == 1) cat("one\ntwo")), "^\\[1\\] one\n\\[1\\] two$")
+  expect_output(
+    team_eval(team, if (comm_rank() == 1) cat("one\ntwo")),
+    "^\\[1\\] one\n\\[1\\] two$"
+  )
   expect_warning(team_eval(team, if (comm_rank() == 2) warning("careful")), "^\\[2\\] careful")
   flag <- tempfile()
   withCallingHandlers(
     team_eval(team, flag = flag, {
-      if (comm_rank() == 1) message("waiting")
-      while (!file.exists(flag)) Sys.sleep(0.01)
+      if (comm_rank() == 1) {
+        message("waiting")
+      }
+      while (!file.exists(flag)) {
+        Sys.sleep(0.01)
+      }
     }),
     message = function(message) {
       writeLines(conditionMessage(message), flag)
@@ -51,8 +67,18 @@ test_that("an error is one condition, and the team lives on", {
     inner <- function() stop("broken")
     outer <- function() inner()
   })
-  error <- expect_error(team_eval(team, if (is_root()) barrier() else outer()), "ranks 1, 2: broken", class = "tutti_rank_error")
-  expect_identical(error$tracebacks, list(`1` = c("outer()", "inner()", "stop(\"broken\")"), `2` = c("outer()", "inner()", "stop(\"broken\")")))
+  error <- expect_error(
+    team_eval(team, if (is_root()) barrier() else outer()),
+    "ranks 1, 2: broken",
+    class = "tutti_rank_error"
+  )
+  expect_identical(
+    error$tracebacks,
+    list(
+      `1` = c("outer()", "inner()", "stop(\"broken\")"),
+      `2` = c("outer()", "inner()", "stop(\"broken\")")
+    )
+  )
   expect_error(team_eval(team, allreduce(seq_len(comm_rank()))), class = "tutti_mismatch")
   expect_error(team_eval(team, 1, .scatter = list(f = sum)), "must be a vector")
   expect_identical(team_eval(team, allreduce(is.function(outer)))[[1]], 3L)
@@ -86,25 +112,48 @@ test_that("stopping is clean, and harmless twice", {
 })
 
 test_that("a dead rank quotes the launcher", {
-  expect_error(spmd_eval(2, if (is_root()) barrier() else tools::pskill(Sys.getpid(), 9)), "rank has died.*launcher said.*[Ss]ignal 9")
+  expect_error(
+    spmd_eval(2, if (is_root()) barrier() else tools::pskill(Sys.getpid(), 9)),
+    "rank has died.*launcher said.*[Ss]ignal 9"
+  )
 })
 
 test_that("strays neither block nor end the start-up, and the secret is in no command line", {
-  stray <- script_of(attach = FALSE, quote({
-    connect <- function() socketConnection("127.0.0.1", as.integer(commandArgs(TRUE)[1]), open = "a+b", blocking = TRUE)
-    silent <- replicate(70, connect(), simplify = FALSE)
-    close(connect())
-    serialize(list(type = "answer", padding = raw(100)), connect())
-    file.create(commandArgs(TRUE)[2])
-    Sys.sleep(5)
-  }))
+  stray <- script_of(
+    attach = FALSE,
+    quote({
+      connect <- function() {
+        socketConnection(
+          "127.0.0.1",
+          as.integer(commandArgs(TRUE)[1]),
+          open = "a+b",
+          blocking = TRUE
+        )
+      }
+      silent <- replicate(70, connect(), simplify = FALSE)
+      close(connect())
+      serialize(list(type = "answer", padding = raw(100)), connect())
+      file.create(commandArgs(TRUE)[2])
+      Sys.sleep(5)
+    })
+  )
   launcher <- tempfile()
   ready <- tempfile()
-  writeLines(c(
-    "#!/bin/sh", "case \"$*\" in *$TUTTI_TEAM_SECRET*) exit 1 ;; esac",
-    sprintf("%s %s $(echo \"$*\" | sed 's/.*TUTTI_TEAM_PORT=//; s/ .*//') %s &", rscript, stray, ready),
-    sprintf("until [ -e %s ]; do sleep 0.1; done", ready), sprintf("exec %s \"$@\"", mpiexec(2)[1])
-  ), launcher)
+  writeLines(
+    c(
+      "#!/bin/sh",
+      "case \"$*\" in *$TUTTI_TEAM_SECRET*) exit 1 ;; esac",
+      sprintf(
+        "%s %s $(echo \"$*\" | sed 's/.*TUTTI_TEAM_PORT=//; s/ .*//') %s &",
+        rscript,
+        stray,
+        ready
+      ),
+      sprintf("until [ -e %s ]; do sleep 0.1; done", ready),
+      sprintf("exec %s \"$@\"", mpiexec(2)[1])
+    ),
+    launcher
+  )
   Sys.chmod(launcher)
   guarded <- start_team(2, launcher = launcher, timeout = stretch(30))
   expect_identical(team_eval(guarded, comm_rank()), list(0L, 1L))
@@ -117,7 +166,9 @@ test_that("no rank outlives a console that is killed", {
     team <- start_team(3)
     saveRDS(unlist(team_eval(team, Sys.getpid())), .(pids))
     team_eval(team, console = Sys.getpid(), {
-      if (is_root()) tools::pskill(console, tools::SIGKILL)
+      if (is_root()) {
+        tools::pskill(console, tools::SIGKILL)
+      }
       Sys.sleep(600)
     })
   })
@@ -125,7 +176,11 @@ test_that("no rank outlives a console that is killed", {
 })
 
 test_that("Ctrl-C in a terminal returns the prompt, and says what became of the data", {
-  console <- processx::process$new(file.path(R.home("bin"), "R"), c("--quiet", "--no-save", "--no-readline"), pty = TRUE)
+  console <- processx::process$new(
+    file.path(R.home("bin"), "R"),
+    c("--quiet", "--no-save", "--no-readline"),
+    pty = TRUE
+  )
   withr::defer(console$kill())
   screen <- ""
   shows <- function(pattern, seconds = 20) {
@@ -133,13 +188,17 @@ test_that("Ctrl-C in a terminal returns the prompt, and says what became of the 
   }
   type <- function(line) console$write_input(paste0(line, "\n"))
   type("library(tutti); team <- start_team(3); team_eval(team, kept <- 14)")
-  type("team_eval(team, { message('busy ', comm_rank()); if (is_root()) barrier() else repeat NULL })")
+  type(
+    "team_eval(team, { message('busy ', comm_rank()); if (is_root()) barrier() else repeat NULL })"
+  )
   expect_true(shows("(busy \\d.*){3}"))
   console$write_input("\003")
   expect_true(shows("has kept its data.*> $", 2))
   type("team_eval(team, allreduce(kept))[[1]]")
   expect_true(shows("\\[1\\] 42"))
-  type("team_eval(team, if (comm_rank() == 1) suspendInterrupts({ message('deaf'); system('sleep 3') }))")
+  type(
+    "team_eval(team, if (comm_rank() == 1) suspendInterrupts({ message('deaf'); system('sleep 3') }))"
+  )
   expect_true(shows("\\[1\\] deaf"))
   console$write_input("\003")
   expect_true(shows("did not stop, so the team is not back in step.*> $", 2))

@@ -2,7 +2,9 @@ test_on_ranks("no launcher", 1, value_files, launcher = NULL)
 test_on_ranks("2 ranks", 2, value_files)
 
 layouts <- list(
-  "3 ranks" = c(0, 0, 0), "a node per rank" = 0:4, "interleaved nodes" = c(1, 0, 0, 1, 0),
+  "3 ranks" = c(0, 0, 0),
+  "a node per rank" = 0:4,
+  "interleaved nodes" = c(1, 0, 0, 1, 0),
   "uneven nodes" = c(0, 2, 0, 1, 2, 0, 3)
 )
 for (name in names(layouts)) {

@@ -5,19 +5,39 @@ rank <- comm_rank()
 big <- sqrt(1:9000)
 frame <- data.frame(a = rank, s = "x", f = factor(rank))
 quick <- expression(
-  allreduce(1), allreduce(c(a = 1L), max), allreduce(list(a = big, b = list(2L))), allreduce(c(1L, .Machine$integer.max)),
-  reduce_to(big), reduce_scatter(1:3), prefix_reduce(1L), allgather(c(a = "x")), allgather(matrix(big, 3)),
-  allgather(list(sum, 1), "list"), gather_to(cbind(a = 1)), bcast(list(frame, big, quote(f(x)))),
-  scatter_from(matrix(big, 3)), alltoall(list(big, "a")), sendrecv(list(big, "a"), 1 - rank), topology(), barrier(),
+  allreduce(1),
+  allreduce(c(a = 1L), max),
+  allreduce(list(a = big, b = list(2L))),
+  allreduce(c(1L, .Machine$integer.max)),
+  reduce_to(big),
+  reduce_scatter(1:3),
+  prefix_reduce(1L),
+  allgather(c(a = "x")),
+  allgather(matrix(big, 3)),
+  allgather(list(sum, 1), "list"),
+  gather_to(cbind(a = 1)),
+  bcast(list(frame, big, quote(f(x)))),
+  scatter_from(matrix(big, 3)),
+  alltoall(list(big, "a")),
+  sendrecv(list(big, "a"), 1 - rank),
+  topology(),
+  barrier(),
   local({
     x <- big + 0
     allreduce_in_place(x)
   })
 )
 slow <- expression(
-  allreduce(if (rank == 0) 1 else 1L), allgather(frame), await(allreduce_async(list(big, 1L))), await(bcast_async(frame)),
-  node_shared(matrix(big, 3)), global_sum(big), allreduce_by(1:2, c("a", "b"), max), comm_size(comm_split(0)),
-  tryCatch(allreduce(seq_len(rank + 1)), error = conditionMessage), tryCatch(bcast(1, rank - 1), error = conditionMessage)
+  allreduce(if (rank == 0) 1 else 1L),
+  allgather(frame),
+  await(allreduce_async(list(big, 1L))),
+  await(bcast_async(frame)),
+  node_shared(matrix(big, 3)),
+  global_sum(big),
+  allreduce_by(1:2, c("a", "b"), max),
+  comm_size(comm_split(0)),
+  tryCatch(allreduce(seq_len(rank + 1)), error = conditionMessage),
+  tryCatch(bcast(1, rank - 1), error = conditionMessage)
 )
 
 # R code allocates so often that the calls which run much of it get a collection less often.

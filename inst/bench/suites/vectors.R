@@ -6,14 +6,24 @@ element_bytes <- c(integer = 4, double = 8)
 new_results <- for_each(
   function(call, type, n) {
     small_target <- if (call == "allreduce") 6 else 4
-    vector_cases(call, type, n, if (n <= 256) small_target else 2, times_for(n * element_bytes[[type]]))
+    vector_cases(
+      call,
+      type,
+      n,
+      if (n <= 256) small_target else 2,
+      times_for(n * element_bytes[[type]])
+    )
   },
-  call = c("allreduce", "allgather", "bcast"), type = c("integer", "double"), n = lengths
+  call = c("allreduce", "allgather", "bcast"),
+  type = c("integer", "double"),
+  n = lengths
 )
 
 scalar <- case(
   "allreduce scalar, pbdMPI's default call",
-  setup = x <- 1, times = 30000, target = 30,
+  setup = x <- 1,
+  times = 30000,
+  target = 30,
   forms = list(tutti = c(tutti = allreduce(x)), pbdMPI = c(default = allreduce(x)))
 )
 
@@ -21,7 +31,10 @@ in_place <- for_each(
   function(type, n) {
     case(
       paste("allreduce_in_place", type, n),
-      n = n, type = type, times = times_for(n * element_bytes[[type]]), against = "C",
+      n = n,
+      type = type,
+      times = times_for(n * element_bytes[[type]]),
+      against = "C",
       setup = {
         x <- vector(type, n)
         result <- vector(type, n)
@@ -30,12 +43,17 @@ in_place <- for_each(
         tutti = c(tutti = {
           allreduce_in_place(x)
           NULL
-        }), C = c(loop = c_loop("allreduce", x, result, times))
+        }),
+        C = c(loop = c_loop("allreduce", x, result, times))
       )
     )
   },
-  type = c("integer", "double"), n = lengths[lengths >= 4096]
+  type = c("integer", "double"),
+  n = lengths[lengths >= 4096]
 )
-in_place <- Filter(function(case) with(case$parameters, n * element_bytes[[type]] >= 2^15), in_place)
+in_place <- Filter(
+  function(case) with(case$parameters, n * element_bytes[[type]] >= 2^15),
+  in_place
+)
 
 list(ranks = 2, cases = c(scalar, new_results, in_place))

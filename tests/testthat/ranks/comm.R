@@ -8,7 +8,9 @@ case("the topology follows the nodes", {
   same(allgather(me, comm = comm_within()), ranks[place == place[me + 1]])
   leaders <- ranks[map$local_rank == 0]
   same(is.null(comm_between()), !me %in% leaders)
-  if (me %in% leaders) same(allgather(me, comm = comm_between()), leaders)
+  if (me %in% leaders) {
+    same(allgather(me, comm = comm_between()), leaders)
+  }
   same(allgather(me, comm = comm_self()), me)
   same(mpi_info()$path, if (Sys.getenv("TUTTI_SHARED_MEMORY") == "false") "plain" else "tuned")
 })
@@ -19,7 +21,9 @@ case("split communicators know their ranks and nodes", {
     keys <- sample(3, size, TRUE) / 2
     part <- comm_split(colors[me + 1], keys[me + 1])
     same(is.null(part), is.na(colors[me + 1]))
-    if (is.null(part)) next
+    if (is.null(part)) {
+      next
+    }
     members <- intersect(order(keys), which(colors == colors[me + 1])) - 1L
     same(allgather(me, comm = part), members)
     same(allreduce(rep(me, 50000), comm = part), rep(sum(members), 50000))

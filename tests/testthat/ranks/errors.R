@@ -31,7 +31,9 @@ case("a bad argument on one rank is an error on all", {
   bad(allreduce(odd(list(1), list(sum))), "not defined for builtin")
   bad(allreduce(1, na.rm = odd(FALSE, NA)), "`na.rm` must be TRUE or FALSE")
   bad(odd(reduce_to(1), reduce_to(1, narm = TRUE)), "must be empty")
-  for (root in list(size, -1, 0.5, NA, "0", NULL, 0:1)) bad(bcast(1, odd(0, root)), "`root` must be one rank")
+  for (root in list(size, -1, 0.5, NA, "0", NULL, 0:1)) {
+    bad(bcast(1, odd(0, root)), "`root` must be one rank")
+  }
   bad(allgather(1, odd("rows", "row")), "`combine` must be")
   bad(comm_split(odd(1, 1:2)), "`color`")
   x <- 1
@@ -42,12 +44,17 @@ case("a bad argument on one rank is an error on all", {
 
 case("errors carry the user's call", {
   same(conditionCall(tryCatch(allreduce("a"), error = identity)), quote(allreduce("a")))
-  same(conditionCall(tryCatch(print_root(global_sum("a")), error = identity)), quote(global_sum("a")))
+  same(
+    conditionCall(tryCatch(print_root(global_sum("a")), error = identity)),
+    quote(global_sum("a"))
+  )
 })
 
 case("a result that one rank cannot allocate is an error on all", least_ranks = 2, {
   x <- raw(2^25)
-  if (me == last) mem.maxVSize(ceiling(gc()["Vcells", 4]) + 1)
+  if (me == last) {
+    mem.maxVSize(ceiling(gc()["Vcells", 4]) + 1)
+  }
   fails(allreduce(rep(list(x), 30), "bor"), "tutti_rank_error", "memory", last)
   fails(bcast(rep(list(x), 30)), "tutti_rank_error", "memory", last)
   mem.maxVSize(Inf)
@@ -56,18 +63,34 @@ case("a result that one rank cannot allocate is an error on all", least_ranks = 
 case("together() raises one rank's error on all, wherever they are", {
   half <- comm_split(me %% 2)
   others <- list(
-    function() NULL, barrier, function() allreduce(numeric(1e5)), function() allgather(1, comm = half),
-    function() sendrecv(1, (me + 1) %% size, (me - 1) %% size), function() await(allreduce_async(1)),
-    function() together(barrier()), function() on_root(1, last), function() allreduce(1, c)
+    function() NULL,
+    barrier,
+    function() allreduce(numeric(1e5)),
+    function() allgather(1, comm = half),
+    function() sendrecv(1, (me + 1) %% size, (me - 1) %% size),
+    function() await(allreduce_async(1)),
+    function() together(barrier()),
+    function() on_root(1, last),
+    function() allreduce(1, c)
   )
   for (other in others) {
     for (culprit in unique(c(0, last))) {
       attempt <- function() {
-        if (me == culprit) stop(errorCondition("broken", class = "custom", call = quote(fit(x)), code = 7))
+        if (me == culprit) {
+          stop(errorCondition("broken", class = "custom", call = quote(fit(x)), code = 7))
+        }
         other()
       }
-      error <- fails(together(attempt()), "tutti_rank_error", "^Error on rank \\d+: broken$", culprit)
-      same(list(inherits(error, "custom"), conditionCall(error), error$code), list(TRUE, quote(fit(x)), 7))
+      error <- fails(
+        together(attempt()),
+        "tutti_rank_error",
+        "^Error on rank \\d+: broken$",
+        culprit
+      )
+      same(
+        list(inherits(error, "custom"), conditionCall(error), error$code),
+        list(TRUE, quote(fit(x)), 7)
+      )
       same(c(allreduce(1L, comm = half), await(allreduce_async(1L))), c(comm_size(half), size))
     }
   }
@@ -78,8 +101,16 @@ case("together() raises one rank's error on all, wherever they are", {
 case("together() nests, returns values and survives jumps", {
   same(together(me), me)
   same(withVisible(together(invisible(1)))$visible, FALSE)
-  fails(together(together(if (me == last) stop("inner"))), "tutti_rank_error", "^Error on rank \\d+: inner$", last)
-  same(together(tryCatch(together(if (me == 0) stop("inner")), error = function(error) "caught")), "caught")
+  fails(
+    together(together(if (me == last) stop("inner"))),
+    "tutti_rank_error",
+    "^Error on rank \\d+: inner$",
+    last
+  )
+  same(
+    together(tryCatch(together(if (me == 0) stop("inner")), error = function(error) "caught")),
+    "caught"
+  )
   early <- function() together(if (me == 0) return("early") else "late")
   same(early(), if (me == 0) "early" else "late")
   if (size > 1) fails(together(if (me == 0) barrier()), "tutti_mismatch", "barrier.*together")
@@ -101,7 +132,9 @@ case("together() reports equal warnings once", {
 })
 
 case("on_root() evaluates once, and shares the value or the error", {
-  for (root in unique(c(0, last))) same(on_root(me, root), as.integer(root))
+  for (root in unique(c(0, last))) {
+    same(on_root(me, root), as.integer(root))
+  }
   same(on_root(NULL), NULL)
   fails(on_root(log("a"), last), "tutti_rank_error", "non-numeric", last)
   fails(on_root(allreduce(1)), "tutti_rank_error", "inside on_root.*comm_self", 0)

@@ -40,17 +40,30 @@ shown <- function(x) paste(utils::capture.output(utils::str(x, vec.len = 3)), co
 
 same <- function(actual, expected, info = "") {
   record(
-    identical(actual, expected), deparse1(substitute(actual)), " ", info, "\n gave ", shown(actual),
-    "\n not ", shown(expected)
+    identical(actual, expected),
+    deparse1(substitute(actual)),
+    " ",
+    info,
+    "\n gave ",
+    shown(actual),
+    "\n not ",
+    shown(expected)
   )
 }
 
 # Equal but for rounding: NA and NaN must be where they belong.
 near <- function(actual, expected, info = "") {
   record(
-    typeof(actual) == typeof(expected) && isTRUE(all.equal(actual, expected, tolerance = 1e-12)) &&
+    typeof(actual) == typeof(expected) &&
+      isTRUE(all.equal(actual, expected, tolerance = 1e-12)) &&
       (!is.double(actual) || identical(is.nan(actual), is.nan(expected))),
-    deparse1(substitute(actual)), " ", info, "\n gave ", shown(actual), "\n not ", shown(expected)
+    deparse1(substitute(actual)),
+    " ",
+    info,
+    "\n gave ",
+    shown(actual),
+    "\n not ",
+    shown(expected)
   )
 }
 
@@ -62,7 +75,9 @@ fails <- function(code, class, pattern, at_fault = NULL) {
   message <- if (inherits(error, "error")) conditionMessage(error) else ""
   record(grepl(pattern, message), label, " said: ", message)
   record(length(unique(allgather(message))) == 1L, label, " differs among ranks")
-  if (!is.null(at_fault)) same(error$ranks, as.integer(at_fault), label)
+  if (!is.null(at_fault)) {
+    same(error$ranks, as.integer(at_fault), label)
+  }
   invisible(error)
 }
 
@@ -75,7 +90,8 @@ on <- function(root, value) if (me == root) value
 pick <- function(choices) choices[[sample.int(length(choices), 1L)]]
 
 random_values <- function(type, n, missing = 0.1) {
-  x <- switch(type,
+  x <- switch(
+    type,
     logical = sample(c(TRUE, FALSE), n, TRUE),
     integer = sample.int(2001L, n, TRUE) - 1001L,
     double = sample(c(rnorm(50), 0, Inf, -Inf, NaN), n, TRUE),
@@ -84,7 +100,9 @@ random_values <- function(type, n, missing = 0.1) {
     character = sample(c(letters, "", "NA", "\u00e9t\u00e9", "\u65e5\u672c"), n, TRUE),
     list = lapply(seq_len(n), function(i) pick(list(NULL, i, "a", 1:3)))
   )
-  if (!type %in% c("raw", "list")) x[runif(n) < missing] <- NA
+  if (!type %in% c("raw", "list")) {
+    x[runif(n) < missing] <- NA
+  }
   x
 }
 
@@ -103,9 +121,15 @@ reduce_values <- function(values, op, na.rm) {
     return(Reduce(step, as.integer(present), if (op == "band") -1L else 0L))
   }
   is_extreme <- op %in% c("min", "max")
-  if (is_extreme && length(present) == 0L) present <- values
+  if (is_extreme && length(present) == 0L) {
+    present <- values
+  }
   result <- suppressWarnings(get(op)(present))
-  if (is.double(present) && is.double(result) && any(is.na(present) & !is.nan(present))) NA_real_ else result
+  if (is.double(present) && is.double(result) && any(is.na(present) & !is.nan(present))) {
+    NA_real_
+  } else {
+    result
+  }
 }
 
 pooled <- function(pieces, op = "sum", na.rm = FALSE) {
@@ -119,5 +143,7 @@ lengths_around <- function(element_bytes) {
   sort(unique(c(0:2, outer(edges, -1:1, `+`), ceiling(16384 / size / element_bytes) - 9:0)))
 }
 
-for (file in arguments[-1]) source(file)
+for (file in arguments[-1]) {
+  source(file)
+}
 saveRDS(results, file.path(arguments[[1]], me))

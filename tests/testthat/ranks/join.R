@@ -38,13 +38,24 @@ case("matrices and arrays, by rows and by columns", {
   }
   whole <- array(seq_len(6 * (size + 2)), c(size + 2, 2, 3), list(NULL, b = c("x", "y"), NULL))
   same(allgather(whole[local_indices(size + 2), , , drop = FALSE]), whole)
-  same(allgather(aperm(whole)[, , local_indices(size + 2), drop = FALSE], "columns"), aperm(whole))
+  same(allgather(aperm(whole)[,, local_indices(size + 2), drop = FALSE], "columns"), aperm(whole))
   vectors <- for_ranks(function(rank) c(a = rank, b = 1))
   joins_as(vectors, do.call(cbind, vectors), "columns")
 })
 
 case("names, promotion and ranks with nothing", {
-  choices <- list(NULL, logical(), NA, c(a = TRUE), 1:2, c(x = 1.5, 2), numeric(), 1i, array(1:2), table(c(1, 1)))
+  choices <- list(
+    NULL,
+    logical(),
+    NA,
+    c(a = TRUE),
+    1:2,
+    c(x = 1.5, 2),
+    numeric(),
+    1i,
+    array(1:2),
+    table(c(1, 1))
+  )
   for (trial in 1:25) {
     pieces <- for_ranks(function(rank) pick(choices))
     joins_as(pieces, do.call(c, pieces), info = deparse1(pieces))
@@ -63,16 +74,22 @@ case("text in any encoding", {
   pieces <- for_ranks(function(rank) unlist(sample(forms)))
   joins_as(pieces, unlist(pieces))
   same(Encoding(allgather(mine(pieces))), Encoding(unlist(pieces)))
-  joins_as(for_ranks(function(rank) as.character(1:3000 + rank)), as.character(outer(1:3000, ranks, `+`)))
+  joins_as(
+    for_ranks(function(rank) as.character(1:3000 + rank)),
+    as.character(outer(1:3000, ranks, `+`))
+  )
 })
 
 case("factors, dates and times", {
   makers <- list(
-    function(rank) factor(sample(letters, 3)), function(rank) factor("b", c("b", "a"), ordered = TRUE),
-    function(rank) as.Date("2020-01-01") + rank, function(rank) structure(rank, class = "Date"),
+    function(rank) factor(sample(letters, 3)),
+    function(rank) factor("b", c("b", "a"), ordered = TRUE),
+    function(rank) as.Date("2020-01-01") + rank,
+    function(rank) structure(rank, class = "Date"),
     function(rank) as.POSIXct("2020-01-01", tz = if (rank == 1) "UTC" else "Asia/Tokyo"),
     function(rank) as.difftime(rank + 1, units = if (rank == 1) "mins" else "hours"),
-    function(rank) as.POSIXlt("2020-01-01", tz = "UTC"), function(rank) numeric_version(paste0(rank, ".1"))
+    function(rank) as.POSIXlt("2020-01-01", tz = "UTC"),
+    function(rank) numeric_version(paste0(rank, ".1"))
   )
   for (make in makers) {
     pieces <- for_ranks(make)
@@ -91,8 +108,10 @@ case("64-bit integers", needs = "bit64", {
 
 random_frame <- function(rows) {
   frame <- data.frame(
-    i = random_values("integer", rows), d = random_values(pick(c("integer", "double")), rows),
-    s = random_values("character", rows), f = factor(sample(sample(letters, 4), rows, TRUE)),
+    i = random_values("integer", rows),
+    d = random_values(pick(c("integer", "double")), rows),
+    s = random_values("character", rows),
+    f = factor(sample(sample(letters, 4), rows, TRUE)),
     day = as.Date("2020-01-01") + seq_len(rows)
   )
   frame$l <- random_values("list", rows)
@@ -103,14 +122,21 @@ random_frame <- function(rows) {
 case("data frames are joined as by rbind()", {
   for (trial in 1:8) {
     pieces <- for_ranks(function(rank) random_frame(pick(c(if (rank != last) 0, 1, 5, 600))))
-    if (trial %% 2 == 0) pieces <- lapply(pieces, sample)
+    if (trial %% 2 == 0) {
+      pieces <- lapply(pieces, sample)
+    }
     pieces <- lapply(pieces, function(piece) if (nrow(piece) > 0 || trial > 4) piece)
     joins_as(pieces, do.call(rbind, pieces))
   }
-  for (whole in list(iris, mtcars)) same(allgather(whole[local_indices(nrow(whole)), ]), whole)
+  for (whole in list(iris, mtcars)) {
+    same(allgather(whole[local_indices(nrow(whole)), ]), whole)
+  }
   for (rows in list(1:2, 3:4)) {
     joins_as(for_ranks(function(rank) iris[rows, ]), do.call(rbind, rep(list(iris[rows, ]), size)))
-    joins_as(for_ranks(function(rank) mtcars[rows, ]), do.call(rbind, rep(list(mtcars[rows, ]), size)))
+    joins_as(
+      for_ranks(function(rank) mtcars[rows, ]),
+      do.call(rbind, rep(list(mtcars[rows, ]), size))
+    )
   }
   joins_as(for_ranks(function(rank) if (rank == last) iris[0, ]), iris[0, ])
   joins_as(for_ranks(function(rank) if (rank == last) iris else data.frame()), iris)
@@ -121,12 +147,23 @@ case("data frames are joined as by rbind()", {
 })
 
 case("tibbles and data.tables stay valid", needs = c("tibble", "data.table"), {
-  make <- function(rank) tibble::tibble(a = rank, inner = tibble::tibble(b = factor(rank)), l = list(rank))
-  expected <- tibble::tibble(a = ranks, inner = tibble::tibble(b = factor(ranks)), l = as.list(ranks))
+  make <- function(rank) {
+    tibble::tibble(a = rank, inner = tibble::tibble(b = factor(rank)), l = list(rank))
+  }
+  expected <- tibble::tibble(
+    a = ranks,
+    inner = tibble::tibble(b = factor(ranks)),
+    l = as.list(ranks)
+  )
   joins_as(for_ranks(make), expected)
   joins_as(for_ranks(function(rank) if (rank == last) make(rank)), make(last))
   own <- data.table::data.table(a = c(0L, size) - me, key = "a")
-  for (table in list(allgather(own), bcast(data.table::copy(own)), scatter_from(own), allgather(own, "list")[[1]])) {
+  for (table in list(
+    allgather(own),
+    bcast(data.table::copy(own)),
+    scatter_from(own),
+    allgather(own, "list")[[1]]
+  )) {
     before <- data.table::address(table)
     data.table::set(table, j = "b", value = table$a)
     same(c(names(table), data.table::address(table)), c("a", "b", before))
@@ -148,7 +185,10 @@ case("conflicts are named", least_ranks = 2, {
   mismatch(odd(diag(2), 1:2), "drop = FALSE")
   mismatch(odd(cbind(a = 1), cbind(b = 1)), "names of the columns")
   mismatch(odd(1:2, 1:3), "number of rows", combine = "columns")
-  mismatch(odd(data.frame(a = 1, b = 1), data.frame(a = 1, c = 1)), "Not on every rank: \"b\", \"c\"")
+  mismatch(
+    odd(data.frame(a = 1, b = 1), data.frame(a = 1, c = 1)),
+    "Not on every rank: \"b\", \"c\""
+  )
   mismatch(odd(data.frame(a = 1, b = 1), data.frame(a = 1, b = "x")), "class of column `b`")
   mismatch(odd(data.frame(a = Sys.Date()), data.frame(a = 1)), "class of column `a`")
   fails(allgather(odd(1, sum)), "tutti_bad_argument", "combine = \"list\"", last)

@@ -1,14 +1,38 @@
 objects <- list(
-  NULL, 1:3, pi, "text", as.raw(1:9), NA, 1i, list(), list(a = list(NULL, b = letters)), iris, Titanic,
-  ts(1:5), quote(f(x, y = 1)), as.name("x"), sum, expression(1, a), pairlist(a = 1), 1:1e5,
-  factor(c(a = "u")), array(1:2, 2, list(c("a", "b"))), structure(1:2, big = sqrt(1:1e4)),
-  data.frame(a = sqrt(1:3000), row.names = 3000:1), list(sqrt(1:2e4), "between", 1:3e4 + 0L),
-  globalenv(), as.POSIXlt("2020-01-01", tz = "UTC"), iris[2:3, ], stats::setNames(nm = 1:2000)
+  NULL,
+  1:3,
+  pi,
+  "text",
+  as.raw(1:9),
+  NA,
+  1i,
+  list(),
+  list(a = list(NULL, b = letters)),
+  iris,
+  Titanic,
+  ts(1:5),
+  quote(f(x, y = 1)),
+  as.name("x"),
+  sum,
+  expression(1, a),
+  pairlist(a = 1),
+  1:1e5,
+  factor(c(a = "u")),
+  array(1:2, 2, list(c("a", "b"))),
+  structure(1:2, big = sqrt(1:1e4)),
+  data.frame(a = sqrt(1:3000), row.names = 3000:1),
+  list(sqrt(1:2e4), "between", 1:3e4 + 0L),
+  globalenv(),
+  as.POSIXlt("2020-01-01", tz = "UTC"),
+  iris[2:3, ],
+  stats::setNames(nm = 1:2000)
 )
 
 case("bcast() sends any object from any root", {
   for (root in ranks) {
-    for (x in objects) same(bcast(on(root, x), root), x)
+    for (x in objects) {
+      same(bcast(on(root, x), root), x)
+    }
   }
   same(bcast(), NULL)
 })
@@ -23,7 +47,10 @@ case("lengths around every threshold", {
 
 case("models, closures and S4 objects arrive whole", needs = "Matrix", {
   fit <- bcast(on(last, glm(am ~ wt, binomial, mtcars)), last)
-  same(predict(fit, mtcars, "response"), predict(glm(am ~ wt, binomial, mtcars), mtcars, "response"))
+  same(
+    predict(fit, mtcars, "response"),
+    predict(glm(am ~ wt, binomial, mtcars), mtcars, "response")
+  )
   counter <- function(count = 0) list(add = function() count <<- count + 1, get = function() count)
   pair <- bcast(on(0, counter()))
   pair$add()
@@ -41,16 +68,34 @@ case("bcast() changes no other variable", {
 
 case("scatter_from() is the inverse of gather_to()", {
   wide <- matrix(sqrt(1:30000), 100)
-  for (x in list(1:10, letters, c(a = 1, b = 2), as.list(1:4), iris, mtcars, wide, array(1:24, 4:2), as.matrix(mtcars), factor(1:5))) {
+  for (x in list(
+    1:10,
+    letters,
+    c(a = 1, b = 2),
+    as.list(1:4),
+    iris,
+    mtcars,
+    wide,
+    array(1:24, 4:2),
+    as.matrix(mtcars),
+    factor(1:5)
+  )) {
     root <- pick(ranks)
     same(gather_to(scatter_from(on(root, x), root)), on(0, x))
-    if (length(dim(x)) > 1) same(allgather(scatter_from(on(root, x), root, "columns"), "columns"), x)
+    if (length(dim(x)) > 1) {
+      same(allgather(scatter_from(on(root, x), root, "columns"), "columns"), x)
+    }
   }
   same(scatter_from(on(0, iris)), iris[local_indices(150), ])
   same(scatter_from(wide, split = "columns"), wide[, local_indices(300), drop = FALSE])
   same(scatter_from(on(last, rep_len(objects, size)), last, "list"), mine(rep_len(objects, size)))
   same(scatter_from(), NULL)
-  fails(scatter_from(vector("list", size + 1), split = "list"), "tutti_bad_argument", "one element for each", 0)
+  fails(
+    scatter_from(vector("list", size + 1), split = "list"),
+    "tutti_bad_argument",
+    "one element for each",
+    0
+  )
 })
 
 case("alltoall() delivers an element from each rank", {
@@ -58,7 +103,10 @@ case("alltoall() delivers an element from each rank", {
     sent <- for_ranks(function(from) sample(objects, size, TRUE))
     same(alltoall(mine(sent)), lapply(sent, `[[`, me + 1))
   }
-  same(alltoall(for_ranks(function(to) rep(me * size + to, 40000))), for_ranks(function(from) rep(from * size + me, 40000)))
+  same(
+    alltoall(for_ranks(function(to) rep(me * size + to, 40000))),
+    for_ranks(function(from) rep(from * size + me, 40000))
+  )
   values <- for_ranks(function(rank) sample(50, 3))
   expected <- lapply(values, function(x) if (any(x %% size == me)) x[x %% size == me])
   same(alltoall(split(mine(values), mine(values) %% size)), expected)
@@ -87,7 +135,15 @@ case("sendrecv() stays in step after a failure", least_ranks = 2, {
 })
 
 case("node_shared() gives the root's value, and keeps writes private", {
-  for (x in list(matrix(sqrt(1:60000), 300, dimnames = list(NULL, 1:200)), c(a = TRUE), 1i, as.raw(1:3), factor(1:3), letters, numeric())) {
+  for (x in list(
+    matrix(sqrt(1:60000), 300, dimnames = list(NULL, 1:200)),
+    c(a = TRUE),
+    1i,
+    as.raw(1:3),
+    factor(1:3),
+    letters,
+    numeric()
+  )) {
     same(node_shared(if (me == last) x else stop("not the root"), last), x)
   }
   x <- node_shared(rep(1L, 5000))

@@ -1,9 +1,18 @@
 random_tree <- function(depth) {
   if (depth == 0 || runif(1) < 0.3) {
-    return(list(type = pick(c("logical", "integer", "double", "complex")), n = pick(c(0, 1, 7, 3000))))
+    return(list(
+      type = pick(c("logical", "integer", "double", "complex")),
+      n = pick(c(0, 1, 7, 3000))
+    ))
   }
   children <- replicate(sample(3, 1), random_tree(depth - 1), simplify = FALSE)
-  list(children = if (runif(1) < 0.5) stats::setNames(children, letters[seq_along(children)]) else children)
+  list(
+    children = if (runif(1) < 0.5) {
+      stats::setNames(children, letters[seq_along(children)])
+    } else {
+      children
+    }
+  )
 }
 
 grow <- function(tree) {
@@ -20,7 +29,11 @@ case("nested lists are reduced leaf by leaf, and names pair in any order", {
   for (trial in 1:12) {
     tree <- list(children = list(a = random_tree(3), b = random_tree(2)))
     pieces <- for_ranks(function(rank) grow(tree))
-    expected <- Reduce(add_trees, pieces, rapply(pieces[[1]], function(x) integer(length(x)), how = "list"))
+    expected <- Reduce(
+      add_trees,
+      pieces,
+      rapply(pieces[[1]], function(x) integer(length(x)), how = "list")
+    )
     near(allreduce(mine(pieces)), expected)
     near(allreduce(if (me %% 2 == 1) shuffle_names(mine(pieces)) else mine(pieces)), expected)
     near(reduce_to(mine(pieces), root = last), on(last, expected))
@@ -95,7 +108,9 @@ case("functions are folded in rank order", {
   same(allreduce(own, paste0), text)
   same(allreduce(seq_len(me), c), unlist(lapply(ranks, seq_len)))
   same(allreduce(on(last, "only"), paste0), "only")
-  for (root in ranks) same(reduce_to(own, paste0, root), on(root, text))
+  for (root in ranks) {
+    same(reduce_to(own, paste0, root), on(root, text))
+  }
   same(prefix_reduce(own, paste0), substr(text, 1, me + 1))
   same(prefix_reduce(own, paste0, exclusive = TRUE), if (me > 0) substr(text, 1, me))
   pieces <- for_ranks(function(rank) matrix(sample(3, 4, TRUE) + 0, 2))
@@ -135,7 +150,10 @@ case("exact sums and means are rounded once", needs = "gmp", {
     same(allreduce(x, exact = TRUE), rep(vapply(sums, nearest_double, 0), times))
     means <- vapply(sums, function(sum) nearest_double(sum / size), 0)
     same(allreduce(x, "mean", exact = TRUE), rep(means, times))
-    same(allreduce(complex(real = x, imaginary = -x), "mean", exact = TRUE), rep(complex(real = means, imaginary = -means), times))
+    same(
+      allreduce(complex(real = x, imaginary = -x), "mean", exact = TRUE),
+      rep(complex(real = means, imaginary = -means), times)
+    )
   }
   for (n in c(5, 3000)) {
     x <- awkward_doubles(n)

@@ -1,7 +1,10 @@
 ordered_ops <- c("sum", "prod", "min", "max", "mean", "all", "any", "rank.min", "rank.max")
 ops_for <- list(
-  logical = c(ordered_ops, "band"), integer = c(ordered_ops, "band", "bor", "bxor"),
-  double = ordered_ops, complex = c("sum", "prod", "mean"), raw = c("band", "bor", "bxor")
+  logical = c(ordered_ops, "band"),
+  integer = c(ordered_ops, "band", "bor", "bxor"),
+  double = ordered_ops,
+  complex = c("sum", "prod", "mean"),
+  raw = c("band", "bor", "bxor")
 )
 
 case("every op on every type matches base R", {
@@ -77,7 +80,10 @@ case("totals that leave the range and come back", least_ranks = 3, {
     }
     near(allreduce(rep(c(1e308, 1e308, -1e308, rep(0, size))[me + 1], n)), rep(1e308, n))
     near(allreduce(rep(1e308, n), "mean"), rep(1e308, n))
-    near(allreduce(rep(c(1e-200, 1e-200, 1e300, rep(1, size))[me + 1], n), "prod") * 1e100, rep(1, n))
+    near(
+      allreduce(rep(c(1e-200, 1e-200, 1e300, rep(1, size))[me + 1], n), "prod") * 1e100,
+      rep(1, n)
+    )
   }
 })
 
@@ -104,7 +110,9 @@ case("types are promoted", least_ranks = 2, {
   types <- c("logical", "integer", "double", "complex")
   for (n in c(3, 20000)) {
     for (highest in 2:4) {
-      pieces <- for_ranks(function(rank) random_values(types[if (rank == last) highest else highest - 1], n, 0))
+      pieces <- for_ranks(function(rank) {
+        random_values(types[if (rank == last) highest else highest - 1], n, 0)
+      })
       pieces <- lapply(pieces, function(x) replace(x, !is.finite(x), TRUE))
       near(allreduce(mine(pieces)), Reduce(`+`, pieces))
     }
@@ -131,9 +139,15 @@ case("ranks with nothing are left out", {
 
 case("ops have several spellings", {
   x <- c(me, 5L)
-  for (op in list("SUM", sum, `+`, "+")) same(allreduce(x, op), c(sum(ranks), 5L * size))
-  for (op in list("Max", max, pmax, pmax.int)) same(allreduce(x, op), c(last, 5L))
-  for (op in list("land", all, `&`)) same(allreduce(x, op), c(FALSE, TRUE))
+  for (op in list("SUM", sum, `+`, "+")) {
+    same(allreduce(x, op), c(sum(ranks), 5L * size))
+  }
+  for (op in list("Max", max, pmax, pmax.int)) {
+    same(allreduce(x, op), c(last, 5L))
+  }
+  for (op in list("land", all, `&`)) {
+    same(allreduce(x, op), c(FALSE, TRUE))
+  }
   same(allreduce(x, if (me == 0) "lor" else any), c(size > 1, TRUE))
   same(allreduce(x, mean), c(mean(ranks), 5))
   same(allreduce(x, bitwOr), c(Reduce(bitwOr, ranks), 5L))
@@ -145,7 +159,9 @@ case("input in other forms gives the plain result", {
     same(allreduce(as.numeric(1:n)), as.numeric(1:n) * size)
   }
   same(allreduce(array(1:3)), array(1:3) * size)
-  if (size > 1) same(allreduce(if (me == 0) array(1:3) else 1:3), 1:3 * size)
+  if (size > 1) {
+    same(allreduce(if (me == 0) array(1:3) else 1:3), 1:3 * size)
+  }
   name <- "caf\u00e9"
   x <- stats::setNames(1L, if (me == last) iconv(name, "UTF-8", "latin1") else name)
   same(allreduce(x), stats::setNames(size, name))

@@ -10,7 +10,9 @@ case("reductions", {
   }
   same(allreduce(rep(.Machine$integer.max, 5e4)), rep(size * as.double(.Machine$integer.max), 5e4))
   x <- rnorm(size)[me + 1] * 10^(me %% 9)
-  if (mpi_info()$path == "tuned") same(allreduce(rep(x, 2e5)), rep(allreduce(x), 2e5))
+  if (mpi_info()$path == "tuned") {
+    same(allreduce(rep(x, 2e5)), rep(allreduce(x), 2e5))
+  }
   same(allreduce(me, c), ranks)
 })
 

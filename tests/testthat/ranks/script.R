@@ -6,7 +6,13 @@ case("print_ranks() and cat_ranks() print whole blocks in order", {
     cat_ranks(if (me == last) "one\ntwo")
     cat_root(allreduce(1), "\n", sep = "")
   })
-  blocks <- c(rbind(sprintf("[rank %d]", ranks), paste("[1]", ranks)), sprintf("[rank %d]", last), "one", "two", size)
+  blocks <- c(
+    rbind(sprintf("[rank %d]", ranks), paste("[1]", ranks)),
+    sprintf("[rank %d]", last),
+    "one",
+    "two",
+    size
+  )
   same(printed, if (me == 0) blocks else character())
 })
 
@@ -22,11 +28,25 @@ case("set_rank_seed() gives distinct, repeatable streams", {
 })
 
 case("spmd_lapply() is lapply() over the root's X", {
-  for (x in list(c(a = 1, b = 2), list(), list(NULL, 1), mtcars, factor(1:3), as.Date("2020-01-01"), 1:3000)) {
-    same(spmd_lapply(on(0, x), function(x, extra) if (length(x)) list(x, extra), extra = 2), lapply(x, function(x) if (length(x)) list(x, 2)))
+  for (x in list(
+    c(a = 1, b = 2),
+    list(),
+    list(NULL, 1),
+    mtcars,
+    factor(1:3),
+    as.Date("2020-01-01"),
+    1:3000
+  )) {
+    same(
+      spmd_lapply(on(0, x), function(x, extra) if (length(x)) list(x, extra), extra = 2),
+      lapply(x, function(x) if (length(x)) list(x, 2))
+    )
   }
   same(spmd_lapply(4, "sqrt"), list(2))
-  same(sort(unique(unlist(spmd_lapply(seq_len(4 * size), function(i) c(Sys.sleep(0.05), me))))), ranks)
+  same(
+    sort(unique(unlist(spmd_lapply(seq_len(4 * size), function(i) c(Sys.sleep(0.05), me))))),
+    ranks
+  )
 })
 
 case("tasks have their own random streams", {
@@ -48,7 +68,11 @@ case("a failed task is named, and finished ones are kept", {
     runs <<- runs + 1
     if (i == fail) stop("unlucky") else c(i, runif(1))
   }
-  error <- fails(spmd_lapply(x, task, 9, .seed = 1, .checkpoint = folder), "tutti_rank_error", "Task 9 \\(\"Sep\"\\) failed: unlucky")
+  error <- fails(
+    spmd_lapply(x, task, 9, .seed = 1, .checkpoint = folder),
+    "tutti_rank_error",
+    "Task 9 \\(\"Sep\"\\) failed: unlucky"
+  )
   same(error$task, 9L)
   resumed <- spmd_lapply(x, task, 0, .checkpoint = folder)
   same(allreduce(runs), 13)
@@ -61,7 +85,10 @@ case("a failed task is named, and finished ones are kept", {
 })
 
 case("progress reads well in a log", {
-  lines <- utils::capture.output(type = "message", invisible(spmd_lapply(1:50, function(i) Sys.sleep(0.002), .progress = TRUE)))
+  lines <- utils::capture.output(
+    type = "message",
+    invisible(spmd_lapply(1:50, function(i) Sys.sleep(0.002), .progress = TRUE))
+  )
   same(length(lines) %in% if (me == 0) 1:10 else 0, TRUE)
   same(all(grepl("^\\[[# ]{20}\\] +\\d+%  \\d+ of 50 tasks, [a-z0-9 ]+$", lines)), TRUE)
   if (me == 0) same(grepl("100%", lines[length(lines)]), TRUE)
@@ -87,13 +114,23 @@ case("a checkpoint brings back the state and the random stream", {
 })
 
 case("a damaged file is named, and the version before it is used", {
-  flip <- function(bytes) replace(bytes, length(bytes) %/% 2, xor(bytes[length(bytes) %/% 2], as.raw(1)))
+  flip <- function(bytes) {
+    replace(bytes, length(bytes) %/% 2, xor(bytes[length(bytes) %/% 2], as.raw(1)))
+  }
   for (file in c(sprintf("rank-%d.tutti", last), "streams.tutti", "manifest.tutti")) {
     for (damage in list(flip, function(bytes) bytes[-length(bytes)], NULL)) {
       folder <- new_folder()
-      for (state in c("old", "new")) checkpoint(state, folder)
+      for (state in c("old", "new")) {
+        checkpoint(state, folder)
+      }
       path <- file.path(folder, "tutti-version-000000002", file)
-      on_root(if (is.null(damage)) file.remove(path) else writeBin(damage(readBin(path, "raw", 1e6)), path))
+      on_root(
+        if (is.null(damage)) {
+          file.remove(path)
+        } else {
+          writeBin(damage(readBin(path, "raw", 1e6)), path)
+        }
+      )
       said <- utils::capture.output(type = "message", state <- resume(folder))
       same(list(state, checkpoint_version(folder)), list("old", 1L))
       same(any(grepl(file, said)), me == 0)
@@ -102,7 +139,11 @@ case("a damaged file is named, and the version before it is used", {
   checkpoint("newer", folder)
   same(length(list.files(folder)), 3L)
   on_root(file.remove(list.files(folder, "^streams", full.names = TRUE, recursive = TRUE)))
-  fails(suppressMessages(resume(folder, "fresh")), "tutti_bad_argument", "Every checkpoint .* is damaged")
+  fails(
+    suppressMessages(resume(folder, "fresh")),
+    "tutti_bad_argument",
+    "Every checkpoint .* is damaged"
+  )
 })
 
 case("another number of ranks resumes a shared state only", least_ranks = 2, {
@@ -118,18 +159,30 @@ case("another number of ranks resumes a shared state only", least_ranks = 2, {
 
 case("jobs that share a folder do not corrupt it", {
   folder <- new_folder()
-  versions <- allgather(vapply(1:10, function(step) checkpoint(c(me, step), folder, comm = comm_self()), 0L))
+  versions <- allgather(vapply(
+    1:10,
+    function(step) checkpoint(c(me, step), folder, comm = comm_self()),
+    0L
+  ))
   same(checkpoint_version(folder), max(versions))
   same(resume(folder, comm = comm_self())[2], 10L)
 })
 
 case("a trace finds the slowest rank", needs = "jsonlite", {
   file <- file.path(dirname(new_folder()), "trace \"1\".json")
-  trace <- with_trace(file = file, for (i in 1:2) {
-    if (me == last) Sys.sleep(0.3)
-    allreduce(numeric(1e5))
-  })
-  same(list(trace$rank, unique(trace$call), unique(trace$bytes)), list(rep(ranks, each = 2), "allreduce", 8e5))
+  trace <- with_trace(
+    file = file,
+    for (i in 1:2) {
+      if (me == last) {
+        Sys.sleep(0.3)
+      }
+      allreduce(numeric(1e5))
+    }
+  )
+  same(
+    list(trace$rank, unique(trace$call), unique(trace$bytes)),
+    list(rep(ranks, each = 2), "allreduce", 8e5)
+  )
   same(summary(trace)$slowest, last)
   same(abs(summary(trace)$waiting - last / size) < 0.3, TRUE)
   events <- jsonlite::read_json(file, simplifyVector = TRUE)$traceEvents

@@ -5,9 +5,20 @@ cut_up <- function(x) {
 
 case("global summaries match base R, and one rank's bits", {
   summaries <- list(
-    sum = global_sum, mean = global_mean, var = global_var, min = global_min, max = global_max
+    sum = global_sum,
+    mean = global_mean,
+    var = global_var,
+    min = global_min,
+    max = global_max
   )
-  for (x in list(rnorm(5000), c(rnorm(3), NA), random_values("integer", 50), c(TRUE, FALSE, TRUE), c(1, Inf), 7)) {
+  for (x in list(
+    rnorm(5000),
+    c(rnorm(3), NA),
+    random_values("integer", 50),
+    c(TRUE, FALSE, TRUE),
+    c(1, Inf),
+    7
+  )) {
     own <- cut_up(x)
     for (name in names(summaries)) {
       for (na.rm in c(FALSE, TRUE)) {
@@ -18,7 +29,10 @@ case("global summaries match base R, and one rank's bits", {
     }
   }
   for (x in list(c(TRUE, NA), c(FALSE, NA), logical(), c(TRUE, TRUE))) {
-    same(c(global_any(cut_up(x)), global_all(cut_up(x)), global_all(cut_up(x), TRUE)), c(any(x), all(x), all(x, na.rm = TRUE)))
+    same(
+      c(global_any(cut_up(x)), global_all(cut_up(x)), global_all(cut_up(x), TRUE)),
+      c(any(x), all(x), all(x, na.rm = TRUE))
+    )
   }
 })
 
@@ -41,7 +55,14 @@ case("global summaries of other types, and of nothing", {
 
 case("global_factor() has the pooled levels", {
   days <- as.Date("2020-01-01") + c(9, 1, 1, NA)
-  for (x in list(c(10, 9, 2, NA, 9), random_values("character", 9), factor(c("z", "a"), c("z", "q", "a")), days, ordered(3:1), c(a = TRUE))) {
+  for (x in list(
+    c(10, 9, 2, NA, 9),
+    random_values("character", 9),
+    factor(c("z", "a"), c("z", "q", "a")),
+    days,
+    ordered(3:1),
+    c(a = TRUE)
+  )) {
     own <- local_indices(length(x))
     result <- global_factor(x[own])
     same(unname(result), unname(factor(x)[own]))
@@ -56,16 +77,24 @@ by_base <- function(x, key, op, na.rm = FALSE) {
 
 case("allreduce_by() matches base R for every op and kind of key", {
   keys <- list(
-    sample(c(1:4, NA), 60, TRUE), sample(c(-2e9, 7, 2e9), 60, TRUE), random_values("character", 60),
-    factor(sample(letters[1:3], 60, TRUE), c("c", "a", "b")), as.Date("2020-01-01") + sample(3, 60, TRUE),
-    random_values("logical", 60), as.integer(sample(c(-2e9, 2e9), 60, TRUE))
+    sample(c(1:4, NA), 60, TRUE),
+    sample(c(-2e9, 7, 2e9), 60, TRUE),
+    random_values("character", 60),
+    factor(sample(letters[1:3], 60, TRUE), c("c", "a", "b")),
+    as.Date("2020-01-01") + sample(3, 60, TRUE),
+    random_values("logical", 60),
+    as.integer(sample(c(-2e9, 2e9), 60, TRUE))
   )
   for (op in c("sum", "prod", "min", "max", "mean", "any", "bxor")) {
     for (type in c("integer", if (op != "bxor") "double")) {
       for (na.rm in c(FALSE, TRUE)) {
         rows <- data.frame(x = random_values(type, 60, 0.05), key = pick(keys))
         own <- cut_up(rows)
-        near(allreduce_by(own$x, own$key, op, na.rm), by_base(rows$x, rows$key, op, na.rm), paste(op, type))
+        near(
+          allreduce_by(own$x, own$key, op, na.rm),
+          by_base(rows$x, rows$key, op, na.rm),
+          paste(op, type)
+        )
       }
     }
   }
@@ -85,12 +114,24 @@ case("allreduce_by() with columns, classes and functions", {
   same(allreduce_by(on(last, 2), on(last, "a")), data.frame(key = "a", value = 2))
   same(allreduce_by(integer(), character()), data.frame(key = character(), value = integer()))
   word <- "caf\u00e9"
-  same(allreduce_by(1:2, c(word, iconv(word, "UTF-8", "latin1"))), data.frame(key = word, value = 3L * size))
-  fails(allreduce_by(1:3, if (me == last) 1:2 else 1:3), "tutti_bad_argument", "same number of rows", last)
+  same(
+    allreduce_by(1:2, c(word, iconv(word, "UTF-8", "latin1"))),
+    data.frame(key = word, value = 3L * size)
+  )
+  fails(
+    allreduce_by(1:3, if (me == last) 1:2 else 1:3),
+    "tutti_bad_argument",
+    "same number of rows",
+    last
+  )
 })
 
 case("allreduce_by() pools tables and named vectors", {
-  for (x in list(sample(c(2, 10, 33), 6, TRUE), sample(letters, 9, TRUE), factor(sample(3, 5, TRUE), 3:1))) {
+  for (x in list(
+    sample(c(2, 10, 33), 6, TRUE),
+    sample(letters, 9, TRUE),
+    factor(sample(3, 5, TRUE), 3:1)
+  )) {
     same(allreduce_by(table(v = cut_up(x))), table(v = x))
   }
   own <- cut_up(mtcars)

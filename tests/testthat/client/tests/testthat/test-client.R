@@ -13,17 +13,27 @@ test_that("it works on several ranks", {
       most <- .Machine$integer.max
       cancelling <- c(rep(1L, n), c(most, most, -most)[rank + 1])
       list(
-        client::center(rank), client::summed(c(NA, seq_len(n) + 0.5)), client::summed(cancelling),
-        client::summed(cancelling, 2L), client::pooled(rep(rank + 0, n * rank)),
+        client::center(rank),
+        client::summed(c(NA, seq_len(n) + 0.5)),
+        client::summed(cancelling),
+        client::summed(cancelling, 2L),
+        client::pooled(rep(rank + 0, n * rank)),
         client::matrix_product(rep(c(1, rank, 2, 3), n))
       )
     })
     product <- Reduce(`%*%`, lapply(0:2, function(rank) matrix(c(1, rank, 2, 3), 2)))
     sums <- c(rep(3L, n), .Machine$integer.max)
     expect_identical(vapply(results, `[[`, 0, 1), c(-1, 0, 1))
-    expect_identical(lapply(results, `[`, -1), on_all(list(
-      c(NA, 3 * seq_len(n) + 1.5), sums, sums, rep(c(1, 2), c(n, 2 * n)), rep(c(product), n)
-    )))
+    expect_identical(
+      lapply(results, `[`, -1),
+      on_all(list(
+        c(NA, 3 * seq_len(n) + 1.5),
+        sums,
+        sums,
+        rep(c(1, 2), c(n, 2 * n)),
+        rep(c(product), n)
+      ))
+    )
   }
 })
 
@@ -31,11 +41,20 @@ test_that("every rank gets the same failure", {
   messages <- tutti::spmd_eval(3, {
     attempt <- function(code) tryCatch(code, error = conditionMessage)
     c(
-      attempt(client::summed(numeric(1 + is_root()))), attempt(client::summed(1, if (is_root()) 7L else 0L)),
-      attempt(client::summed(.Machine$integer.max)), attempt(if (is_root()) barrier() else client::summed(1))
+      attempt(client::summed(numeric(1 + is_root()))),
+      attempt(client::summed(1, if (is_root()) 7L else 0L)),
+      attempt(client::summed(.Machine$integer.max)),
+      attempt(if (is_root()) barrier() else client::summed(1))
     )
   })
   expect_identical(messages[[2]], messages[[3]])
-  patterns <- c("ranks disagree.*`count`", "bad argument.*rank 0: `root`", "integer overflow", "barrier.*tutti_allreduce")
-  for (i in 1:4) expect_match(messages[[2]][i], patterns[i])
+  patterns <- c(
+    "ranks disagree.*`count`",
+    "bad argument.*rank 0: `root`",
+    "integer overflow",
+    "barrier.*tutti_allreduce"
+  )
+  for (i in 1:4) {
+    expect_match(messages[[2]][i], patterns[i])
+  }
 })
