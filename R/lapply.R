@@ -32,7 +32,7 @@ spmd_lapply <- function(
   ...,
   .seed = NULL,
   .checkpoint = NULL,
-  .progress = NA, # nolint: object_name_linter.
+  .progress = NA,
   comm = comm_world()
 ) {
   list(X, FUN, ..., .seed, .checkpoint, .progress)
@@ -134,7 +134,7 @@ task_error <- function(error, index, name) {
 
 clock <- function() unclass(Sys.time())
 
-# `draw()` gives this rank's next position among `total`, or NA. After `cancel()`, no rank gets more.
+# `draw()` gives this rank's next position among `total`, or NA. `cancel()` ends every rank's draws.
 task_dealer <- function(total, comm) {
   is_near <- .Call(C_tickets_open, comm)
   size <- comm_size(comm)

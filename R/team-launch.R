@@ -142,7 +142,7 @@ launcher_env <- function(secret, hosts) {
   env
 }
 
-# Launchers pass variables on to other hosts in different ways, so `env` sets those that are no secret.
+# Launchers pass variables on to other hosts in different ways, so `env` sets all but the secret.
 rank_command <- function(n, hosts, address, port) {
   settings <- c(
     blas_thread_variables,
@@ -194,9 +194,15 @@ admit_team <- function(link, secret, timeout) {
 
 # What to do about what launchers say.
 launch_cures <- c(
-  "run as root" = "To run as root, set the environment variables OMPI_ALLOW_RUN_AS_ROOT=1 and OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1.",
-  "not enough slots|More processors requested" = "Ask for fewer ranks, or for more slots: in the allocation, or in `hosts`, as \"node1:8\".",
-  "cannot reach the console" = "Pass as `address` a name or address of this host that rank 0's host can reach."
+  "run as root" = paste(
+    "To run as root, set the environment variables OMPI_ALLOW_RUN_AS_ROOT=1 and",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1."
+  ),
+  "not enough slots|More processors requested" = paste(
+    "Ask for fewer ranks, or for more slots:",
+    "in the allocation, or in `hosts`, as \"node1:8\"."
+  ),
+  "cannot reach the console" = "Pass as `address` a name of this host that rank 0's host can reach."
 )
 
 #' @rdname start_team

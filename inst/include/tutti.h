@@ -63,7 +63,7 @@ typedef void tutti_function(void *total, const void *next, int64_t count, void *
 
 struct tutti_interface {
   int version;
-  const char *(*status_text)(tutti_status status);
+  const char *(*status_text)(tutti_status code);
   const char *(*last_message)(void);
   tutti_status (*comm_of)(struct SEXPREC *object, tutti_comm **comm);
   int (*rank)(const tutti_comm *comm);
@@ -93,8 +93,8 @@ static inline const struct tutti_interface *tutti(void) {
   return found;
 }
 
-static inline const char *tutti_status_text(tutti_status status) {
-  return tutti()->status_text(status);
+static inline const char *tutti_status_text(tutti_status code) {
+  return tutti()->status_text(code);
 }
 
 /* The full message of the last failure, as the R functions would word it. */

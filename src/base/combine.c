@@ -34,14 +34,14 @@
                (!EITHER_IS(na)) & ((((x ^ result) & (y ^ result)) < 0) | (result == (na))))        \
   RULE(min_##suffix, type, x < y ? x : y)                                                          \
   RULE(max_##suffix, type, EITHER_IS(na) ? (na) : (x > y ? x : y))                                 \
-  RULE(min_present_##suffix, type, (x == (na)) | ((y < x) & (y != (na))) ? y : x)                  \
+  RULE(min_present_##suffix, type, ((x == (na)) | ((y < x) & (y != (na)))) ? y : x)                \
   RULE(max_present_##suffix, type, x > y ? x : y)
 
 INTEGER_RULES(i32, int32_t, uint32_t, NA_I32)
 INTEGER_RULES(i64, int64_t, uint64_t, NA_I64)
 
 RULE(add_counts, int64_t, x + y)
-RULE(all_i32, int32_t, (x == 0) | (y == 0) ? 0 : (EITHER_IS(NA_I32) ? NA_I32 : 1))
+RULE(all_i32, int32_t, ((x == 0) | (y == 0)) ? 0 : (EITHER_IS(NA_I32) ? NA_I32 : 1))
 RULE(any_i32, int32_t, ((x | y) & INT32_MAX) != 0 ? 1 : (x | y))
 RULE(and_i32, int32_t, EITHER_IS(NA_I32) ? NA_I32 : (x &y))
 RULE(or_i32, int32_t, EITHER_IS(NA_I32) ? NA_I32 : (x | y))

@@ -42,6 +42,7 @@ static uint32_t double_to_float(double x) {
     ((to_type *)out)[i] = (expression);                                                            \
   }
 
+/* NOLINTBEGIN(bugprone-branch-clone): the check does not look inside vectorised loops. */
 static void to_double(void *out, const void *in, value_type from, int64_t count) {
   switch (from) {
   case TYPE_COMPLEX:
@@ -78,6 +79,8 @@ static void from_double(void *out, value_type to, const void *in, int64_t count)
     }
   }
 }
+
+/* NOLINTEND(bugprone-branch-clone) */
 
 void type_convert(void *out, value_type to, const void *in, value_type from, int64_t count) {
   if (type_reads_as(from, to)) {

@@ -175,6 +175,9 @@ SEXP r_join_locally(SEXP column_lists, SEXP by_rows) {
   const R_xlen_t width = XLENGTH(VECTOR_ELT(column_lists, 0));
   struct piece *pieces = (struct piece *)R_alloc((size_t)count, sizeof *pieces);
   struct column *columns = (struct column *)R_alloc((size_t)(count * width + 1), sizeof *columns);
+  if (columns == NULL) {
+    return R_NilValue;
+  }
   const struct joining joining = {columns, width, true};
   for (R_xlen_t i = 0; i < count; i++) {
     SEXP list = VECTOR_ELT(column_lists, i);

@@ -82,7 +82,7 @@ static void pack_strings(struct packer *packer, SEXP x, struct placement placeme
 
 static void pack_bytes(struct packer *packer, SEXP x, struct placement placement) {
   const struct span span = placement_span(placement, DATAPTR_RO(x), element_bytes(TYPEOF(x)));
-  const int64_t room = packer->head_limit - packer->head.bytes - 2 * LONGEST_NUMBER;
+  const int64_t room = packer->head_limit - packer->head.bytes - INT64_C(2) * LONGEST_NUMBER;
   const bool is_bulk = !packer->no_bulk && span.bytes > max64(room, ALWAYS_IN_HEAD);
   uint8_t *out = extend_head(packer, 1 + (is_bulk ? 0 : span.bytes));
   *out = is_bulk;

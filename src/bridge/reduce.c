@@ -141,13 +141,13 @@ static SEXP reduce_in_r(struct reducing *reducing) {
   static const char *const deliveries[] = {"all", "root", "scattered", "prefix", "prefix"};
   struct call *call = &reducing->call;
   SEXP options = call_keep(call, call_options(call));
-  SEXP delivery = call_keep(call, Rf_mkString(deliveries[reducing->leaves.delivery]));
-  return CALL_R("reduce_unusual", reducing->x, options, delivery, call->handle);
+  SEXP mode = call_keep(call, Rf_mkString(deliveries[reducing->leaves.delivery]));
+  return CALL_R("reduce_unusual", reducing->x, options, mode, call->handle);
 }
 
-static void begin(struct reducing *reducing, const char *name, delivery delivery, SEXP op,
-                  SEXP na_rm, SEXP exact, SEXP handle) {
-  reducing->leaves = (struct leaves){&reducing->call, .delivery = delivery};
+static void begin(struct reducing *reducing, const char *name, delivery mode, SEXP op, SEXP na_rm,
+                  SEXP exact, SEXP handle) {
+  reducing->leaves = (struct leaves){&reducing->call, .delivery = mode};
   reducing->op = op;
   reducing->na_rm = na_rm;
   reducing->exact = exact;
@@ -246,10 +246,8 @@ static SEXP reduce_conformed(struct reducing *reducing, SEXP conformed) {
 SEXP r_reduce_conformed(SEXP conformed, SEXP op, SEXP na_rm, SEXP exact, SEXP root, SEXP exclusive,
                         SEXP handle) {
   struct reducing reducing;
-  const delivery delivery = root != R_NilValue        ? TO_ROOT
-                            : exclusive != R_NilValue ? PREFIX
-                                                      : TO_ALL;
-  begin(&reducing, "allreduce", delivery, op, na_rm, exact, handle);
+  const delivery mode = root != R_NilValue ? TO_ROOT : exclusive != R_NilValue ? PREFIX : TO_ALL;
+  begin(&reducing, "allreduce", mode, op, na_rm, exact, handle);
   reducing.where = root != R_NilValue ? root : exclusive;
   return reduce_conformed(&reducing, conformed);
 }

@@ -4,6 +4,7 @@
 
 #include <R_ext/Altrep.h>
 
+#include "base/numbers.h"
 #include "bridge/call.h"
 #include "bridge/entry.h"
 #include "core/replica.h"
@@ -12,7 +13,7 @@ static R_altrep_class_t classes[RAWSXP + 1];
 
 static const struct region *view_of(SEXP x) { return R_ExternalPtrAddr(R_altrep_data1(x)); }
 
-static R_xlen_t length_of(SEXP x) { return view_of(x)->bytes / element_bytes(TYPEOF(x)); }
+static R_xlen_t length_of(SEXP x) { return view_of(x)->bytes / max64(element_bytes(TYPEOF(x)), 1); }
 
 static const void *data_or_null(SEXP x) { return view_of(x)->start; }
 

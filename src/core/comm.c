@@ -56,7 +56,8 @@ static status find_members(struct comm *comm) {
 static status prepare_rounds(struct comm *comm) {
   const struct topology *topology = &comm->topology;
   /* A board stays near 1 MiB, and a digest within one TCP message. */
-  comm->capacity = round_down(clamp64(512 * KIB / topology->widest, KIB, 62 * KIB), CACHE_LINE);
+  comm->capacity =
+      round_down(clamp64(512 * KIB / max64(topology->widest, 1), KIB, 62 * KIB), CACHE_LINE);
   const int64_t digest_bytes = CACHE_LINE + comm->capacity;
   comm->digests =
       aligned_alloc(CACHE_LINE, (size_t)(2 * digest_bytes + exchange_buffer_bytes(comm->capacity)));

@@ -128,14 +128,15 @@ static status move_heads(const struct share *share) {
 status share_heads(struct share *share, struct intent intent) {
   struct comm *comm = share->comm;
   struct digest *own = round_open(comm, intent);
+  const bool has_parts = share->from == EVERYONE || share->from == comm->rank;
   const struct part *parts = share_own_parts(share);
-  for (int64_t i = 0; parts != NULL && share->head_limit >= 0 && i < share->fan; i++) {
+  for (int64_t i = 0; has_parts && share->head_limit >= 0 && i < share->fan; i++) {
     const int64_t carried = parts[i].head_bytes <= share->head_limit ? parts[i].head_bytes : 0;
     const struct record record = {(int32_t)(parts + i - share->parts), (int32_t)carried,
                                   parts[i].head_bytes, parts[i].bulk_bytes};
     digest_add_record(own, record, parts[i].head);
   }
-  for (int64_t i = 0; meter.on && parts != NULL && i < share->fan; i++) {
+  for (int64_t i = 0; meter.on && has_parts && i < share->fan; i++) {
     meter.bytes += parts[i].head_bytes + parts[i].bulk_bytes;
   }
   TRY(round_run(comm, NULL));

@@ -30,7 +30,7 @@ test_that("a newer format is refused, and left alone", {
   expect_true(file.exists(manifest))
 })
 
-test_that("a full disk, or a folder that one rank cannot write, fails all ranks and loses nothing", {
+test_that("a full disk or a read-only folder on one rank fails all ranks and loses nothing", {
   folder <- tempfile()
   dir.create(folder)
   failures <- job(3, launcher = on_hosts(c(0, 0, 1)), {

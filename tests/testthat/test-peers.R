@@ -1,4 +1,4 @@
-# One script with tutti and another MPI package. Each is attached by name, as neither is a dependency.
+# One script with tutti and another MPI package.
 
 peers <- list(
   pbdMPI = list(

@@ -197,9 +197,9 @@ test_that("Ctrl-C in a terminal returns the prompt, and says what became of the 
   type("team_eval(team, allreduce(kept))[[1]]")
   expect_true(shows("\\[1\\] 42"))
   type(
-    "team_eval(team, if (comm_rank() == 1) suspendInterrupts({ message('deaf'); system('sleep 3') }))"
+    "team_eval(team, if (is_root()) suspendInterrupts(c(message('deaf'), system('sleep 3'))))"
   )
-  expect_true(shows("\\[1\\] deaf"))
+  expect_true(shows("\\[0\\] deaf"))
   console$write_input("\003")
   expect_true(shows("did not stop, so the team is not back in step.*> $", 2))
   type("team_eval(team, allreduce(kept) + 1)[[1]]")

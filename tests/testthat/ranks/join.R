@@ -38,7 +38,7 @@ case("matrices and arrays, by rows and by columns", {
   }
   whole <- array(seq_len(6 * (size + 2)), c(size + 2, 2, 3), list(NULL, b = c("x", "y"), NULL))
   same(allgather(whole[local_indices(size + 2), , , drop = FALSE]), whole)
-  same(allgather(aperm(whole)[,, local_indices(size + 2), drop = FALSE], "columns"), aperm(whole))
+  same(allgather(aperm(whole[local_indices(size + 2), 1:2, 1:3, drop = FALSE]), "columns"), aperm(whole))
   vectors <- for_ranks(function(rank) c(a = rank, b = 1))
   joins_as(vectors, do.call(cbind, vectors), "columns")
 })
