@@ -203,8 +203,12 @@ remove_abandoned_drafts <- function(dir) {
   pattern <- "^tutti-draft-(.+)-([0-9]+)-[0-9a-f]+$"
   for (draft in list.files(dir, pattern, full.names = TRUE)) {
     is_here <- sub(pattern, "\\1", basename(draft)) == Sys.info()[["nodename"]]
-    is_dead <- is_here && !tools::pskill(as.integer(sub(pattern, "\\2", basename(draft))), 0L)
+    is_dead <- is_here && !dir.exists(file.path("/proc", sub(pattern, "\\2", basename(draft))))
     idle <- difftime(Sys.time(), max(file.mtime(c(draft, own_files(draft)))), units = "days")
-    if (is_dead || isTRUE(idle > 1)) remove_own_files(draft)
+    # Renamed first, so that a writer that does live fails rather than commits what is left.
+    doomed <- draft_path(dir)
+    if ((is_dead || isTRUE(idle > 1)) && suppressWarnings(file.rename(draft, doomed))) {
+      remove_own_files(doomed)
+    }
   }
 }

@@ -142,15 +142,22 @@ global_factor <- function(x, comm = comm_world()) {
     check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
     unique(unname(if (is.array(x)) c(x) else x))
   })
-  pooled <- factor(allgather(distinct, comm = comm))
+  pooled <- factor_of(allgather(distinct, comm = comm))
   pooled <- list(levels = bcast(levels(pooled), comm = comm), class = class(pooled), all = pooled)
   # The labels are the pooled values': a number's text can depend on its type and its company.
   first <- prefix_reduce(length(distinct), exclusive = TRUE, comm = comm)
   codes <- match(as.character(pooled$all[first + seq_along(distinct)]), pooled$levels)
   structure(
-    codes[match(x, distinct)],
+    codes[match(matchable(x), matchable(distinct))],
     names = names(x),
     levels = pooled$levels,
     class = pooled$class
   )
+}
+
+# Base R would compare the bits of an integer64 as those of a double.
+matchable <- function(x) if (inherits(x, "integer64")) as.character(x) else x
+
+factor_of <- function(x) {
+  if (inherits(x, "integer64")) factor(matchable(x), matchable(sort(unique(x)))) else factor(x)
 }

@@ -73,10 +73,11 @@ common_outline <- function(outlines, combine, ranks = seq_along(outlines) - 1L, 
       "To keep a single row or column a matrix, subset with `drop = FALSE`."
     }
   )
+  filled <- decides | !unlist(field_of(outlines, "is_empty"))
   if (!is.null(common$columns)) {
+    agree_on(families, "the class", filled)
     return(common_frame(outlines[decides], ranks[decides], where))
   }
-  filled <- decides | !unlist(field_of(outlines, "is_empty"))
   agree_on(field_of(outlines, "cross"), paste("the number of", cross_noun(combine)), filled)
   if (common$is_whole) {
     agree_on(field_of(outlines, "signature"), "the layout")
@@ -103,7 +104,7 @@ deciding_pieces <- function(outlines) {
   }
   shaped <- lengths(field_of(outlines, "cross")) > 0L
   if (any(!empty)) {
-    fits <- !blank & !raw & shaped == shaped[!empty][[1L]] & !shaped
+    fits <- !blank & !raw & !any(shaped)
     return(if (any(fits)) seq_along(empty) == which.max(fits) else !empty)
   }
   richness <- lengths(field_of(outlines, "columns")) + lengths(field_of(outlines, "class")) + shaped
@@ -206,6 +207,9 @@ cast_values <- function(x, common) {
   }
   if (inherits(x, "difftime")) {
     units(x) <- common$kept[["units"]]
+  }
+  if ("float32_bits" %in% common$class && is.logical(x)) {
+    return(rep(float::NA_float_@Data, length(x)))
   }
   if ("integer64" %in% common$class && is.logical(x)) {
     # The smallest 64-bit integer is its NA, and has the bits of a negative zero.

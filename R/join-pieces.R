@@ -11,6 +11,7 @@ stored_classes <- list(
   c("POSIXct", "POSIXt"),
   "difftime",
   "integer64",
+  "float32_bits",
   "AsIs"
 )
 
@@ -38,6 +39,9 @@ is_stored <- function(x) {
 normal_piece <- function(x, combine) {
   if (is.null(x) || is.data.frame(x)) {
     return(x)
+  }
+  if (inherits(x, "float32") && combine == "rows") {
+    x <- unwrap_operand(x)
   }
   if (inherits(x, "table") || (inherits(x, "ts") && combine == "rows")) {
     x <- unclass(x)
@@ -126,7 +130,7 @@ assemble_pieces <- function(form, columns, combine) {
   switch(
     form$kind,
     nothing = NULL,
-    column = columns[[1L]],
+    column = rewrap(columns[[1L]]),
     whole = join_whole(columns[[1L]], combine),
     frame = assemble_frame(form, columns)
   )

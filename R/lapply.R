@@ -136,8 +136,9 @@ clock <- function() unclass(Sys.time())
 
 # `draw()` gives this rank's next position among `total`, or NA. `cancel()` ends every rank's draws.
 task_dealer <- function(total, comm) {
-  is_near <- .Call(C_tickets_open, comm)
   size <- comm_size(comm)
+  # A lone rank needs no counter, and a loop inside one of its tasks would reset it.
+  is_near <- if (size > 1L) .Call(C_tickets_open, comm) else NA
   position <- if (is.na(is_near)) comm_rank(comm) + 1 - size else 0
   batch <- list(end = 0, size = 1, started = -Inf)
   draw_batch <- function() {

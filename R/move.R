@@ -93,6 +93,9 @@ cut_pieces <- function(x, split, comm) {
     )
     return(as.list(x))
   }
+  if (inherits(x, "float32")) {
+    return(lapply(cut_pieces(x@Data, split, comm), float::float32))
+  }
   dimensions <- length(dim(x))
   check(
     dimensions > 1L || is.atomic(x) || is.list(x),

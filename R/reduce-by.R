@@ -9,7 +9,7 @@
 #' is a vector or table with all ranks' categories; numeric ones come in numeric order. A category
 #' that a rank's table lacks counts as 0 there.
 #'
-#' @param x A vector; or a list, data frame or matrix of columns.
+#' @param x A vector; or a list, data frame or matrix of columns. `float32` is reduced as double.
 #' @param by A vector of keys, or a list or data frame of those, with a key for each row of `x`.
 #' @param op A built-in op of [allreduce()], or an associative function of two values.
 #' @inheritParams allreduce
@@ -62,7 +62,7 @@ as_columns <- function(x, lone_name, prefix) {
 }
 
 as_column <- function(x) {
-  x <- unwrap_operand(x)
+  x <- if (inherits(x, "float32")) float::dbl(x) else unwrap_operand(x)
   if (inherits(x, c("table", "ts", "AsIs"))) {
     x <- unclass(x)
   }
@@ -159,9 +159,6 @@ start_groups <- function(x, groups, op, na.rm, rank) {
     class(x)[[1L]],
     " cannot be reduced."
   )
-  if (inherits(x, "float32_bits")) {
-    x <- float::dbl(float::float32(unclass(x)))
-  }
   if (is.object(x) && (op == "mean" || !inherits(x, "integer64"))) {
     x <- as.double(x)
   }
@@ -182,9 +179,6 @@ finish_groups <- function(partial, extra, model, groups, op, na.rm) {
   } else if (startsWith(op, "rank")) {
     extra[!(partial == result[groups$of_row]) %in% TRUE] <- NA
     result <- reduce_groups(extra, groups, "min", TRUE)
-  }
-  if (inherits(model, "float32")) {
-    return(result)
   }
   fits <- is.integer(model) && !any(abs(result) > .Machine$integer.max, na.rm = TRUE)
   like(if (fits) as.integer(result) else result, model)

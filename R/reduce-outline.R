@@ -11,6 +11,8 @@ unwrap_operand <- function(x) {
   }
 }
 
+rewrap <- function(x) if (inherits(x, "float32_bits")) float::float32(unclass(x)) else x
+
 # All that other ranks need to know of an operand, without its values.
 outline_operand <- function(x, options) {
   if (is.null(x)) {
@@ -66,7 +68,11 @@ common_operand <- function(outlines, ranks = seq_along(outlines) - 1L, path = "x
   }
   agree_on(attribute("dim"), "dim", dim_hint)
   agree_on(field_of(outlines, "length"), "length")
-  agree_on(attribute("dimnames"), "dimnames", dim_hint)
+  agree_on(
+    lapply(attribute("dimnames"), function(names) if (any(lengths(names) > 0L)) names),
+    "dimnames",
+    dim_hint
+  )
   for (name in c("units", "tsp")) {
     agree_on(attribute(name), name)
   }
@@ -161,7 +167,7 @@ rebuild_operand <- function(common, results) {
 dress <- function(x, outline) {
   kept <- outline$attributes
   attributes(x) <- if (outline$keeps_class) kept else kept[names(kept) %in% shape_attributes]
-  if (inherits(x, "float32_bits")) float::float32(unclass(x)) else renew_table(x)
+  renew_table(rewrap(x))
 }
 
 shape_attributes <- c("names", "dim", "dimnames")

@@ -38,15 +38,16 @@
 #' @param exact A logical: whether to round sums and means only once, so that no layout or order of
 #'   ranks changes a bit. Each double then travels as 512 bytes.
 #' @param root A rank.
-#' @param exclusive A logical: whether to leave this rank out. Rank 0 then gets the op's identity,
-#'   or `NULL` for a function.
+#' @param exclusive A logical: whether to leave this rank out. Rank 0 then gets the op's identity
+#'   (for the extremes of integers, the highest or lowest integer), or `NULL` for a function.
 #' @param ... Must be empty, so that the arguments after it are named.
 #' @inheritParams comm_world
 #' @return
 #' * `allreduce()`: the reduction, on every rank.
 #' * `reduce_to()`: the reduction on `root`, and `NULL` elsewhere.
 #' * `allreduce_in_place()`: acts as `x <- allreduce(x, op)`, and returns `x` invisibly. It
-#'   allocates only if the vector `x` is shared or its type changes.
+#'   allocates only for a vector that is shared or whose type changes. If the call is cut short
+#'   by a time-out, an interrupt or a lack of memory, `x` may be partly reduced.
 #' * `reduce_scatter()`: elements `local_indices(length(x))` of the reduction.
 #' * `prefix_reduce()`: the reduction over the ranks up to this one.
 #' @examples

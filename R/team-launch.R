@@ -11,7 +11,7 @@
 #' Rank 0 connects to the console over TCP, and each proves a secret to the other before anything is
 #' unserialized. The secret travels in the launcher's environment. The connection is not encrypted.
 #'
-#' Teams need Linux and the processx package.
+#' Teams need the processx package.
 #'
 #' @param n A whole number of ranks. Without `hosts` or a scheduler's allocation, it may exceed the
 #'   cores.

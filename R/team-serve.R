@@ -38,6 +38,7 @@ serve_team <- function() {
       command <- value <- NULL
     }
   )
+  finalize()
 }
 
 serve_eval <- function(command) {

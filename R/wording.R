@@ -33,7 +33,7 @@ format_value <- function(x, from = 1L) {
   text <- if (is.character(x) && !inherits(x, "noquote")) {
     encodeString(shown, quote = "\"")
   } else {
-    format(unclass(shown), scientific = FALSE, trim = TRUE)
+    format(unclass(shown), scientific = FALSE, trim = TRUE, justify = "none")
   }
   paste(c(if (from > 1L) "...", abridge(text, 6L)), collapse = ", ")
 }

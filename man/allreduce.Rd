@@ -64,15 +64,16 @@ ranks changes a bit. Each double then travels as 512 bytes.}
 
 \item{...}{Must be empty, so that the arguments after it are named.}
 
-\item{exclusive}{A logical: whether to leave this rank out. Rank 0 then gets the op's identity,
-or \code{NULL} for a function.}
+\item{exclusive}{A logical: whether to leave this rank out. Rank 0 then gets the op's identity
+(for the extremes of integers, the highest or lowest integer), or \code{NULL} for a function.}
 }
 \value{
 \itemize{
 \item \code{allreduce()}: the reduction, on every rank.
 \item \code{reduce_to()}: the reduction on \code{root}, and \code{NULL} elsewhere.
 \item \code{allreduce_in_place()}: acts as \code{x <- allreduce(x, op)}, and returns \code{x} invisibly. It
-allocates only if the vector \code{x} is shared or its type changes.
+allocates only for a vector that is shared or whose type changes. If the call is cut short
+by a time-out, an interrupt or a lack of memory, \code{x} may be partly reduced.
 \item \code{reduce_scatter()}: elements \code{local_indices(length(x))} of the reduction.
 \item \code{prefix_reduce()}: the reduction over the ranks up to this one.
 }

@@ -7,7 +7,7 @@
 allreduce_by(x, by, op = "sum", na.rm = FALSE, comm = comm_world())
 }
 \arguments{
-\item{x}{A vector; or a list, data frame or matrix of columns.}
+\item{x}{A vector; or a list, data frame or matrix of columns. \code{float32} is reduced as double.}
 
 \item{by}{A vector of keys, or a list or data frame of those, with a key for each row of \code{x}.}
 

@@ -53,7 +53,7 @@ A team is also a cluster for the parallel package, and so for doParallel. It end
 Rank 0 connects to the console over TCP, and each proves a secret to the other before anything is
 unserialized. The secret travels in the launcher's environment. The connection is not encrypted.
 
-Teams need Linux and the processx package.
+Teams need the processx package.
 }
 \examples{
 # Open MPI refuses to run as root unless it is told to.

@@ -61,7 +61,7 @@ static void plan_reduction(struct call *call, struct request *request, SEXP held
     call->intent.flags = DIGEST_SHAPES_DIFFER;
     return;
   }
-  leaves_allocate(&leaves, NULL);
+  leaves_allocate(&leaves);
   SET_VECTOR_ELT(held, HELD_RESULTS, leaves.results);
   request->plan = leaves.plan;
   request->plan.runs = checked(request_copy(request, leaves.runs.data, leaves.runs.bytes));

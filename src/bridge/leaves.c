@@ -4,8 +4,12 @@
 
 #include "base/numbers.h"
 
-static value_type type_of_leaf(const struct leaves *leaves, int64_t leaf) {
-  return (value_type)leaves->types.data[leaf];
+static struct leaf *facts_of(const struct leaves *leaves, int64_t leaf) {
+  return (struct leaf *)leaves->facts.data + leaf;
+}
+
+static int64_t leaf_count(const struct leaves *leaves) {
+  return leaves->facts.bytes / (int64_t)sizeof(struct leaf);
 }
 
 static void set_source(struct run *run, SEXP value, value_type type) {
@@ -18,7 +22,7 @@ static void set_source(struct run *run, SEXP value, value_type type) {
 
 void leaves_set_sources(const struct leaves *leaves, SEXP values) {
   for (int64_t i = 0; i < leaves->plan.run_count; i++) {
-    set_source(&leaves->plan.runs[i], VECTOR_ELT(values, i), type_of_leaf(leaves, i));
+    set_source(&leaves->plan.runs[i], VECTOR_ELT(values, i), facts_of(leaves, i)->type);
   }
 }
 
@@ -39,7 +43,8 @@ void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t leng
     run.keep_to = 0;
   }
   *(struct run *)growing_extend(leaves->call, &leaves->runs, sizeof run) = run;
-  *(uint8_t *)growing_extend(leaves->call, &leaves->types, 1) = (uint8_t)type;
+  *(struct leaf *)growing_extend(leaves->call, &leaves->facts, sizeof(struct leaf)) =
+      (struct leaf){type, NULL};
 }
 
 static int32_t contributors_of(const struct leaves *leaves) {
@@ -47,7 +52,12 @@ static int32_t contributors_of(const struct leaves *leaves) {
   return leaves->delivery < PREFIX ? comm->size : comm->rank + (leaves->delivery == PREFIX);
 }
 
-static void collect(struct leaves *leaves, SEXP x, int32_t depth) {
+/* Whether no other variable can see `x`, given that none can see what holds it. */
+static bool is_private(SEXP x, bool holder_is_private) {
+  return holder_is_private && !MAYBE_SHARED(x) && !ALTREP(x);
+}
+
+static void collect(struct leaves *leaves, SEXP x, int32_t depth, bool in_place) {
   struct intent *intent = &leaves->call->intent;
   check_depth(depth, MOST_REDUCED_DEPTH);
   if (x == R_NilValue) {
@@ -62,13 +72,17 @@ static void collect(struct leaves *leaves, SEXP x, int32_t depth) {
   intent->shape = operand_hash(intent->shape, x);
   if (operand.kind == OPERAND_VECTOR) {
     leaves_add(leaves, x, operand.type, XLENGTH(x), contributors_of(leaves));
+    if (is_private(x, in_place) && operand.keeps_class &&
+        result_type(leaves->reduction.op, operand.type) == operand.type) {
+      facts_of(leaves, leaf_count(leaves) - 1)->reused = x;
+    }
   }
   for (R_xlen_t i = 0; operand.kind == OPERAND_LIST && i < XLENGTH(x); i++) {
-    collect(leaves, VECTOR_ELT(x, i), depth + 1);
+    collect(leaves, VECTOR_ELT(x, i), depth + 1, is_private(x, in_place));
   }
 }
 
-void leaves_collect(struct leaves *leaves, SEXP x) { collect(leaves, x, 0); }
+void leaves_collect(struct leaves *leaves, SEXP x) { collect(leaves, x, 0, leaves->in_place); }
 
 static SEXP result_of(const struct leaves *leaves, int64_t leaf) {
   return leaves->plan.run_count == 1 ? leaves->results : VECTOR_ELT(leaves->results, leaf);
@@ -83,9 +97,9 @@ static void set_result(struct leaves *leaves, int64_t leaf, SEXP result) {
   leaves->plan.runs[leaf].result = writable_bytes(result);
 }
 
-void leaves_allocate(struct leaves *leaves, SEXP reused) {
+void leaves_allocate(struct leaves *leaves) {
   struct plan *plan = &leaves->plan;
-  *plan = (struct plan){(struct run *)leaves->runs.data, leaves->types.bytes,
+  *plan = (struct plan){(struct run *)leaves->runs.data, leaf_count(leaves),
                         leaves->call->comm->rank, .na_rm = leaves->reduction.na_rm};
   plan_lay_out(plan);
   if (plan->run_count != 1) {
@@ -93,6 +107,7 @@ void leaves_allocate(struct leaves *leaves, SEXP reused) {
   }
   for (int64_t i = 0; i < plan->run_count; i++) {
     const struct run *run = &plan->runs[i];
+    SEXP reused = facts_of(leaves, i)->reused;
     set_result(leaves, i,
                reused != NULL
                    ? reused
@@ -101,7 +116,7 @@ void leaves_allocate(struct leaves *leaves, SEXP reused) {
 }
 
 static bool sums_integers(const struct leaves *leaves, int64_t leaf) {
-  return leaves->reduction.op == OP_SUM && type_of_leaf(leaves, leaf) <= TYPE_INTEGER;
+  return leaves->reduction.op == OP_SUM && facts_of(leaves, leaf)->type <= TYPE_INTEGER;
 }
 
 void leaves_widen(struct leaves *leaves, int64_t finished) {
@@ -117,7 +132,7 @@ void leaves_widen(struct leaves *leaves, int64_t finished) {
       run->result_type = TYPE_DOUBLE;
       set_result(leaves, i, wider);
     }
-    run->kernel = kernel_for(leaves->reduction, type_of_leaf(leaves, i));
+    run->kernel = kernel_for(leaves->reduction, facts_of(leaves, i)->type);
     run_skip(run, done);
   }
   plan_lay_out(plan);
@@ -146,7 +161,7 @@ void leaves_narrow(struct leaves *leaves, int64_t leaf) {
   }
 }
 
-static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next) {
+static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next, bool in_place) {
   if (x == R_NilValue) {
     return x;
   }
@@ -164,18 +179,20 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next) {
     UNPROTECT(1);
     return result;
   }
-  SEXP list = PROTECT(Rf_allocVector(VECSXP, XLENGTH(x)));
+  SEXP list = PROTECT(is_private(x, in_place) ? x : Rf_allocVector(VECSXP, XLENGTH(x)));
   for (R_xlen_t i = 0; i < XLENGTH(x); i++) {
-    SET_VECTOR_ELT(list, i, rebuild(leaves, VECTOR_ELT(x, i), next));
+    SET_VECTOR_ELT(list, i, rebuild(leaves, VECTOR_ELT(x, i), next, list == x));
   }
-  copy_result_attributes(list, x, true);
+  if (list != x) {
+    copy_result_attributes(list, x, true);
+  }
   UNPROTECT(1);
   return list;
 }
 
 SEXP leaves_rebuild(const struct leaves *leaves, SEXP x) {
   R_xlen_t next = 0;
-  return rebuild(leaves, x, &next);
+  return rebuild(leaves, x, &next, leaves->in_place);
 }
 
 SEXP leaves_as_list(const struct leaves *leaves) {

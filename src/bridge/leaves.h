@@ -8,12 +8,18 @@
 /* Which ranks get which elements. */
 typedef enum { TO_ALL, TO_ROOT, SCATTERED, PREFIX, EXCLUSIVE_PREFIX } delivery;
 
+struct leaf {
+  value_type type; /* that the ranks agree on */
+  SEXP reused;     /* the source, where that can take the result; or NULL, in C's sense */
+};
+
 struct leaves {
   struct call *call;
   struct reduction reduction;
   delivery delivery;
   int32_t root;
-  struct growing runs, types; /* each leaf's run, and the type that the ranks agree on */
+  bool in_place;              /* nothing but one variable refers to the operand */
+  struct growing runs, facts; /* a run and a struct leaf for each leaf */
   struct plan plan;
   SEXP results;    /* a list of them, or the only one */
   bool is_unusual; /* R has to look at the operand */
@@ -26,8 +32,8 @@ void leaves_collect(struct leaves *leaves, SEXP x);
 void leaves_add(struct leaves *leaves, SEXP value, value_type type, int64_t length,
                 int32_t contributors);
 
-/* Makes the plan. `reused`, unless NULL in C's sense, serves as the only leaf's result. */
-void leaves_allocate(struct leaves *leaves, SEXP reused);
+/* Makes the plan, and the results that are not written over their sources. */
+void leaves_allocate(struct leaves *leaves);
 
 /* Points the plan at another list of values for the same leaves. */
 void leaves_set_sources(const struct leaves *leaves, SEXP values);

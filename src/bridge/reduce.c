@@ -95,15 +95,6 @@ static void read_options(struct reducing *reducing) {
   }
 }
 
-static bool may_overwrite(const struct reducing *reducing) {
-  const struct run *run = (const struct run *)reducing->leaves.runs.data;
-  SEXP x = reducing->x;
-  return reducing->variable != NULL && TYPEOF(reducing->variable) == SYMSXP &&
-         element_bytes(TYPEOF(x)) > 0 && run->result_type == run->source_type && !ALTREP(x) &&
-         !MAYBE_SHARED(x) && binds_value(reducing->variable, reducing->env) &&
-         (!Rf_isObject(x) || operand_of(NULL, x, reducing->leaves.reduction.op).keeps_class);
-}
-
 static void check_assignable(struct call *call, SEXP variable, SEXP env) {
   while (TYPEOF(variable) == LANGSXP && CAR(variable) != R_NilValue &&
          CDR(variable) != R_NilValue) {
@@ -123,6 +114,8 @@ static SEXP prepare(void *data) {
   read_options(reducing);
   if (reducing->variable != NULL) {
     check_assignable(leaves->call, reducing->variable, reducing->env);
+    leaves->in_place =
+        TYPEOF(reducing->variable) == SYMSXP && binds_value(reducing->variable, reducing->env);
   }
   leaves->is_unusual = leaves->reduction.op == OP_CUSTOM;
   if (!leaves->is_unusual) {
@@ -132,7 +125,7 @@ static SEXP prepare(void *data) {
   leaves->is_unusual |=
       leaves->delivery == SCATTERED && (ANY_ATTRIB(reducing->x) || TYPEOF(reducing->x) == VECSXP);
   if (!leaves->is_unusual) {
-    leaves_allocate(leaves, may_overwrite(reducing) ? reducing->x : NULL);
+    leaves_allocate(leaves);
   }
   return R_NilValue;
 }
@@ -230,7 +223,7 @@ static SEXP prepare_conformed(void *data) {
                (int64_t)REAL_ELT(VECTOR_ELT(reducing->x, 2), i),
                INTEGER_ELT(VECTOR_ELT(reducing->x, 3), i));
   }
-  leaves_allocate(&reducing->leaves, NULL);
+  leaves_allocate(&reducing->leaves);
   return R_NilValue;
 }
 

@@ -185,6 +185,11 @@ static void at_exit(int exit_status, void *unused) {
   if (is_fork) {
     return;
   }
+  /* A team's rank that ends unasked would leave the console waiting for its answer. */
+  if (job_is_team() && state == RUNNING) {
+    leave_team();
+    exit_status = exit_status == 0 ? 1 : exit_status;
+  }
   if (exit_status == 0) {
     if (job_finish() != STATUS_OK) {
       abort_if_poisoned();

@@ -113,6 +113,11 @@ test_that("stopping is clean, and harmless twice", {
 
 test_that("a dead rank quotes the launcher", {
   expect_error(
+    spmd_eval(2, if (!is_root()) quit()),
+    "rank has died.*rank 1",
+    class = "tutti_rank_error"
+  )
+  expect_error(
     spmd_eval(2, if (is_root()) barrier() else tools::pskill(Sys.getpid(), 9)),
     "rank has died.*launcher said.*[Ss]ignal 9"
   )

@@ -38,7 +38,10 @@ case("matrices and arrays, by rows and by columns", {
   }
   whole <- array(seq_len(6 * (size + 2)), c(size + 2, 2, 3), list(NULL, b = c("x", "y"), NULL))
   same(allgather(whole[local_indices(size + 2), , , drop = FALSE]), whole)
-  same(allgather(aperm(whole[local_indices(size + 2), 1:2, 1:3, drop = FALSE]), "columns"), aperm(whole))
+  same(
+    allgather(aperm(whole[local_indices(size + 2), 1:2, 1:3, drop = FALSE]), "columns"),
+    aperm(whole)
+  )
   vectors <- for_ranks(function(rank) c(a = rank, b = 1))
   joins_as(vectors, do.call(cbind, vectors), "columns")
 })
@@ -180,6 +183,7 @@ case("conflicts are named", least_ranks = 2, {
   odd <- function(usual, other) if (me == last) other else usual
   mismatch <- function(x, pattern, ...) fails(gather_to(x, ...), "tutti_mismatch", pattern)
   mismatch(odd(1, "a"), "class of `x`.*numeric vector.*character vector")
+  mismatch(odd(data.frame(a = 1), NA), "class of `x`")
   mismatch(odd(factor("a"), "a"), "class of `x`")
   mismatch(odd(diag(2), diag(3)), "number of columns")
   mismatch(odd(diag(2), 1:2), "drop = FALSE")

@@ -77,6 +77,9 @@ case("64-bit integers", needs = "bit64", {
   same(is.na(allreduce(int64(if (me == last) NA else 1))), TRUE)
   same(as.character(allreduce(int64(if (me == last) NA else 1), na.rm = TRUE)), as.character(last))
   same(allreduce(int64(me), mean), mean(ranks))
+  same(global_factor(int64(c(-5, -10, me))), factor(c(-5, -10, me), c(-10, -5, ranks)))
+  same(as.character(global_sum(int64(c(-5, 1)))), as.character(-4 * size))
+  same(as.character(allreduce_by(1:2, int64(c(-5, -10)))$key), c("-10", "-5"))
   if (size >= 3) {
     same(as.character(allreduce(c(big, big, -big, rep(int64(0), size))[me + 1])), as.character(big))
     warned <- tryCatch(allreduce(big), warning = conditionMessage)
@@ -88,6 +91,12 @@ case("32-bit floats", needs = "float", {
   x <- matrix(c(1.5, NA, 3, me), 2)
   total <- allreduce(float::fl(x))
   same(float::is.float(total), TRUE)
+  same(
+    float::dbl(allgather(if (me == last) float::fl(c(0.5, 2)) else NA)),
+    c(rep(NA, last), 0.5, 2)
+  )
+  same(float::dbl(allgather(scatter_from(float::fl(volcano + 0)))), volcano + 0)
+  same(allreduce_by(float::fl(c(0.5, 1)), c(1, 1))$value, 1.5 * size)
   same(float::dbl(total), matrix(c(1.5 * size, NA, 3 * size, sum(ranks)), 2))
   same(float::dbl(allreduce(float::fl(c(NA, me + 0)), max, na.rm = TRUE)), c(NA, last + 0))
 })

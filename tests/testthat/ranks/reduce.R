@@ -158,6 +158,7 @@ case("input in other forms gives the plain result", {
     same(allreduce(if (me == 0) 1:n else 1:n + 0L), 1:n * size)
     same(allreduce(as.numeric(1:n)), as.numeric(1:n) * size)
   }
+  same(c(allreduce(matrix(1L, dimnames = on(last, list(NULL, NULL))))), size)
   same(allreduce(array(1:3)), array(1:3) * size)
   if (size > 1) {
     same(allreduce(if (me == 0) array(1:3) else 1:3), 1:3 * size)
@@ -184,6 +185,15 @@ case("an in-place reduction changes no other variable", {
   inner <- function(x) allreduce_in_place(x)
   outer <- function(...) c(inner(...), ..1)
   same(outer(1 + me * 0), c(size, 1))
+  leaf <- rep(1, 3)
+  inner_list <- list(rep(1, 3))
+  parts <- list(leaf, inner_list, rep(1, 3), TRUE)
+  allreduce_in_place(parts)
+  same(list(leaf, inner_list), list(rep(1, 3), list(rep(1, 3))))
+  same(parts, list(leaf * size, list(leaf * size), leaf * size, size))
+  copy <- parts
+  allreduce_in_place(parts)
+  same(copy[[3]], leaf * size)
   enclosing <- c(1, 2)
   local(allreduce_in_place(enclosing))
   same(enclosing, c(1, 2))
@@ -195,11 +205,14 @@ case("an in-place reduction changes no other variable", {
 
 case("an in-place reduction, and a change to a result, allocate nothing", {
   x <- allreduce(runif(1e5))
+  parts <- list(a = runif(1e5), b = list(runif(1e5), 1L))
   gc(reset = TRUE)
   before <- gc()["Vcells", "max used"]
   allreduce_in_place(x)
   allreduce_in_place(x, "max", na.rm = TRUE)
   x[1] <- 0
+  allreduce_in_place(parts)
+  allreduce_in_place(parts)
   same(gc()["Vcells", "max used"] - before < 5e4, TRUE)
 })
 

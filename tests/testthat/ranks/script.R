@@ -43,6 +43,8 @@ case("spmd_lapply() is lapply() over the root's X", {
     )
   }
   same(spmd_lapply(4, "sqrt"), list(2))
+  nested <- function(i) spmd_lapply(1:3, `+`, i, comm = comm_self())
+  same(spmd_lapply(1:2, nested, comm = comm_self()), list(as.list(2:4), as.list(3:5)))
   same(
     sort(unique(unlist(spmd_lapply(seq_len(4 * size), function(i) c(Sys.sleep(0.05), me))))),
     ranks
