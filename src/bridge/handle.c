@@ -108,6 +108,10 @@ SEXP r_comm_split(SEXP color, SEXP key, SEXP handle) {
   call_begin(&call, "comm_split", handle);
   const int32_t chosen = Rf_asInteger(color) == NA_INTEGER ? NO_COLOR : Rf_asInteger(color);
   struct comm *part = NULL;
+  /* The collector does not see what a dropped communicator holds, so it would let them pile up. */
+  if (call.comm->split_count % 8 == 7) {
+    R_gc();
+  }
   check_status(&call, comm_split(call.comm, call.intent, chosen, Rf_asInteger(key), &part));
   return call_end(&call, part == NULL ? R_NilValue : new_handle(part, split_tag, R_NilValue));
 }
