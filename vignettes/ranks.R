@@ -12,11 +12,11 @@ knitr::opts_chunk$set(collapse = TRUE, comment = "#>")
 knitr::knit_engines$set(ranks = function(options) {
   script <- tempfile(fileext = ".R")
   writeLines(c("library(tutti)", options$code), script)
-  n <- if (is.null(options$n)) 3 else options$n
+  n <- if (is.null(options[["n"]])) 3 else options[["n"]]
   output <- processx::run(
     "mpiexec",
     c("-n", n, file.path(R.home("bin"), "Rscript"), script),
-    env = c("current", options$env),
+    env = c("current", R_TESTS = "", options[["env"]]),
     wd = tempdir(),
     timeout = 120,
     stderr_to_stdout = TRUE

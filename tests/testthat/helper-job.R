@@ -67,7 +67,7 @@ expect_failure_of <- function(job, pattern) {
   expect_match(job$output, pattern)
 }
 
-times_in <- function(job, pattern) sum(gregexpr(pattern, job$output)[[1]] > 0)
+times_in <- function(job, pattern) sum(gregexpr(pattern, job$output, perl = TRUE)[[1]] > 0)
 
 # Runs the cases in ranks/ on every rank of one job, and reports each case as a test.
 test_on_ranks <- function(label, n, files, env = character(), launcher = mpiexec(n)) {

@@ -29,9 +29,10 @@ for (name in names(layouts)) {
         report(sendrecv(numeric(1e5), .(leaver)))
       })
       expect_success_of(left)
+      named <- sprintf("(allreduce|async|sendrecv)..[a-z, ]+ %d left.*?\\[%d\\]", leaver, leaver)
       expect_identical(
-        times_in(left, sprintf("rank %d left the job before it. \\[%d\\]", leaver, leaver)),
-        10L
+        times_in(left, named),
+        9L
       )
       expect_identical(times_in(left, "barrier\\(\\) cannot complete"), 1L)
     }
@@ -71,14 +72,15 @@ for (name in names(layouts)) {
         if (comm_rank() %in% .(slow)) {
           Sys.sleep(2.5)
         }
-        cat_root("total", allreduce(1), "\n")
+        cat_root(paste("total", allreduce(1), "\n"))
       })
       expect_success_of(stalled)
+      expect_match(stalled$output, "total 4")
       expect_identical(times_in(stalled, "tutti:"), 1L)
       named <- paste0("rank ", slow, " \\(", Sys.info()[["nodename"]], "\\)", collapse = ", ")
       expect_match(
         stalled$output,
-        paste0("allreduce\\(\\) has waited [0-9.]+ s for ", named, "\\.\ntotal 4")
+        paste0("allreduce\\(\\) has waited [0-9.]+ s for ", named, "\\.")
       )
     }
   })
@@ -128,7 +130,7 @@ for (name in names(layouts)) {
   })
 
   test_that(paste("forks and children are not ranks, on", name), {
-    child <- script_of(quote(cat("child of size", allreduce(1), "\n")))
+    child <- script_of(quote(cat(paste("child of size", allreduce(1), "\n"))))
     family <- job(4, env = env, attach = FALSE, {
       system2(.(rscript), .(child))
       library(tutti)
@@ -137,7 +139,7 @@ for (name in names(layouts)) {
       forks <- parallel::mclapply(1:2, mc.cores = 2, function(i) {
         c(tryCatch(allreduce(1), tutti_error = conditionMessage), allreduce(i, comm = comm_self()))
       })
-      cat_root(forks[[2]], "parent", allreduce(1), "\n")
+      cat_root(paste(toString(forks[[2]]), "parent", allreduce(1), "\n"))
     })
     expect_success_of(family)
     expect_identical(times_in(family, "child of size 1"), 8L)

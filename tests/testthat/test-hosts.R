@@ -82,7 +82,8 @@ test_that("a frozen rank and a cut link end in a report that names who is missin
   limits <- c(TUTTI_STALL = "1", TUTTI_TIMEOUT = "3")
   faults <- c(
     "kill -STOP $PPID" = "rank 3 \\(host1\\)\\.",
-    "ip link set eth0 down" = "ranks 2-3 \\(host1\\)\\."
+    # mpiexec cannot end the job while it cannot reach a host.
+    "ip link set eth0 down; sleep 5; ip link set eth0 up" = "ranks 2-3 \\(host1\\)\\."
   )
   for (fault in names(faults)) {
     broken <- job(

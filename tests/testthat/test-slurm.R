@@ -28,7 +28,7 @@ test_that("srun without --mpi is an error that names the cure", {
 })
 
 test_that("a plain Rscript in a batch script, and a child of a rank, are jobs of one rank", {
-  child <- script_of(quote(cat("size", comm_size(), "\n")))
+  child <- script_of(quote(cat(paste("size", comm_size(), "\n"))))
   parent <- script_of(quote({
     barrier()
     system2("Rscript", .(child))
