@@ -21,10 +21,10 @@ need_packages() {
 }
 
 need_from_cran() {
-  Rscript -e 'package <- commandArgs(TRUE)
-    is_installed <- function() nzchar(system.file(package = package))
-    if (!is_installed()) install.packages(package, quiet = TRUE)
-    stopifnot(is_installed())' "$1"
+  Rscript -e 'absent <- function() Filter(function(name) !nzchar(system.file(package = name)), commandArgs(TRUE))
+    if ("@CRAN@" %in% getOption("repos")) chooseCRANmirror(ind = 1, local.only = TRUE)
+    if (length(absent()) > 0) install.packages(absent(), quiet = TRUE)
+    if (length(absent()) > 0) stop("Cannot install ", toString(absent()))' "$@"
 }
 
 need_basics() { need_packages r-base-core gcc make libc6-dev libopenmpi-dev openmpi-bin; }
