@@ -82,6 +82,8 @@ send_command <- function(link, ranks, command) {
 listen <- function(link, seconds = 0.2) {
   delivery <- suspendInterrupts(take_delivery(link, seconds))
   if (is.null(delivery)) {
+    # Acts on an interrupt now; R itself looks only every so many steps.
+    Sys.sleep(0)
     if (!link$process$is_alive()) {
       lose_team(link, "The team's launcher has ended, and its data is lost.")
     }

@@ -96,17 +96,20 @@ as_user_code <- function(expr, id, keep_traceback = identity) {
     allowInterrupts(.Call(C_team_set_command, 0)),
     interrupt = function(interrupt) invokeRestart("resume")
   )
+  # The outer handler is still in force while one of the inner ones runs.
   withCallingHandlers(
-    allowInterrupts({
-      .Call(C_team_set_command, id)
-      expr
-    }),
-    message = function(message) forward_condition(message, "muffleMessage"),
-    warning = function(warning) {
-      if (getOption("warn") < 2L) forward_condition(warning, "muffleWarning")
-    },
-    interrupt = function(interrupt) stop("Interrupted.", call. = FALSE),
-    error = function(error) keep_traceback(user_calls(sys.calls()[-seq_len(depth)]))
+    withCallingHandlers(
+      allowInterrupts({
+        .Call(C_team_set_command, id)
+        expr
+      }),
+      message = function(message) forward_condition(message, "muffleMessage"),
+      warning = function(warning) {
+        if (getOption("warn") < 2L) forward_condition(warning, "muffleWarning")
+      },
+      error = function(error) keep_traceback(user_calls(sys.calls()[-seq_len(depth)]))
+    ),
+    interrupt = function(interrupt) stop("Interrupted.", call. = FALSE)
   )
 }
 

@@ -1,5 +1,6 @@
 #include "core/job.h"
 
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -49,6 +50,8 @@ static status say_farewell(void) {
 
 static void abort_job(int code) {
   fflush(NULL);
+  /* Open MPI 5 drops output that it has not yet forwarded, which is the part that says why. */
+  poll(NULL, 0, 300);
   mpi_lock();
   MPI_Abort(MPI_COMM_WORLD, code);
 }

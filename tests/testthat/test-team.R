@@ -84,6 +84,27 @@ test_that("an error is one condition, and the team lives on", {
   expect_identical(team_eval(team, allreduce(is.function(outer)))[[1]], 3L)
 })
 
+test_that("an interrupt is safe while a rank is sending messages", {
+  for (trial in 1:10) {
+    seen <- 0
+    suppressMessages(tryCatch(
+      withCallingHandlers(
+        team_eval(
+          team,
+          repeat {
+            message("again")
+          }
+        ),
+        message = function(message) {
+          if ((seen <<- seen + 1) == 20) tools::pskill(Sys.getpid(), tools::SIGINT)
+        }
+      ),
+      interrupt = identity
+    ))
+    expect_identical(suppressMessages(team_eval(team, allreduce(1L)))[[1]], 3L)
+  }
+})
+
 test_that("a team is a parallel cluster", {
   offset <- 10
   parallel::clusterExport(team, "offset", environment())
