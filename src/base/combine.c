@@ -7,31 +7,37 @@
 
 /* Each rule below is free of branches, so that its loop is vectorised. */
 
-/* `value` and `overflow` are expressions of the operands x and y; the latter may use result. */
-#define CHECKED_RULE(name, type, value, overflow)                                                  \
+/* `value` is an expression of the operands x and y. `check` is a statement that may use `result`
+ * too, and makes `overflowed` negative. */
+#define LOOP(name, type, flag_type, pragma, value, check)                                          \
   LOOP_BODY bool name##_loop(void *out, const void *a, const void *b, int64_t bytes) {             \
     const int64_t count = bytes / (int64_t)sizeof(type);                                           \
-    int32_t overflowed = 0;                                                                        \
-    _Pragma("omp simd reduction(|:overflowed)") for (int64_t i = 0; i < count; i++) {              \
+    flag_type overflowed = 0;                                                                      \
+    _Pragma(pragma) for (int64_t i = 0; i < count; i++) {                                          \
       const type x = ((const type *)a)[i];                                                         \
       const type y = ((const type *)b)[i];                                                         \
       const type result = (value);                                                                 \
-      overflowed |= (overflow);                                                                    \
+      check;                                                                                       \
       ((type *)out)[i] = result;                                                                   \
     }                                                                                              \
-    return overflowed != 0;                                                                        \
+    return overflowed < 0;                                                                         \
   }                                                                                                \
   DISPATCHED(name)
 
-#define RULE(name, type, value) CHECKED_RULE(name, type, value, 0)
+#define RULE(name, type, value) LOOP(name, type, int32_t, "omp simd", value, (void)0)
+#define CHECKED_RULE(name, type, value, overflow)                                                  \
+  LOOP(name, type, type, "omp simd reduction(|:overflowed)", value, overflowed |= (overflow))
 
 #define EITHER_IS(na) ((x == (na)) | (y == (na)))
+
+#define NA_MASK(type, na) (-(type)(x == (na)) | -(type)(y == (na)))
 
 /* NA is the lowest integer, so a sum that lands on it has overflowed too. */
 #define INTEGER_RULES(suffix, type, unsigned_type, na)                                             \
   CHECKED_RULE(sum_##suffix, type,                                                                 \
-               EITHER_IS(na) ? (na) : (type)((unsigned_type)x + (unsigned_type)y),                 \
-               (!EITHER_IS(na)) & ((((x ^ result) & (y ^ result)) < 0) | (result == (na))))        \
+               ((type)((unsigned_type)x + (unsigned_type)y) & ~NA_MASK(type, na)) |                \
+                   ((na)&NA_MASK(type, na)),                                                       \
+               (((x ^ result) & (y ^ result)) | -(type)(result == (na))) & ~NA_MASK(type, na))     \
   RULE(min_##suffix, type, x < y ? x : y)                                                          \
   RULE(max_##suffix, type, EITHER_IS(na) ? (na) : (x > y ? x : y))                                 \
   RULE(min_present_##suffix, type, ((x == (na)) | ((y < x) & (y != (na)))) ? y : x)                \
