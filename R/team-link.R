@@ -81,14 +81,11 @@ send_command <- function(link, ranks, command) {
 # Deals with one thing from the team, if it comes within `seconds`.
 listen <- function(link, seconds = 0.2) {
   delivery <- suspendInterrupts(take_delivery(link, seconds))
-  if (is.null(delivery)) {
+  if (if (is.null(delivery)) !link$process$is_alive() else delivery$kind == "lost") {
+    lose_team(link, "The launcher or a rank has died, which ends the team; its data is lost.")
+  } else if (is.null(delivery)) {
     # Acts on an interrupt now; R itself looks only every so many steps.
     Sys.sleep(0)
-    if (!link$process$is_alive()) {
-      lose_team(link, "The team's launcher has ended, and its data is lost.")
-    }
-  } else if (delivery$kind == "lost") {
-    lose_team(link, "A rank has died, which ends the team; its data is lost.")
   } else if (delivery$kind != "object") {
     show_output(link, delivery$rank, delivery$kind, delivery$content)
   } else if (delivery$content$type == "answer") {
