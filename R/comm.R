@@ -94,7 +94,9 @@ comm_free <- function(comm) invisible(.Call(C_comm_free, comm))
 #' @examples
 #' barrier()
 #' @export
-barrier <- function(comm = comm_world()) invisible(.Call(C_barrier, comm))
+barrier <- function(comm = comm_world()) {
+  invisible(.Call(C_barrier, if (missing(comm)) world else comm))
+}
 
 #' End the job
 #'

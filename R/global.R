@@ -13,63 +13,62 @@
 #' standardized <- (mine - global_mean(mine, na.rm = TRUE)) / sqrt(global_var(mine, na.rm = TRUE))
 #' @export
 global_sum <- function(x, na.rm = FALSE, comm = comm_world()) {
-  x <- agree_on_summary("global_sum", x, na.rm, comm)
-  if (inherits(x, "integer64")) {
-    return(allreduce(sum(x, na.rm = na.rm), comm = comm))
-  }
-  total <- exact_total(x, "sum", na.rm, NULL, comm)
-  fits <- is.integer(total$like) && !isTRUE(abs(total$value) > .Machine$integer.max)
-  like(if (fits) as.integer(total$value) else total$value, total$like)
+  .Call(C_summarise, 0L, x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_mean <- function(x, na.rm = FALSE, comm = comm_world()) {
-  x <- agree_on_summary("global_mean", x, na.rm, comm)
-  if (inherits(x, "integer64")) {
-    x <- as.double(x)
-  }
-  total <- exact_total(x, "mean", na.rm, 0L, comm)
-  like(total$value, total$like)
+  .Call(C_summarise, 1L, x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_var <- function(x, na.rm = FALSE, comm = comm_world()) {
-  x <- agree_on_summary("global_var", x, na.rm, comm)
-  x <- agree("global_var", comm, value = {
-    check(!is.complex(x) && !is.character(x) && !is.factor(x), "`x` must be real numbers.")
-    if (is.double(x) && !is.object(x)) x else as.double(x)
-  })
-  mean <- exact_total(x, "mean", na.rm, 0L, comm)
-  if (mean$terms < 2 || mean$missing > 0) {
-    return(NA_real_)
-  }
-  if (is.finite(mean$value)) exact_total(x, "sum", na.rm, 1L, comm, mean$value)$value else NaN
+  .Call(C_summarise, 2L, x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_min <- function(x, na.rm = FALSE, comm = comm_world()) {
-  global_extreme("global_min", min, x, na.rm, comm)
+  .Call(C_summarise, 3L, x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_max <- function(x, na.rm = FALSE, comm = comm_world()) {
-  global_extreme("global_max", max, x, na.rm, comm)
+  .Call(C_summarise, 4L, x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_any <- function(x, na.rm = FALSE, comm = comm_world()) {
-  allreduce(agree_on_summary("global_any", x, na.rm, comm, any), "any", comm = comm)
+  .Call(C_summarise, 5L, x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_all <- function(x, na.rm = FALSE, comm = comm_world()) {
-  allreduce(agree_on_summary("global_all", x, na.rm, comm, all), "all", comm = comm)
+  .Call(C_summarise, 6L, x, na.rm, if (missing(comm)) world else comm)
+}
+
+# What C hands back: classes, complex numbers, text, and the extremes of nothing.
+summarise_unusual <- function(name, x, na.rm, comm) {
+  switch(
+    name,
+    global_sum = global_total(name, global_sum, "sum", x, na.rm, comm),
+    global_mean = global_total(name, global_mean, "mean", x, na.rm, comm),
+    global_var = global_var(agree_on_summary(name, x, na.rm, comm, as_real), na.rm, comm),
+    global_min = global_extreme(name, min, x, na.rm, comm),
+    global_max = global_extreme(name, max, x, na.rm, comm),
+    global_any = global_any(agree_on_summary(name, x, na.rm, comm, any), comm = comm),
+    global_all = global_all(agree_on_summary(name, x, na.rm, comm, all), comm = comm)
+  )
+}
+
+as_real <- function(x, na.rm) {
+  check(!is.complex(x) && !is.character(x) && !is.factor(x), "`x` must be real numbers.")
+  as.double(x)
 }
 
 # Returns this rank's elements as a vector, or `summary` of those.
@@ -97,17 +96,22 @@ agree_on_summary <- function(name, x, na.rm, comm, summary = function(x, na.rm) 
   })
 }
 
-# An empty vector travels with the sum, to settle the type and class and to refuse what has none.
-exact_total <- function(x, op, na.rm, lost, comm, center = NULL) {
-  like <- allreduce(unname(x[0L]), op, comm = comm) %||% integer()
-  counts <- allreduce(.Call(C_exact_total, x, na.rm, center), comm = comm)
-  total <- .Call(C_exact_value, counts, lost)
-  value <- if (is.complex(like)) {
-    complex(real = total[[1L]], imaginary = total[[2L]])
-  } else {
-    total[[1L]]
+global_total <- function(name, total, op, x, na.rm, comm) {
+  x <- agree_on_summary(name, x, na.rm, comm)
+  if (op == "mean" && inherits(x, "integer64")) {
+    x <- as.double(x)
   }
-  list(value = value, terms = total[[3L]], missing = total[[4L]], like = like)
+  # An empty vector settles the type and class, and refuses what has no such total.
+  model <- allreduce(unname(x[0L]), op, comm = comm)
+  if (inherits(model, "integer64")) {
+    return(allreduce(if (!is.null(x)) sum(x, na.rm = na.rm), comm = comm))
+  }
+  x <- unclass(x)
+  if (!is.complex(model)) {
+    return(like(total(x, na.rm, comm), model))
+  }
+  x <- as.complex(if (na.rm) x[!is.na(x)] else x)
+  like(complex(1L, total(Re(x), comm = comm), total(Im(x), comm = comm)), model)
 }
 
 like <- function(value, model) {

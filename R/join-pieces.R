@@ -2,24 +2,11 @@
 # `form` says how, and is equal on all ranks. What C cannot join travels whole, in a list of one,
 # and is joined by its own methods.
 
-# Classes that are joined by joining their storage.
-stored_classes <- list(
-  "factor",
-  c("ordered", "factor"),
-  "Date",
-  c("IDate", "Date"),
-  c("POSIXct", "POSIXt"),
-  "difftime",
-  "integer64",
-  "float32_bits",
-  "AsIs"
-)
-
 frame_classes <- list("data.frame", c("tbl_df", "tbl", "data.frame"), c("data.table", "data.frame"))
 
-has_class_among <- function(x, classes) {
+is_known_frame <- function(x) {
   class <- oldClass(x)
-  for (known in classes) {
+  for (known in frame_classes) {
     if (identical(class, known)) {
       return(TRUE)
     }
@@ -27,13 +14,10 @@ has_class_among <- function(x, classes) {
   FALSE
 }
 
-is_known_frame <- function(x) has_class_among(x, frame_classes)
-
 is_base_frame <- function(x) identical(oldClass(x), "data.frame")
 
-is_stored <- function(x) {
-  if (is.object(x)) has_class_among(x, stored_classes) else is.atomic(x) || typeof(x) == "list"
-}
+# Whether a value is joined by joining its storage.
+is_stored <- function(x) .Call(C_are_stored, list(x))
 
 # Drops what c(), rbind() and cbind() would drop.
 normal_piece <- function(x, combine) {
@@ -117,7 +101,7 @@ frame_attributes <- function(x) {
 split_frame <- function(x) {
   columns <- unclass(x)
   attributes(columns) <- NULL
-  whole <- !vapply(columns, is_stored, NA)
+  whole <- !.Call(C_are_stored, columns)
   form <- list(kind = "frame", attributes = frame_attributes(x), whole = whole)
   if (any(whole)) {
     form$signatures <- lapply(columns[whole], whole_signature, "rows")

@@ -28,13 +28,16 @@
 #' models <- allgather(lm(Sepal.Length ~ Petal.Length, mine), "list")
 #' @export
 allgather <- function(x, combine = "rows", comm = comm_world()) {
-  if (nargs() == 1L) .Call(C_allgather, x, "rows", world) else .Call(C_allgather, x, combine, comm)
+  if (nargs() == 1L) {
+    return(.Call(C_allgather, x, "rows", world))
+  }
+  .Call(C_allgather, x, combine, if (missing(comm)) world else comm)
 }
 
 #' @rdname allgather
 #' @export
 gather_to <- function(x, root = 0, combine = "rows", comm = comm_world()) {
-  .Call(C_gather_to, x, root, combine, comm)
+  .Call(C_gather_to, x, root, combine, if (missing(comm)) world else comm)
 }
 
 #' Send one rank's object to all
@@ -72,12 +75,14 @@ bcast <- function(x = NULL, root = 0, comm = comm_world()) {
 #' received <- unlist(alltoall(split(values, values %% comm_size())))
 #' @export
 scatter_from <- function(x = NULL, root = 0, split = "rows", comm = comm_world()) {
-  .Call(C_scatter_from, x, root, split, comm)
+  .Call(C_scatter_from, x, root, split, if (missing(comm)) world else comm)
 }
 
 #' @rdname scatter_from
 #' @export
-alltoall <- function(x, comm = comm_world()) .Call(C_alltoall, x, comm)
+alltoall <- function(x, comm = comm_world()) {
+  .Call(C_alltoall, x, if (missing(comm)) world else comm)
+}
 
 cut_pieces <- function(x, split, comm) {
   size <- comm_size(comm)
@@ -177,4 +182,6 @@ by_destination <- function(x, comm) {
 #' left <- (comm_rank() - 1) %% comm_size()
 #' sendrecv(comm_rank(), to = right, from = left)
 #' @export
-sendrecv <- function(x, to, from = to, comm = comm_world()) .Call(C_sendrecv, x, to, from, comm)
+sendrecv <- function(x, to, from = to, comm = comm_world()) {
+  .Call(C_sendrecv, x, to, from, if (missing(comm)) world else comm)
+}

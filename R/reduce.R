@@ -65,7 +65,7 @@ allreduce <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, comm = comm_w
   if (nargs() == 1L) {
     return(.Call(C_allreduce, x, "sum", FALSE, FALSE, world))
   }
-  .Call(C_allreduce, x, op, na.rm, exact, comm)
+  .Call(C_allreduce, x, op, na.rm, exact, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce
@@ -82,7 +82,7 @@ reduce_to <- function(
   if (...length() > 0L) {
     refuse_dots("reduce_to", comm)
   }
-  .Call(C_reduce_to, x, op, root, na.rm, exact, comm)
+  .Call(C_reduce_to, x, op, root, na.rm, exact, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce
@@ -111,7 +111,15 @@ allreduce_in_place <- function(
   if (...length() > 0L) {
     refuse_dots("allreduce_in_place", comm)
   }
-  invisible(.Call(C_allreduce_in_place, substitute(x), caller, op, na.rm, exact, comm))
+  invisible(.Call(
+    C_allreduce_in_place,
+    substitute(x),
+    caller,
+    op,
+    na.rm,
+    exact,
+    if (missing(comm)) world else comm
+  ))
 }
 
 #' @rdname allreduce
@@ -120,7 +128,7 @@ reduce_scatter <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE, com
   if (...length() > 0L) {
     refuse_dots("reduce_scatter", comm)
   }
-  .Call(C_reduce_scatter, x, op, na.rm, exact, comm)
+  .Call(C_reduce_scatter, x, op, na.rm, exact, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce
@@ -137,7 +145,7 @@ prefix_reduce <- function(
   if (...length() > 0L) {
     refuse_dots("prefix_reduce", comm)
   }
-  .Call(C_prefix_reduce, x, op, exclusive, na.rm, exact, comm)
+  .Call(C_prefix_reduce, x, op, exclusive, na.rm, exact, if (missing(comm)) world else comm)
 }
 
 refuse_dots <- function(name, comm) {

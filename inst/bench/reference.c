@@ -1,55 +1,44 @@
-/* What the R packages are measured against: loops over MPI itself, and the floor, which only
- * allocates a result and moves its bytes between two cores. Called from R, so that the floor pays
- * for the same allocator and garbage collector. */
-#define R_NO_REMAP
-#include <Rinternals.h>
+/* The benchmark's loops in C, and its helpers. */
 #include <mpi.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <time.h>
 #include <tutti.h>
 
-enum { CHUNK = 64 * 1024, DEPTH = 4, PAGE = 4096 };
+#include "floor.h"
 
-/* What one rank sends. */
-struct channel {
-  _Alignas(128) _Atomic int64_t written;
-  _Alignas(128) _Atomic int64_t read;
-  _Alignas(128) uint8_t chunks[DEPTH][CHUNK];
-};
-
-static struct channel *channels;
-static MPI_Win window;
-static int rank;
-
-SEXP reference_start(SEXP with_floor);
+SEXP reference_start(void);
 SEXP reference_stop(void);
 SEXP reference_barrier(void);
-SEXP reference_mpi(SEXP name, SEXP x, SEXP result, SEXP times, SEXP handle);
-SEXP reference_floor(SEXP x, SEXP copies, SEXP one_way, SEXP advice);
+SEXP reference_clock(void);
+SEXP reference_change(SEXP x);
+SEXP reference_loop(SEXP through, SEXP call, SEXP x, SEXP result, SEXP times, SEXP handle);
 
-SEXP reference_start(SEXP with_floor) {
+enum { MOST_RANKS = 16, CACHE_LINE = 64 };
+static int rank, size;
+static MPI_Op own_op;
+
+static void larger(void *total, const void *next, int64_t count, void *context) {
+  (void)context;
+  for (int64_t i = 0; i < count; i++) {
+    const double other = ((const double *)next)[i];
+    ((double *)total)[i] = other > ((double *)total)[i] ? other : ((double *)total)[i];
+  }
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature. */
+static void larger_for_mpi(void *in, void *in_out, int *count, MPI_Datatype *type) {
+  larger(in_out, in, *count, type);
+}
+
+SEXP reference_start(void) {
   MPI_Init(NULL, NULL);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  if (Rf_asLogical(with_floor)) {
-    uint8_t *start = NULL;
-    MPI_Aint bytes = rank == 0 ? 3 * sizeof *channels : 0;
-    int unit = 1;
-    MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, MPI_COMM_WORLD, &start, &window);
-    MPI_Win_shared_query(window, 0, &bytes, &unit, &start);
-    channels = (struct channel *)(start + (-(uintptr_t)start & (PAGE - 1)));
-    memset(&channels[rank], 0, sizeof *channels);
-    MPI_Barrier(MPI_COMM_WORLD);
-  }
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  MPI_Op_create(larger_for_mpi, 0, &own_op);
   return Rf_ScalarInteger(rank);
 }
 
 SEXP reference_stop(void) {
-  if (channels != NULL) {
-    MPI_Win_free(&window);
-  }
   MPI_Finalize();
   return R_NilValue;
 }
@@ -59,82 +48,124 @@ SEXP reference_barrier(void) {
   return R_NilValue;
 }
 
-static void *data_of(SEXP x) { return TYPEOF(x) == REALSXP ? (void *)REAL(x) : (void *)INTEGER(x); }
+SEXP reference_clock(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return Rf_ScalarReal((double)now.tv_sec + 1e-9 * (double)now.tv_nsec);
+}
 
-/* Repeats one collective on the same buffers: MPI's, or with a `handle` tutti's allreduce. */
-SEXP reference_mpi(SEXP name, SEXP x, SEXP result, SEXP times, SEXP handle) {
-  const char *call = CHAR(STRING_ELT(name, 0));
-  MPI_Datatype type = TYPEOF(x) == REALSXP ? MPI_DOUBLE : MPI_INT;
-  void *in = data_of(x);
-  void *out = data_of(result);
-  const int n = LENGTH(x);
-  tutti_comm *comm = NULL;
-  if (handle != R_NilValue && tutti_comm_of(handle, &comm) != TUTTI_OK) {
-    Rf_error("%s", tutti_last_message());
+/* Writes to every cache line of the numbers in `x`, as a program that has just computed them has.
+ * It leaves NA, and vectors whose class gives their numbers a meaning. */
+SEXP reference_change(SEXP x) {
+  static int32_t value;
+  const SEXPTYPE type = TYPEOF(x);
+  for (R_xlen_t i = 0; type == VECSXP && i < XLENGTH(x); i++) {
+    reference_change(VECTOR_ELT(x, i));
   }
-  for (int32_t left = Rf_asInteger(times); left > 0; left--) {
-    if (comm != NULL) {
-      tutti_allreduce(in, out, n, TUTTI_DOUBLE, TUTTI_SUM, comm);
-    } else if (strcmp(call, "allreduce") == 0) {
-      MPI_Allreduce(in, out, n, type, MPI_SUM, MPI_COMM_WORLD);
-    } else if (strcmp(call, "reduce_to") == 0) {
-      MPI_Reduce(in, out, n, type, MPI_SUM, 0, MPI_COMM_WORLD);
-    } else if (strcmp(call, "bcast") == 0) {
-      MPI_Bcast(rank == 0 ? in : out, n, type, 0, MPI_COMM_WORLD);
-    } else if (strcmp(call, "allgather") == 0) {
-      MPI_Allgather(in, n, type, out, n, type, MPI_COMM_WORLD);
+  if (element_bytes(x) == 0 || type == STRSXP || Rf_isObject(x) || ALTREP(x)) {
+    return R_NilValue;
+  }
+  uint8_t *line = (uint8_t *)DATAPTR_RO(x);
+  value = !value;
+  for (const uint8_t *end = line + XLENGTH(x) * element_bytes(x); line < end; line += CACHE_LINE) {
+    if (type == RAWSXP) {
+      *line = (uint8_t)value;
+    } else if (type == INTSXP || type == LGLSXP) {
+      *(int *)line = *(int *)line == NA_INTEGER ? NA_INTEGER : value;
     } else {
-      MPI_Gather(in, n, type, out, n, type, 0, MPI_COMM_WORLD);
+      *(double *)line = *(double *)line == *(double *)line ? value : *(double *)line;
     }
   }
   return R_NilValue;
 }
 
-static void advise(uint8_t *start, int64_t bytes, int32_t advice) {
-  const int64_t gap = (int64_t)(-(uintptr_t)start & (PAGE - 1));
-  if (advice > 0 && bytes > gap + PAGE) {
-    madvise(start + gap, (size_t)(bytes - gap) & -PAGE,
-            advice == 1 ? MADV_HUGEPAGE : MADV_POPULATE_WRITE);
+typedef enum { ALLREDUCE, REDUCE_WITH, REDUCE, BCAST, ALLGATHER, GATHER, BARRIER } collective;
+
+static const struct {
+  const char *name, *floor;
+} collectives[] = {{"allreduce", "swap"}, {"reduce_with", "swap"},    {"reduce_to", "reduce"},
+                   {"bcast", "bcast"},    {"allgather", "allgather"}, {"gather_to", "gather"},
+                   {"barrier", "swap"}};
+
+struct buffers {
+  void *in, *out;
+  int count;
+  int is_double;
+};
+
+static void call_mpi(collective call, struct buffers b) {
+  MPI_Datatype type = b.is_double ? MPI_DOUBLE : MPI_INT;
+  MPI_Comm all = MPI_COMM_WORLD;
+  switch (call) {
+  case ALLREDUCE:
+  case REDUCE_WITH:
+    MPI_Allreduce(b.in, b.out, b.count, type, call == ALLREDUCE ? MPI_SUM : own_op, all);
+    break;
+  case REDUCE:
+    MPI_Reduce(b.in, b.out, b.count, type, MPI_SUM, 0, all);
+    break;
+  case BCAST:
+    MPI_Bcast(rank == 0 ? b.in : b.out, b.count, type, 0, all);
+    break;
+  case ALLGATHER:
+    MPI_Allgather(b.in, b.count, type, b.out, b.count, type, all);
+    break;
+  case GATHER:
+    MPI_Gather(b.in, b.count, type, b.out, b.count, type, 0, all);
+    break;
+  default:
+    MPI_Barrier(all);
   }
 }
 
-static void stream(const uint8_t *in, uint8_t *out, int64_t bytes) {
-  struct channel *own = &channels[rank];
-  struct channel *other = &channels[!rank];
-  int64_t sent = in == NULL ? bytes : 0;
-  int64_t received = out == NULL ? bytes : 0;
-  while (sent < bytes || received < bytes) {
-    if (sent < bytes && own->written - own->read < DEPTH) {
-      const int64_t part = bytes - sent < CHUNK ? bytes - sent : CHUNK;
-      memcpy(own->chunks[own->written % DEPTH], in + sent, (size_t)part);
-      atomic_store_explicit(&own->written, own->written + 1, memory_order_release);
-      sent += part;
+static tutti_status call_tutti(collective call, struct buffers b, tutti_comm *comm) {
+  const tutti_type type = b.is_double ? TUTTI_DOUBLE : TUTTI_INTEGER;
+  int64_t counts[MOST_RANKS];
+  switch (call) {
+  case ALLREDUCE:
+    return tutti_allreduce(b.in, b.out, b.count, type, TUTTI_SUM, comm);
+  case REDUCE_WITH:
+    return tutti_reduce_with(b.in, b.out, b.count, 8, larger, NULL, TUTTI_EVERY_RANK, comm);
+  case REDUCE:
+    return tutti_reduce(b.in, b.out, b.count, type, TUTTI_SUM, 0, comm);
+  case BCAST:
+    return tutti_bcast(rank == 0 ? b.in : b.out, b.count, type, 0, comm);
+  case ALLGATHER:
+    for (int32_t i = 0; i < size; i++) {
+      counts[i] = b.count;
     }
-    if (received < bytes && other->read < other->written) {
-      const int64_t part = bytes - received < CHUNK ? bytes - received : CHUNK;
-      memcpy(out + received, other->chunks[other->read % DEPTH], (size_t)part);
-      atomic_store_explicit(&other->read, other->read + 1, memory_order_release);
-      received += part;
-    }
+    return tutti_allgatherv(b.in, b.out, counts, type, comm);
+  default:
+    return tutti_barrier(comm);
   }
 }
 
-/* Receives the other rank's `x` into a new vector; with 2 `copies`, beside this rank's own.
- * `advice` on its pages is none (0), huge pages (1) or mapping them at once (2). */
-SEXP reference_floor(SEXP x, SEXP copies, SEXP one_way, SEXP advice) {
-  const int64_t bytes = XLENGTH(x) * (TYPEOF(x) == REALSXP ? 8 : 4);
-  const int32_t count = Rf_asInteger(copies);
-  const bool is_one_way = Rf_asLogical(one_way);
-  if (is_one_way && rank == 0) {
-    stream(data_of(x), NULL, bytes);
-    return x;
+/* Repeats a collective on the same buffers, through "mpi", "tutti", the "floor" or "nothing". The
+ * input changes between calls. */
+SEXP reference_loop(SEXP through, SEXP call, SEXP x, SEXP result, SEXP times, SEXP handle) {
+  const char way = CHAR(STRING_ELT(through, 0))[0];
+  collective chosen = ALLREDUCE;
+  while (strcmp(collectives[chosen].name, CHAR(STRING_ELT(call, 0))) != 0) {
+    chosen++;
   }
-  SEXP result = Rf_allocVector(TYPEOF(x), count * XLENGTH(x));
-  uint8_t *out = data_of(result);
-  advise(out, count * bytes, Rf_asInteger(advice));
-  stream(is_one_way ? NULL : data_of(x), out, bytes);
-  if (count == 2) {
-    memcpy(out + bytes, data_of(x), (size_t)bytes);
+  const int32_t pattern = floor_pattern_named(collectives[chosen].floor);
+  const struct buffers buffers = {(void *)DATAPTR_RO(x), (void *)DATAPTR_RO(result), LENGTH(x),
+                                  TYPEOF(x) == REALSXP};
+  tutti_comm *comm = NULL;
+  if (way == 't' && tutti_comm_of(handle, &comm) == TUTTI_OK) {
+    rank = tutti_rank(comm);
+    size = tutti_size(comm);
   }
-  return result;
+  for (int32_t left = Rf_asInteger(times); left > 0; left--) {
+    if (way == 'm') {
+      call_mpi(chosen, buffers);
+    } else if (way == 'f') {
+      floor_move(x, pattern, 0, result);
+    } else if (way == 't' && call_tutti(chosen, buffers, comm) != TUTTI_OK) {
+      Rf_error("%s", tutti_last_message());
+    }
+    reference_change(x);
+  }
+  const int is_rooted = chosen == REDUCE || chosen == GATHER;
+  return is_rooted && rank != 0 ? R_NilValue : result;
 }

@@ -1,63 +1,66 @@
-# From the ranks' timings to a table of ratios.
+# From times to a table of ratios.
 
-# A call takes from the first rank's start to the last rank's end.
-summarise_ranks <- function(ranks, contender) {
-  rows <- lapply(seq_along(ranks[[1]]), function(i) {
-    field <- function(name) lapply(ranks, function(results) results[[i]][[name]])
-    seconds <- if (is.null(field("starts")[[1]])) {
-      max(unlist(field("seconds")))
-    } else {
-      median(do.call(pmax, field("ends")) - do.call(pmin, field("starts")))
-    }
-    sent <- sum(tapply(unlist(field("sent")), unlist(field("host")), max))
-    data.frame(case = field("case")[[1]], contender, form = field("form")[[1]], seconds, sent)
-  })
-  do.call(rbind, rows)
-}
-
-compare <- function(times, suite) {
-  rows <- lapply(suite$cases, function(case) {
-    fastest <- function(contenders) {
-      mine <- times[times$case == case$name & times$contender %in% contenders, ]
-      mine[order(mine$seconds)[1], ]
-    }
-    tutti <- fastest("tutti")
-    peer <- fastest(case$against)
-    row <- data.frame(
-      case = case$name,
-      tutti_us = 1e6 * tutti$seconds,
-      peer_us = 1e6 * peer$seconds,
-      peer = paste(peer$contender, peer$form),
-      ratio = peer$seconds / tutti$seconds,
-      target = case$target,
-      over_floor = tutti$seconds / fastest("floor")$seconds
-    )
-    if (is.null(suite$judge)) judge(row) else suite$judge(row, case, tutti)
-  })
-  do.call(rbind, rows)
-}
-
-judge <- function(row) {
-  at_floor <- isTRUE(row$over_floor <= 1.2)
-  cbind(
-    row,
-    verdict = if (isTRUE(row$ratio >= row$target)) {
-      "met"
-    } else if (at_floor) {
-      "at floor"
-    } else {
-      "SHORT"
-    }
+# `peers` are named seconds. A cell must reach its target, or come within 20% of its floor.
+result_row <- function(case, n, tutti, peers, floor = NA, target = 2) {
+  ratio <- min(peers) / tutti
+  at_floor <- isTRUE(tutti <= 1.2 * floor)
+  data.frame(
+    case,
+    n,
+    tutti_us = 1e6 * tutti,
+    peer_us = 1e6 * min(peers),
+    peer = names(which.min(peers)),
+    floor_us = 1e6 * floor,
+    ratio,
+    target,
+    verdict = if (ratio >= target) "met" else c("SHORT", "at floor")[[at_floor + 1]]
   )
 }
 
-print_table <- function(table) {
-  table <- Filter(function(column) !all(is.na(column)), table)
-  numeric <- vapply(table, is.numeric, NA)
-  table[numeric] <- lapply(table[numeric], function(x) {
-    formatC(signif(x, 3), format = "fg", digits = 3)
-  })
-  before <- options(width = 160)
+# The least that all hosts must send, and that the busiest link must carry one way, for each byte
+# of a rank's.
+least_traffic <- function(call, host_of) {
+  hosts <- length(unique(host_of))
+  others <- length(host_of) - table(host_of)
+  switch(
+    call,
+    allreduce = c(total = 2 * (hosts - 1), link = 2 * (hosts - 1) / hosts),
+    allgather = c(total = sum(others), link = max(others)),
+    gather_to = c(total = others[[host_of[1]]], link = others[[host_of[1]]]),
+    c(total = hosts - 1, link = 1)
+  )
+}
+
+cell_row <- function(cell, entries, host_of) {
+  field <- function(name) sapply(entries, `[[`, name)
+  seconds <- vapply(entries, function(entry) median(entry$seconds), 0)
+  of_side <- split(setNames(seconds, field("contender")), field("side"))
+  row <- function(floor) {
+    result_row(cell$name, cell$n, of_side$tutti[[1]], of_side$peer, floor, cell$target)
+  }
+  floor <- if (is.null(of_side$floor)) NA else min(of_side$floor)
+  if (length(host_of) == 0) {
+    return(row(floor))
+  }
+  # Between hosts the floor is the link's time for those bytes, or a barrier's if that is longer.
+  sent <- field("sent")[[1]]
+  least <- if (!is.null(cell$bytes)) cell$bytes * least_traffic(cell$name, host_of)
+  link_bytes <- if (is.null(least)) 0 else least[["link"]]
+  cbind(
+    row(max(floor, link_bytes / (1e9 / 8))),
+    bytes_over_least = if (link_bytes >= 2^20) sent / least[["total"]] else NA
+  )
+}
+
+# Prints the table, worst first, and writes it to BENCH_CSV if that is set.
+publish <- function(table) {
+  table <- table[order(table$verdict != "SHORT", table$ratio), ]
+  measured <- !names(table) %in% "n" & vapply(table, is.double, NA)
+  table[measured] <- lapply(table[measured], signif, 3)
+  if (nzchar(Sys.getenv("BENCH_CSV"))) {
+    write.csv(table, Sys.getenv("BENCH_CSV"), row.names = FALSE)
+  }
+  before <- options(width = 160, scipen = 9)
   on.exit(options(before))
-  print(table, row.names = FALSE, right = FALSE)
+  print(format(table, drop0trailing = TRUE), row.names = FALSE, right = FALSE)
 }

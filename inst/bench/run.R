@@ -1,94 +1,99 @@
-# Compares tutti with its peers, and prints how many times faster it is.
+# Compares the installed tutti with its peers, and prints how many times faster it is.
 #
-#   Rscript inst/bench/run.R SUITE [PATTERN [ROUNDS]]
+#   Rscript inst/bench/run.R SUITE [PATTERN]
 #
-# SUITE is a file in suites/, and PATTERN selects its cases. Each contender runs in a job of its
-# own; the jobs take turns for ROUNDS rounds, and a time is the best of those. The
-# best, as a virtual machine's cores move between near and far from each other from job to job.
+# SUITE is a file in suites/, and PATTERN selects its cells. The environment may set:
+#   BENCH_RANKS   how many ranks; 2 by default
+#   BENCH_HOSTS   instead, the host of each rank, as 0,1,0,1. Needs root, in a checkout
+#   BENCH_ROUNDS  how many turns each form gets; 5 by default
+#   BENCH_CSV     a file for the table
 
-arguments <- commandArgs(trailingOnly = TRUE)
-here <- dirname(gsub(
-  "~+~",
-  " ",
-  sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)),
-  fixed = TRUE
-))
-source(file.path(here, "contenders.R"))
-source(file.path(here, "suite.R"))
-source(file.path(here, "report.R"))
+for (file in c("cell.R", "contenders.R", "jobs.R", "report.R")) {
+  source(system.file("bench", file, package = "tutti", mustWork = TRUE))
+}
+arguments <- c(commandArgs(trailingOnly = TRUE), ".")[1:2]
+host_of <- strsplit(Sys.getenv("BENCH_HOSTS"), ",")[[1]]
+on_hosts <- length(host_of) > 0
+ranks <- if (on_hosts) length(host_of) else as.integer(Sys.getenv("BENCH_RANKS", "2"))
+turn_seconds <- 0.03
 
-suite_name <- if (length(arguments) >= 1) arguments[[1]] else "vectors"
-pattern <- if (length(arguments) >= 2) arguments[[2]] else "."
-rounds <- if (length(arguments) >= 3) as.integer(arguments[[3]]) else 3L
-suite <- load_suite(suite_name, pattern, here)
-folder <- tempfile("bench")
-dir.create(folder)
-
-build_reference <- function() {
-  flags <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "--cppflags"), stdout = TRUE)
-  built <- system2(
-    Sys.getenv("MPICC", "mpicc"),
-    c(
-      "-O2",
-      "-shared",
-      "-fPIC",
-      flags,
-      "-I",
-      shQuote(system.file("include", package = "tutti")),
-      shQuote(file.path(here, "reference.c")),
-      "-o",
-      shQuote(file.path(folder, "reference.so"))
-    )
+# Seconds and bytes sent per call. On a limited link, calls in a loop would overlap, so each stands
+# between barriers there.
+measure <- function(entry, times) {
+  count <- if (on_hosts) min(times, 50) else 1
+  rows <- take_turn(jobs[[entry$contender]], entry$cell, entry$form, count, times / count)
+  spans <- rows[, -(1:3), drop = FALSE]
+  elapsed <- apply(spans, 2, max)[c(FALSE, TRUE)] - apply(spans, 2, min)[c(TRUE, FALSE)]
+  seconds <- if (any(rows[, 2] > 0)) max(rows[, 2]) / count else median(elapsed) - max(rows[, 1])
+  list(
+    seconds = seconds * count / times,
+    wall = sum(elapsed),
+    sent = if (on_hosts) sum(tapply(rows[, 3], host_of, max)) / times else NA
   )
-  stopifnot(built == 0)
 }
 
-run_job <- function(contender) {
-  unlink(Sys.glob(file.path(folder, "rank-*.rds")))
-  Sys.setenv(BENCH_RANKS = suite$ranks)
-  launcher <- if (is.null(suite$launcher)) {
-    c("mpiexec", "--oversubscribe", "-n", suite$ranks)
-  } else {
-    suite$launcher
+# Finds how many calls fill a turn, which also warms the heap up.
+calibrate <- function(entry) {
+  times <- 1
+  repeat {
+    turn <- measure(entry, times)
+    if (turn$wall > turn_seconds / 2 || (on_hosts && times == 50)) {
+      break
+    }
+    times <- ceiling(times * min(max(turn_seconds / turn$wall, 2), 20))
+    times <- if (on_hosts) min(times, 50) else times
   }
-  status <- system2(
-    "timeout",
-    shQuote(c(
-      "900",
-      launcher,
-      contenders[[contender]]$flags,
-      file.path(R.home("bin"), "Rscript"),
-      file.path(here, "worker.R"),
-      contender,
-      suite_name,
-      pattern,
-      folder
-    ))
-  )
-  if (status != 0) {
-    stop("The job of ", contender, " failed.")
+  # A few calls in a row, so that each turn pays for its share of garbage collections.
+  entry$times <- if (on_hosts) times else max(times, if (turn$wall < 0.1) 3)
+  entry$best <- turn$seconds
+  entry
+}
+
+check_results <- function(entries, cell) {
+  prints <- lapply(entries, function(entry) {
+    take_turn(jobs[[entry$contender]], entry$cell, entry$form, 0, 0)[, 1]
+  })
+  has_result <- prints[[1]] != 0
+  for (i in which(vapply(entries, function(entry) entry$side != "floor", NA))) {
+    if (!isTRUE(all.equal(prints[[i]][has_result], prints[[1]][has_result], tolerance = 1e-6))) {
+      stop(entries[[i]]$contender, " gives another result in ", cell$name, " ", cell$n, ".")
+    }
   }
-  summarise_ranks(lapply(Sys.glob(file.path(folder, "rank-*.rds")), readRDS), contender)
 }
 
-has_forms <- function(contender) {
-  any(vapply(suite$cases, function(case) contender$forms %in% names(case$forms), NA))
+run_cell <- function(index) {
+  cell <- cells[[index]]
+  entries <- for_each(contender = names(jobs), function(contender) {
+    side <- if (contender %in% c("tutti", "floor")) contender else "peer"
+    lapply(seq_along(cell$forms[[contenders[[contender]]$forms]]), function(form) {
+      list(contender = contender, side = side, cell = index, form = form)
+    })
+  })
+  check_results(entries, cell)
+  entries <- lapply(entries, calibrate)
+  for (round in seq_len(as.integer(Sys.getenv("BENCH_ROUNDS", "5")))) {
+    # Forms that are far behind the best of their side drop out.
+    best <- vapply(entries, `[[`, 0, "best")
+    leading <- ave(best, vapply(entries, `[[`, "", "side"), FUN = min)
+    entries <- lapply(entries[best <= leading + abs(leading) * 2 / round], function(entry) {
+      turn <- measure(entry, entry$times)
+      entry$seconds <- c(entry$seconds, turn$seconds)
+      modifyList(entry, list(best = min(entry$best, turn$seconds), sent = turn$sent))
+    })
+  }
+  cell_row(cell, entries, host_of)
 }
 
-entrants <- setdiff(
-  names(Filter(has_forms, contenders)),
-  c(suite$skip, if (is.null(suite$launcher)) "han")
-)
-if (nzchar(Sys.getenv("BENCH_ONLY"))) {
-  entrants <- strsplit(Sys.getenv("BENCH_ONLY"), ",")[[1]]
+cells <- load_cells(arguments[[1]], arguments[[2]])
+has_forms <- function(contender) any(lengths(lapply(cells, `[[`, c("forms", contender$forms))) > 0)
+entrants <- setdiff(names(Filter(has_forms, contenders)), if (!on_hosts) "han")
+launcher <- if (on_hosts) {
+  c("tools/hosts", "--rate", "1gbit", Sys.getenv("BENCH_HOSTS"))
+} else {
+  c("mpiexec", "--oversubscribe", "-n", ranks)
 }
-build_reference()
-times <- do.call(rbind, lapply(rep(entrants, rounds), run_job))
-table <- compare(
-  aggregate(cbind(seconds, sent) ~ case + contender + form, times, min, na.action = na.pass),
-  suite
-)
-print_table(table)
-if (nzchar(Sys.getenv("BENCH_CSV"))) {
-  write.csv(table, Sys.getenv("BENCH_CSV"), row.names = FALSE)
-}
+invisible(build_reference(tempdir()))
+jobs <- sapply(entrants, start_job, launcher, ranks, arguments, tempdir(), simplify = FALSE)
+rows <- lapply(seq_along(cells), run_cell)
+invisible(lapply(jobs, stop_job))
+publish(do.call(rbind, rows))

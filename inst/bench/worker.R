@@ -1,91 +1,117 @@
-# Times one contender on one suite, as one rank of a job. Started by run.R.
-# Arguments: contender, suite, pattern of cases, output folder.
+# One rank of one contender's job. It sleeps on its pipe until run.R gives it a turn, and answers
+# with a line of numbers. Arguments: contender, suite, pattern of cells, the run's folder.
 
 arguments <- commandArgs(trailingOnly = TRUE)
-contender <- arguments[[1]]
-output <- arguments[[4]]
-here <- dirname(gsub(
-  "~+~",
-  " ",
-  sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)),
-  fixed = TRUE
-))
-source(file.path(here, "contenders.R"))
-source(file.path(here, "suite.R"))
-
-dyn.load(file.path(output, "reference.so"), local = FALSE)
-job <- contenders[[contender]]$start()
+for (file in c("cell.R", "contenders.R")) {
+  source(system.file("bench", file, package = "tutti"))
+}
+dyn.load(file.path(arguments[[4]], "reference.so"), local = FALSE)
+contender <- contenders[[arguments[[1]]]]
+job <- contender$start()
 rank <- job$rank
 size <- as.integer(Sys.getenv("BENCH_RANKS"))
+cells <- load_cells(arguments[[2]], arguments[[3]])
+eval(expand_verbs(object_helpers, contender$verbs), globalenv())
 
-# Seconds per call, with the garbage collections that the calls cause. The count of calls is fixed
-# beforehand, as the ranks could not agree on one without using the package under test.
-time_in_a_loop <- function(form, env, times) {
-  loop <- if (identical(form[[1]], quote(c_loop))) {
-    form
-  } else {
-    bquote(
-      for (i in seq_len(times)) {
-        y <- .(form)
-      }
-    )
-  }
-  code <- compiler::compile(loop, env)
-  run <- function(times) {
+change <- getNativeSymbolInfo("reference_change")$address
+clock <- getNativeSymbolInfo("reference_clock")$address
+
+# Where a form calls this, only `code` is timed, from a common start.
+talk <- function(code) {
+  job$barrier()
+  started <- .Call(clock)
+  force(code)
+  talking <<- talking + .Call(clock) - started
+  code
+}
+
+# A rank's share of 1:n, the larger shares first.
+share_of <- function(n, of = rank) {
+  of * (n %/% size) + min(of, n %% size) + seq_len(n %/% size + (of < n %% size))
+}
+
+is_c_loop <- function(form) is.call(form) && identical(form[[1]], quote(c_loop))
+
+# A function that repeats a form, and changes the input before each call.
+loop_of <- function(form, env) {
+  loop <- bquote(
+    for (i in seq_len(times)) {
+      .Call(.(change), x)
+      y <- .(form)
+    }
+  )
+  code <- compiler::compile(if (is_c_loop(form)) form else loop, env)
+  function(times) {
     env$times <- times
     eval(code, env)
   }
-  # Long enough for the heap to reach its working size, as first use of memory is slow.
-  run(max(min(times, 10), times %/% 2))
-  job$barrier()
-  started <- Sys.time()
-  run(times)
-  job$barrier()
-  c(seconds = as.double(Sys.time() - started, units = "secs") / times, sent = NA)
+}
+
+prepare <- function(cell) {
+  env <- list2env(list(n = cell$n, x = NULL, times = 1L), parent = globalenv())
+  set.seed(rank)
+  eval(expand_verbs(cell$setup, contender$verbs), env)
+  forms <- lapply(cell$forms[[contender$forms]], expand_verbs, contender$verbs)
+  idle <- if (is_c_loop(forms[[1]])) quote(c_loop("nothing", "barrier", x, x, times))
+  list(env = env, forms = forms, loops = lapply(forms, loop_of, env), idle = loop_of(idle, env))
+}
+
+# Equal for equal results, but for rounding.
+fingerprint <- function(result) {
+  of_leaf <- function(leaf) {
+    leaf <- if (is.atomic(leaf)) {
+      unclass(leaf)
+    } else if (isS4(leaf)) {
+      sum(abs(leaf))
+    }
+    some <- leaf[seq(1, length(leaf), length.out = min(length(leaf), 1000))]
+    some <- if (is.character(some)) nchar(some) else Mod(as.complex(some))
+    length(leaf) + sum(is.na(some)) + sum(some * seq_along(some) %% 7, na.rm = TRUE)
+  }
+  sum(as.double(rapply(list(result), of_leaf)))
 }
 
 bytes_sent_by_host <- function() {
-  as.double(strsplit(trimws(grep("eth0:", readLines("/proc/net/dev"), value = TRUE)), "[: ]+")[[
-    1
-  ]][[10]])
+  line <- grep("eth0:", readLines("/proc/net/dev"), value = TRUE)
+  as.double(strsplit(trimws(line), "[: ]+")[[1]][[10]])
 }
 
-# On a limited link, calls in a loop would overlap, so each stands between barriers.
-time_one_by_one <- function(form, env, times) {
-  run <- eval(call("function", as.pairlist(alist(times = 1)), form), env)
-  run()
+# The seconds that changing the input takes, those in talk(), the host's bytes sent, and the start
+# and end of each of some loops.
+time_loops <- function(loop, idle, count, times) {
+  sent <- if (nzchar(Sys.getenv("BENCH_HOSTS"))) bytes_sent_by_host else function() 0
+  few <- max(times %/% 4, 1)
+  started <- .Call(clock)
+  idle(few)
+  changing <- (.Call(clock) - started) * times / few
+  talking <<- 0
   job$barrier()
-  before <- bytes_sent_by_host()
-  spans <- vapply(
-    seq_len(times),
-    function(i) {
-      job$barrier()
-      started <- as.double(Sys.time())
-      run()
-      c(started, as.double(Sys.time()))
-    },
-    c(0, 0)
-  )
+  before <- sent()
+  spans <- replicate(count, {
+    job$barrier()
+    started <- .Call(clock)
+    loop(times)
+    c(started, .Call(clock))
+  })
   job$barrier()
-  list(starts = spans[1, ], ends = spans[2, ], sent = (bytes_sent_by_host() - before) / times)
+  c(changing, talking, sent() - before, spans)
 }
 
-results <- list()
-suite <- load_suite(arguments[[2]], arguments[[3]], here)
-for (case in suite$cases) {
-  forms <- case$forms[[contenders[[contender]]$forms]]
-  for (name in names(forms)) {
-    env <- list2env(case$parameters, parent = globalenv())
-    set.seed(rank)
-    eval(case$setup, env)
-    invisible(gc())
-    time <- if (isTRUE(suite$one_by_one)) time_one_by_one else time_in_a_loop
-    times <- max(case$times %/% if (grepl("default|object", name) && case$times > 100) 8 else 1, 3)
-    results[[length(results) + 1]] <- c(
-      list(case = case$name, form = name, host = Sys.info()[["nodename"]]),
-      time(forms[[name]], env, times)
-    )
+talking <- 0
+current <- 0
+turns <- fifo(file.path(arguments[[4]], paste(arguments[[1]], rank)), "r", blocking = TRUE)
+while (length(line <- readLines(turns, 1)) == 1 && nzchar(line)) {
+  turn <- scan(text = line, what = list(cell = 0, form = 0, count = 0, times = 0), quiet = TRUE)
+  if (turn$cell != current) {
+    ready <- prepare(cells[[current <- turn$cell]])
   }
+  answer <- if (turn$count == 0) {
+    fingerprint(eval(ready$forms[[turn$form]], ready$env))
+  } else {
+    time_loops(ready$loops[[turn$form]], ready$idle, turn$count, turn$times)
+  }
+  cat(paste(c("answer", rank, sprintf("%.15g", answer), "\n"), collapse = " "))
+  flush(stdout())
 }
-saveRDS(results, file.path(output, paste0("rank-", rank, ".rds")))
+close(turns)
 job$stop()

@@ -1,5 +1,6 @@
 #include "base/accumulators.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdalign.h>
 
@@ -145,3 +146,39 @@ FINISH(finish_halves, int64_t, halves, join_halves(x))
 
 const struct kernel wide_sum_i64 = {TYPE_INT64,    TYPE_INT64, sizeof(halves), load_halves, sum_i64,
                                     finish_halves, NULL};
+
+/* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
+typedef struct {
+  double high, low;
+} paired;
+
+LOOP_BODY paired two_sum(double x, double y) {
+  const double sum = x + y;
+  const double added = sum - x;
+  return (paired){sum, (x - (sum - added)) + (y - added)};
+}
+
+LOOP_BODY bool add_paired_loop(void *out, const void *a, const void *b, int64_t bytes) {
+  const double *x = a;
+  const double *y = b;
+  uint64_t lost = FLT_EVAL_METHOD != 0;
+#pragma omp simd reduction(| : lost)
+  for (int64_t i = 0; i < bytes / (int64_t)sizeof(paired); i++) {
+    const paired highs = two_sum(x[2 * i], y[2 * i]);
+    const paired lows = two_sum(x[2 * i + 1], y[2 * i + 1]);
+    const paired errors = two_sum(highs.low, lows.high);
+    ((double *)out)[2 * i] = highs.high;
+    ((double *)out)[2 * i + 1] = errors.high;
+    lost |= (bits_of(lows.low) | bits_of(errors.low)) << 1;
+  }
+  return lost != 0;
+}
+
+static elementwise add_paired;
+DISPATCHED(add_paired)
+
+LOAD(load_paired, paired, double, (paired){x, 0})
+FINISH(finish_paired, double, paired, x.high + x.low + 0.0)
+
+const struct kernel paired_sum_f64 = {TYPE_DOUBLE, TYPE_DOUBLE,   sizeof(paired), load_paired,
+                                      add_paired,  finish_paired, NULL};

@@ -14,4 +14,7 @@ extern const struct kernel rank_min_f64, rank_max_f64, rank_min_i64, rank_max_i6
 extern const struct kernel wide_sum, wide_mean, wide_prod_f64, wide_prod_complex;
 extern const struct kernel wide_sum_i64;
 
+/* An exact sum as two doubles. It overflows where those cannot hold it, or it is not finite. */
+extern const struct kernel paired_sum_f64;
+
 #endif

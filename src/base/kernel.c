@@ -36,7 +36,7 @@ static const struct kernel mean_complex = {TYPE_COMPLEX, TYPE_COMPLEX,   16,  NU
 
 /* The variants of one op on one type. Where one is NULL, `usual` serves for it. */
 struct variants {
-  const struct kernel *usual, *na_rm, *wide, *exact;
+  const struct kernel *usual, *na_rm, *wide, *exact, *first_exact;
 };
 
 static const struct variants table[TYPE_COUNT][OP_COUNT] = {
@@ -50,7 +50,7 @@ static const struct variants table[TYPE_COUNT][OP_COUNT] = {
     [TYPE_INTEGER][OP_BOR] = {.usual = I32(or_i32, 0)},
     [TYPE_INTEGER][OP_BXOR] = {.usual = I32(xor_i32, 0)},
 
-    [TYPE_DOUBLE][OP_SUM] = {F64(sum_f64, 0), .wide = &wide_sum, .exact = &exact_sum_f64},
+    [TYPE_DOUBLE][OP_SUM] = {F64(sum_f64, 0), .wide = &wide_sum, .exact = &exact_sum_f64, .first_exact = &paired_sum_f64},
     [TYPE_DOUBLE][OP_PROD] = {F64(prod_f64, 1), .wide = &wide_prod_f64},
     [TYPE_DOUBLE][OP_MIN] = {F64(min_f64, INFINITY), .na_rm = F64(min_present_f64, NAN)},
     [TYPE_DOUBLE][OP_MAX] = {F64(max_f64, -INFINITY), .na_rm = F64(max_present_f64, NAN)},
@@ -93,7 +93,7 @@ static value_type working_type(reduce_op op, value_type type) {
 const struct kernel *kernel_for(struct reduction reduction, value_type type) {
   const struct variants *variants = &table[working_type(reduction.op, type)][reduction.op];
   if (reduction.exact && variants->exact != NULL) {
-    return variants->exact;
+    return reduction.wide || variants->first_exact == NULL ? variants->exact : variants->first_exact;
   }
   if (reduction.wide && variants->wide != NULL) {
     return variants->wide;

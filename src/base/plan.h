@@ -28,6 +28,9 @@ struct plan {
   int64_t grain; /* ranges start at multiples of this */
 };
 
+/* A run whose results replace its values. The op must keep their type, and not be a mean. */
+struct run run_in_place(struct reduction reduction, value_type type, void *values, int64_t count);
+
 void plan_lay_out(struct plan *plan);
 
 /* In each of these, the buffers hold bytes [from, to) of the stream. */

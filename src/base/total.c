@@ -1,66 +1,106 @@
 #include "base/total.h"
 
+#include <float.h>
+#include <math.h>
+#include <stdalign.h>
+
 #include "base/numbers.h"
 
-enum { MANTISSA_BITS = 52, BINS = 4096, SPECIAL = 0x7FF, WORTH_BINS = 2048 };
+enum { TILE = 512, MANTISSA_BITS = DBL_MANT_DIG - 1 };
 
-#define HIDDEN_BIT (UINT64_C(1) << MANTISSA_BITS)
-
-static void empty_bin(struct exact_sum *sum, uint64_t bin, uint64_t total) {
-  exact_add_scaled(sum, total, (int32_t)(bin & SPECIAL), bin > SPECIAL);
+/* Adding an anchor, 1.5 times a large power of two, rounds a value to a multiple of the anchor's
+ * last bit, and leaves that multiple in the mantissa, where integer additions can total it. What
+ * was rounded off goes to a second, lower anchor. `b` has the two, and `out` gets their totals.
+ * True if a value is too large for the first, or has bits below the second. */
+LOOP_BODY bool anchor_values_loop(void *out, const void *a, const void *b, int64_t bytes) {
+  const double high = ((const double *)b)[0];
+  const double low = ((const double *)b)[1];
+  uint64_t high_total = 0;
+  uint64_t low_total = 0;
+  uint64_t misfit = 0;
+#pragma omp simd reduction(+ : high_total, low_total) reduction(| : misfit)
+  for (int64_t i = 0; i < bytes / (int64_t)sizeof(double); i++) {
+    const double x = ((const double *)a)[i];
+    const double first = x + high;
+    const double rest = x - (first - high);
+    const double second = rest + low;
+    high_total += bits_of(first) - bits_of(high);
+    low_total += bits_of(second) - bits_of(low);
+    misfit |= (bits_of(first) ^ bits_of(high)) >> MANTISSA_BITS;
+    misfit |= bits_of(rest - (second - low)) << 1;
+  }
+  ((uint64_t *)out)[0] = high_total;
+  ((uint64_t *)out)[1] = low_total;
+  return misfit != 0;
 }
 
-/* Radford Neal's large superaccumulator: mantissas are added up in a bin for each sign and
- * exponent, which takes no shifting, and a bin joins the sum only as it fills. */
-LOOP_BODY void add_by_bins(struct exact_sum *sum, const double *values, int64_t count,
-                           int64_t stride, bool squares, double center) {
-  uint64_t bins[BINS] = {0};
+static elementwise anchor_values;
+DISPATCHED(anchor_values)
+
+static bool add_anchored(struct exact_sum *sum, const double anchors[2], const double *values,
+                         int64_t count) {
+  int64_t totals[2];
+  if (anchors[1] == 0 || anchor_values(totals, values, anchors, count * (int64_t)sizeof(double))) {
+    return false;
+  }
+  for (int32_t i = 0; i < 2; i++) {
+    exact_add_scaled(sum, (uint64_t)max64(totals[i], -totals[i]),
+                     (int32_t)(bits_of(anchors[i]) >> MANTISSA_BITS), totals[i] < 0);
+  }
+  return true;
+}
+
+/* The anchors of one tile usually serve the next. */
+static void add_tile(struct exact_sum *sum, double anchors[2], const double *values,
+                     int64_t count) {
+  if (add_anchored(sum, anchors, values, count)) {
+    return;
+  }
+  double present[TILE];
+  double largest = 0x1p-500;
+  int64_t nas = 0;
+  int64_t nans = 0;
   for (int64_t i = 0; i < count; i++) {
-    const double x = squares ? (values[i] - center) * (values[i] - center) : values[i * stride];
-    const uint64_t bin = bits_of(x) >> MANTISSA_BITS;
-    if (__builtin_expect((bin & SPECIAL) == SPECIAL, 0)) {
-      exact_add(sum, x);
-      continue;
-    }
-    const uint64_t hidden = (uint64_t)((bin & SPECIAL) != 0) << MANTISSA_BITS;
-    bins[bin] += (bits_of(x) & (HIDDEN_BIT - 1)) | hidden;
-    if (__builtin_expect((int64_t)bins[bin] < 0, 0)) {
-      empty_bin(sum, bin, bins[bin]);
-      bins[bin] = 0;
-    }
+    const uint64_t is_nan = values[i] != values[i];
+    nas += is_na_f64(values[i]);
+    nans += (int64_t)is_nan;
+    present[i] = double_of(bits_of(values[i]) & (is_nan - 1));
+    largest = fabs(present[i]) > largest ? fabs(present[i]) : largest;
   }
-  for (uint64_t bin = 0; bin < BINS; bin++) {
-    if (bins[bin] != 0) {
-      empty_bin(sum, bin, bins[bin]);
+  sum->nas += nas;
+  sum->nans += nans;
+  const bool can_anchor = largest < 0x1p1000 && FLT_EVAL_METHOD == 0;
+  anchors[0] = can_anchor ? ldexp(1.5, ilogb(largest) + 4) : 0;
+  anchors[1] = anchors[0] * 0x1p-51;
+  if (!add_anchored(sum, anchors, present, count)) {
+    for (int64_t i = 0; i < count; i++) {
+      exact_add(sum, present[i]);
     }
   }
 }
 
-LOOP_BODY void add_all(struct exact_sum *sum, const double *values, int64_t count, int64_t stride,
-                       bool squares, double center) {
-  for (int64_t done = 0; done < count; done += EXACT_ADDS_PER_CARRY) {
-    const int64_t part = min64(EXACT_ADDS_PER_CARRY, count - done);
-    const double *next = values + done * stride;
-    for (int64_t i = 0; part < WORTH_BINS && i < part; i++) {
-      exact_add(sum, squares ? (next[i] - center) * (next[i] - center) : next[i * stride]);
+static void add_all(struct exact_sum *sum, const uint8_t *values, value_type type, int64_t count,
+                    const double *center) {
+  double anchors[2] = {0};
+  double tile[TILE];
+  for (int64_t done = 0; done < count; done += TILE) {
+    const int64_t part = min64(TILE, count - done);
+    const double *next = (const double *)(values + done * type_size(type));
+    if (center != NULL) {
+      type_convert(tile, TYPE_DOUBLE, next, type, part);
+#pragma omp simd
+      for (int64_t i = 0; i < part; i++) {
+        tile[i] = (tile[i] - *center) * (tile[i] - *center);
+      }
     }
-    if (part >= WORTH_BINS) {
-      add_by_bins(sum, next, part, stride, squares, center);
+    add_tile(sum, anchors, center != NULL ? tile : next, part);
+    if ((done + TILE) % EXACT_ADDS_PER_CARRY == 0) {
+      exact_carry(sum);
     }
-    exact_carry(sum);
   }
-  sum->terms += count;
 }
 
-void total_of_doubles(struct exact_sum *sum, const double *values, int64_t count, int64_t stride) {
-  add_all(sum, values, count, stride, false, 0);
-}
-
-void total_of_squares(struct exact_sum *sum, const double *values, int64_t count, double center) {
-  add_all(sum, values, count, 1, true, center);
-}
-
-void total_of_integers(struct exact_sum *sum, const int32_t *values, int64_t count) {
+static void add_integers(struct exact_sum *sum, const int32_t *values, int64_t count) {
   /* So few that their sum is exact as a double. */
   const int64_t batch = INT64_C(1) << 21;
   for (int64_t done = 0; done < count; done += batch) {
@@ -73,14 +113,46 @@ void total_of_integers(struct exact_sum *sum, const int32_t *values, int64_t cou
       missing += values[i] == NA_I32;
     }
     exact_add(sum, (double)(total - (int64_t)missing * NA_I32));
-    exact_carry(sum);
     sum->nas += missing;
     sum->nans += missing;
   }
+}
+
+void total_of_values(struct exact_sum *sum, const void *values, value_type type, int64_t count) {
+  if (type == TYPE_DOUBLE) {
+    add_all(sum, values, type, count, NULL);
+  } else {
+    add_integers(sum, values, count);
+  }
+  exact_carry(sum);
+  sum->terms += count;
+}
+
+void total_of_squares(struct exact_sum *sum, const void *values, value_type type, int64_t count,
+                      double center) {
+  add_all(sum, values, type, count, &center);
+  exact_carry(sum);
   sum->terms += count;
 }
 
 void total_drop_missing(struct exact_sum *sum) {
   sum->terms -= sum->nans;
   sum->nans = sum->nas = 0;
+}
+
+void total_by_kernel(const struct plan *plan, void *accumulator) {
+  const struct kernel *kernel = plan->runs->kernel;
+  alignas(CACHE_LINE) uint8_t lanes[4 * KIB];
+  alignas(CACHE_LINE) uint8_t spare[4 * KIB];
+  const int64_t width = min64(sizeof lanes, plan->bytes);
+  plan_load(plan, 0, width, lanes);
+  for (int64_t from = width; from < plan->bytes; from += width) {
+    const int64_t to = min64(from + width, plan->bytes);
+    kernel->combine(lanes, lanes, plan_view(plan, from, to, spare), to - from);
+  }
+  for (int64_t left = width / kernel->size; left > 1; left -= left / 2) {
+    kernel->combine(lanes, lanes, lanes + (left - left / 2) * kernel->size,
+                    left / 2 * kernel->size);
+  }
+  memcpy(accumulator, lanes, (size_t)kernel->size);
 }

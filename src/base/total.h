@@ -1,17 +1,22 @@
-/* The exact sum of a whole vector, at about the speed of a rounded one. */
-#ifndef TUTTI_TOTAL_H
-#define TUTTI_TOTAL_H
+/* One value from a whole vector of this rank's. */
+#ifndef TUTTI_BASE_TOTAL_H
+#define TUTTI_BASE_TOTAL_H
 
 #include "base/exact.h"
+#include "base/plan.h"
 
-/* Each adds `count` values that lie `stride` apart, and leaves the sum carried. */
-void total_of_doubles(struct exact_sum *sum, const double *values, int64_t count, int64_t stride);
-void total_of_integers(struct exact_sum *sum, const int32_t *values, int64_t count);
+/* Each adds `count` values, and leaves the sum carried. `type` is logical, integer or double. */
+void total_of_values(struct exact_sum *sum, const void *values, value_type type, int64_t count);
 
 /* Of the squared distances from `center`, each rounded. */
-void total_of_squares(struct exact_sum *sum, const double *values, int64_t count, double center);
+void total_of_squares(struct exact_sum *sum, const void *values, value_type type, int64_t count,
+                      double center);
 
 /* Takes NA and NaN back out. */
 void total_drop_missing(struct exact_sum *sum);
+
+/* Combines all elements of a plan's one run, in any order. It must have some, and accumulators of
+ * at most 8 bytes. */
+void total_by_kernel(const struct plan *plan, void *accumulator);
 
 #endif

@@ -2,9 +2,9 @@
 #ifndef TUTTI_CALL_H
 #define TUTTI_CALL_H
 
+#include "bridge/hash.h"
 #include "bridge/raise.h"
 #include "bridge/trace.h"
-#include "bridge/values.h"
 #include "core/round.h"
 
 enum { MOST_OPTIONS = 5, ARENA_BYTES = 24 * 1024 };

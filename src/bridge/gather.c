@@ -2,31 +2,37 @@
 #include "base/numbers.h"
 #include "bridge/entry.h"
 #include "bridge/join.h"
+#include "bridge/promote.h"
+#include "bridge/stored.h"
 
 struct gathering {
   struct call call;
   SEXP x, combine;
   int32_t to;
   arrangement by;
+  SEXPTYPE type; /* that bare vectors are promoted to */
   SEXP form; /* how R puts the joined columns together; NULL where x is its own one column */
   struct joining joining;
   struct share share;
 };
 
-/* Unclassed vectors and arrays need no help from R. */
+/* Unclassed vectors and arrays need no help from R, nor do vectors that are joined as stored. */
 static bool is_one_column(SEXP x, arrangement by) {
-  const SEXPTYPE type = TYPEOF(x);
-  if (Rf_isObject(x) || !(type == STRSXP || type == VECSXP || element_bytes(type) > 0)) {
-    return false;
+  if (Rf_isObject(x)) {
+    return by == BY_ROWS && is_stored(x) && has_only_joined_attributes(x);
   }
   const int32_t dimensions = ANY_ATTRIB(x) ? Rf_length(Rf_getAttrib(x, R_DimSymbol)) : 0;
-  return dimensions > 1 || (dimensions == 0 && by == BY_ROWS);
+  return x != R_NilValue && is_stored(x) && (dimensions > 1 || (dimensions == 0 && by == BY_ROWS));
 }
 
 static void find_columns(struct gathering *gathering, bool conformed) {
   struct call *call = &gathering->call;
   SEXP list = R_NilValue;
   gathering->form = NULL;
+  if (gathering->x == R_NilValue && !conformed) {
+    gathering->joining = (struct joining){0};
+    return;
+  }
   if (conformed || !is_one_column(gathering->x, gathering->by)) {
     SEXP piece = call_keep(call, CALL_R("split_piece", gathering->x, gathering->combine));
     gathering->form = VECTOR_ELT(piece, 0);
@@ -38,7 +44,7 @@ static void find_columns(struct gathering *gathering, bool conformed) {
     columns[i] =
         column_of(gathering->form == NULL ? gathering->x : VECTOR_ELT(list, i), gathering->by);
   }
-  gathering->joining = (struct joining){columns, count, gathering->form != NULL};
+  gathering->joining = (struct joining){columns, count, gathering->form != NULL || Rf_isObject(gathering->x)};
   const uint64_t hash = join_hash(&gathering->joining);
   call->intent.shape = gathering->form == NULL ? hash : hash_value(hash, gathering->form);
 }
@@ -66,6 +72,14 @@ static SEXP prepare(void *data) {
   }
   offer_piece(gathering);
   return R_NilValue;
+}
+
+static SEXP prepare_promoted(void *data) {
+  struct gathering *gathering = data;
+  SEXP x = gathering->x;
+  gathering->x = call_keep(&gathering->call, x == R_NilValue ? Rf_allocVector(gathering->type, 0)
+                                                             : Rf_coerceVector(x, gathering->type));
+  return prepare(data);
 }
 
 static SEXP prepare_conformed(void *data) {
@@ -127,7 +141,10 @@ static SEXP unpack(void *data) {
   if (gathering->to != EVERYONE && gathering->to != gathering->call.comm->rank) {
     return R_NilValue;
   }
-  return gathering->by == AS_LIST ? unpack_list(gathering) : unpack_joined(gathering);
+  if (gathering->by == AS_LIST) {
+    return unpack_list(gathering);
+  }
+  return gathering->x == R_NilValue ? R_NilValue : unpack_joined(gathering);
 }
 
 /* `root` is NULL, in C's sense, for allgather(). */
@@ -143,8 +160,11 @@ static SEXP gather(const char *name, SEXP x, SEXP root, SEXP combine, SEXP handl
   call_prepare_unless(call, gathering.by != BY_COLUMNS && is_light(x), prepare, &gathering);
   status heads = share_heads(&gathering.share, call->intent);
   if (heads == STATUS_SHAPES_DIFFER) {
-    gathering.form = call_keep(call, CALL_R("agree_on_outline", x, combine, handle));
-    call_prepare(call, prepare_conformed, &gathering);
+    gathering.type = gathering.by == BY_ROWS ? promote(call, x).type : NILSXP;
+    if (gathering.type == NILSXP) {
+      gathering.form = call_keep(call, CALL_R("agree_on_outline", x, combine, handle));
+    }
+    call_prepare(call, gathering.type == NILSXP ? prepare_conformed : prepare_promoted, &gathering);
     heads = share_heads(&gathering.share, call->intent);
   }
   SEXP result = receive_parts(call, &gathering.share, heads, unpack, &gathering);

@@ -1,53 +1,140 @@
-/* The local halves of the global summaries. An exact sum goes to R as a vector of 64-bit counts,
- * which allreduce() can add up. */
+/* global_sum() and its kin, in one round where every rank has bare real numbers. R deals with the
+ * rest. */
+#include <math.h>
+
+#include "base/numbers.h"
 #include "base/total.h"
 #include "bridge/entry.h"
-#include "bridge/values.h"
+#include "bridge/operand.h"
+#include "core/reduce.h"
 
-static void total_of_complex(struct exact_sum *parts, const complex_pair *values, int64_t count,
-                             bool na_rm) {
-  /* A value with one missing part is removed whole, so the stretches between those are added. */
-  for (int64_t start = 0, end = 0; start < count; start = ++end) {
-    while (end < count && !(na_rm && type_is_missing(values, TYPE_COMPLEX, end))) {
-      end++;
-    }
-    total_of_doubles(&parts[0], &values[start].re, end - start, 2);
-    total_of_doubles(&parts[1], &values[start].im, end - start, 2);
-  }
+/* In the order of `summaries`. Those from MIN on are a kernel's work, and the others sums. */
+typedef enum { SUM, MEAN, VAR, MIN, MAX, ANY, ALL } summary;
+
+static const struct {
+  const char *name;
+  reduce_op op;
+} summaries[] = {{"global_sum", OP_SUM}, {"global_mean", OP_SUM}, {"global_var", OP_SUM},
+                 {"global_min", OP_MIN}, {"global_max", OP_MAX},  {"global_any", OP_ANY},
+                 {"global_all", OP_ALL}};
+
+struct summarising {
+  struct call call;
+  SEXP x;
+  summary summary;
+  struct reduction reduction;
+  const void *values;
+  value_type type;
+  int64_t length;
+  /* All counts, so that the ranks add them field by field. */
+  struct tally {
+    int64_t length, doubles;
+    struct exact_sum sum;
+  } tally;
+};
+
+static SEXP find_values(void *data) {
+  struct summarising *work = data;
+  work->values = work->length > 0 ? DATAPTR_RO(work->x) : NULL;
+  return R_NilValue;
 }
 
-/* Two sums, for the real and imaginary parts. With a `center`, `x` must be double. */
-SEXP r_exact_total(SEXP x, SEXP na_rm, SEXP center) {
-  struct exact_sum parts[2] = {0};
-  if (center != R_NilValue) {
-    total_of_squares(parts, REAL_RO(x), XLENGTH(x), Rf_asReal(center));
-  } else if (TYPEOF(x) == REALSXP) {
-    total_of_doubles(parts, REAL_RO(x), XLENGTH(x), 1);
-  } else if (TYPEOF(x) == CPLXSXP) {
-    total_of_complex(parts, DATAPTR_RO(x), XLENGTH(x), Rf_asLogical(na_rm));
-  } else if (x != R_NilValue) {
-    total_of_integers(parts, DATAPTR_RO(x), XLENGTH(x));
-  }
-  if (Rf_asLogical(na_rm)) {
-    total_drop_missing(parts);
-  }
-  SEXP counts = PROTECT(Rf_allocVector(REALSXP, sizeof parts / (sizeof(double))));
-  memcpy(REAL(counts), parts, sizeof parts);
-  Rf_setAttrib(counts, R_ClassSymbol, PROTECT(Rf_mkString("integer64")));
-  UNPROTECT(2);
-  return counts;
+/* Base R finds the extremes of a sequence without expanding it. */
+static bool is_bare(SEXP x, summary wanted) {
+  const bool is_number = wanted < ANY && (TYPEOF(x) == INTSXP || TYPEOF(x) == REALSXP);
+  return x == R_NilValue || ((is_number || TYPEOF(x) == LGLSXP) && !Rf_isObject(x) &&
+                             (wanted < MIN || DATAPTR_OR_NULL(x) != NULL));
 }
 
-/* c(real part, imaginary part, terms, missing terms). The parts are divided by the number of terms
- * less `lost`, unless that is NULL. */
-SEXP r_exact_value(SEXP counts, SEXP lost) {
-  struct exact_sum parts[2];
-  memcpy(parts, REAL_RO(counts), sizeof parts);
-  const int64_t divisor = lost == R_NilValue ? 1 : parts->terms - Rf_asInteger(lost);
-  SEXP value = Rf_allocVector(REALSXP, 4);
-  REAL(value)[0] = exact_quotient(&parts[0], divisor > 0 ? divisor : 0);
-  REAL(value)[1] = exact_quotient(&parts[1], divisor > 0 ? divisor : 0);
-  REAL(value)[2] = (double)parts->terms;
-  REAL(value)[3] = (double)parts->nans;
-  return value;
+static struct run run_of_counts(struct tally *tally, int64_t bytes) {
+  return run_in_place((struct reduction){.op = OP_SUM}, TYPE_INT64, tally,
+                      bytes / (int64_t)sizeof(int64_t));
+}
+
+static status pool_sums(struct summarising *work) {
+  struct run run = run_of_counts(&work->tally, sizeof work->tally);
+  if (work->reduction.na_rm) {
+    total_drop_missing(&work->tally.sum);
+  }
+  return comm_reduce_runs(work->call.comm, work->call.intent, &run, 1);
+}
+
+static status pool_variance(struct summarising *work, double mean, double *variance) {
+  struct exact_sum *sum = &work->tally.sum;
+  const bool is_unknown = sum->terms < 2 || sum->nans > 0;
+  if (is_unknown || !isfinite(mean)) {
+    *variance = is_unknown ? NA_F64 : NAN;
+    return STATUS_OK;
+  }
+  work->tally = (struct tally){0};
+  total_of_squares(sum, work->values, work->type, work->length, mean);
+  TRY(pool_sums(work));
+  *variance = exact_quotient(sum, sum->terms - 1);
+  return STATUS_OK;
+}
+
+static status by_sums(struct summarising *work, double *value) {
+  struct exact_sum *sum = &work->tally.sum;
+  *sum = (struct exact_sum){0};
+  total_of_values(sum, work->values, work->type, work->length);
+  TRY(pool_sums(work));
+  *value = exact_quotient(sum, work->summary == SUM ? 1 : sum->terms);
+  return work->summary == VAR ? pool_variance(work, *value, value) : STATUS_OK;
+}
+
+static status by_kernel(struct summarising *work, double *value) {
+  struct run own = {kernel_for(work->reduction, work->type), work->length, work->values,
+                    .source_type = work->type};
+  struct plan plan = {&own, 1, .na_rm = work->reduction.na_rm};
+  double accumulator = 0;
+  struct run runs[] = {run_of_counts(&work->tally, offsetof(struct tally, sum)),
+                       run_in_place(work->reduction, TYPE_DOUBLE, value, 1)};
+  runs[1].source = work->length > 0 ? &accumulator : NULL;
+  runs[1].source_type = own.kernel->output;
+  if (work->length > 0) {
+    plan_lay_out(&plan);
+    total_by_kernel(&plan, &accumulator);
+  }
+  TRY(comm_reduce_runs(work->call.comm, work->call.intent, runs, 2));
+  /* For the extreme of nothing, base R has a warning. */
+  const bool is_empty = work->tally.length == 0 || (work->reduction.na_rm && isnan(*value));
+  return work->summary < ANY && is_empty ? STATUS_SHAPES_DIFFER : STATUS_OK;
+}
+
+static SEXP as_result(const struct summarising *work, double value) {
+  const bool is_real = work->summary == MEAN || work->summary == VAR || work->tally.doubles > 0;
+  if (is_real || fabs(value) > INT32_MAX) {
+    return Rf_ScalarReal(value);
+  }
+  const int whole = isnan(value) ? NA_INTEGER : (int)value;
+  return work->summary >= ANY ? Rf_ScalarLogical(whole) : Rf_ScalarInteger(whole);
+}
+
+/* `which` is a place in `summaries`. */
+SEXP r_summarise(SEXP which, SEXP x, SEXP na_rm, SEXP handle) {
+  struct summarising work;
+  struct call *call = &work.call;
+  work.x = x;
+  work.summary = (summary)Rf_asInteger(which);
+  call_begin(call, summaries[work.summary].name, handle);
+  work.reduction =
+      (struct reduction){summaries[work.summary].op, .na_rm = call_flag(call, "na.rm", na_rm)};
+
+  /* A rank that has something else takes part with nothing. */
+  const bool is_usual = is_bare(x, work.summary);
+  call->intent.flags = is_usual ? 0 : DIGEST_SHAPES_DIFFER;
+  work.type = is_usual && TYPEOF(x) == REALSXP ? TYPE_DOUBLE : TYPE_LOGICAL;
+  work.type = is_usual && TYPEOF(x) == INTSXP ? TYPE_INTEGER : work.type;
+  work.tally.length = work.length = is_usual ? Rf_xlength(x) : 0;
+  work.tally.doubles = work.type == TYPE_DOUBLE;
+  call_prepare_unless(call, !ALTREP(x), find_values, &work);
+
+  double value = 0;
+  const status outcome = work.summary < MIN ? by_sums(&work, &value) : by_kernel(&work, &value);
+  if (outcome == STATUS_SHAPES_DIFFER) {
+    SEXP name = call_keep(call, Rf_mkString(call->name));
+    return call_end(call, CALL_R("summarise_unusual", name, x, na_rm, handle));
+  }
+  check_status(call, outcome);
+  return call_end(call, as_result(&work, value));
 }

@@ -124,8 +124,8 @@ static const struct known_class {
     {"AsIs", EVERY_OP, EVERY_OP, TYPE_COUNT},
 };
 
-static value_type stored_type(SEXP x) {
-  switch (TYPEOF(x)) {
+value_type stored_type(SEXPTYPE storage) {
+  switch (storage) {
   case LGLSXP:
     return TYPE_LOGICAL;
   case INTSXP:
@@ -165,7 +165,7 @@ static struct operand classed_operand(struct call *call, SEXP x, reduce_op op) {
       if (!(class->allowed & BIT(op))) {
         not_defined(call, op, class->type == TYPE_FLOAT ? "float32" : class->name);
       }
-      const value_type type = class->type == TYPE_COUNT ? stored_type(x) : class->type;
+      const value_type type = class->type == TYPE_COUNT ? stored_type(TYPEOF(x)) : class->type;
       return (struct operand){storage_of(type) == (SEXPTYPE)TYPEOF(x) ? OPERAND_VECTOR
                                                                       : OPERAND_FOREIGN,
                               type, (class->keeping & BIT(op)) != 0};
@@ -175,7 +175,7 @@ static struct operand classed_operand(struct call *call, SEXP x, reduce_op op) {
 }
 
 struct operand operand_of(struct call *call, SEXP x, reduce_op op) {
-  struct operand operand = {OPERAND_VECTOR, stored_type(x), true};
+  struct operand operand = {OPERAND_VECTOR, stored_type(TYPEOF(x)), true};
   if (Rf_isObject(x)) {
     operand = classed_operand(call, x, op);
   } else if (TYPEOF(x) == VECSXP) {

@@ -36,5 +36,6 @@ void copy_result_attributes(SEXP result, SEXP x, bool keeps_class);
 void warn_of_lost_sums(void);
 
 SEXPTYPE storage_of(value_type type);
+value_type stored_type(SEXPTYPE storage);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "bridge/entry.h"
 #include "bridge/leaves.h"
+#include "bridge/promote.h"
 #include "core/prefix.h"
 
 struct reducing {
@@ -14,6 +15,7 @@ struct reducing {
   SEXP where;         /* `root` or `exclusive` */
   SEXP variable, env; /* to assign to; NULL, in C's sense, for none */
   SEXP pieces; /* every rank's leaves, where they are all in this process; or NULL, in C's sense */
+  struct promotion promotion;
   int64_t finished;
 };
 
@@ -155,6 +157,25 @@ static void complete(struct reducing *reducing, status outcome) {
   }
 }
 
+static SEXP prepare_promoted(void *data) {
+  struct reducing *reducing = data;
+  struct leaves *leaves = &reducing->leaves;
+  const struct promotion *promotion = &reducing->promotion;
+  leaves->runs.bytes = leaves->facts.bytes = 0;
+  leaves_add(leaves, reducing->x, stored_type(promotion->type), promotion->longest,
+             promotion->contributors);
+  leaves_allocate(leaves);
+  return R_NilValue;
+}
+
+static bool promotes(struct reducing *reducing) {
+  if (reducing->leaves.reduction.op == OP_CUSTOM || reducing->leaves.delivery >= PREFIX) {
+    return false;
+  }
+  const struct promotion found = reducing->promotion = promote(&reducing->call, reducing->x);
+  return element_bytes(found.type) > 0 && found.shortest == found.longest;
+}
+
 static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
   struct call *call = &reducing->call;
   struct leaves *leaves = &reducing->leaves;
@@ -162,14 +183,21 @@ static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
   reducing->where = where;
   call_prepare_unless(call, is_light(x), prepare, reducing);
   call->intent.flags = leaves->is_unusual ? DIGEST_SHAPES_DIFFER : 0;
-  const status outcome =
-      leaves->is_unusual ? round_meet(call->comm, call->intent) : run_plan(reducing);
-  if (outcome == STATUS_SHAPES_DIFFER) {
+  status outcome = leaves->is_unusual ? round_meet(call->comm, call->intent) : run_plan(reducing);
+
+  const bool conforms = outcome != STATUS_SHAPES_DIFFER;
+  if (!conforms && !promotes(reducing)) {
     return call_end(call, reduce_in_r(reducing));
   }
+  if (!conforms) {
+    call_prepare(call, prepare_promoted, reducing);
+    outcome = run_plan(reducing);
+  }
   complete(reducing, outcome);
-  const bool receives = leaves->delivery != TO_ROOT || leaves->root == call->comm->rank;
-  return call_end(call, receives ? leaves_rebuild(leaves, x) : R_NilValue);
+  if (leaves->delivery == TO_ROOT && leaves->root != call->comm->rank) {
+    return call_end(call, R_NilValue);
+  }
+  return call_end(call, conforms ? leaves_rebuild(leaves, x) : leaves->results);
 }
 
 SEXP r_allreduce(SEXP x, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {

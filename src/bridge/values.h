@@ -44,7 +44,4 @@ SEXP new_vector(SEXPTYPE type, int64_t length);
 void serialize_to(SEXP x, void (*write)(void *to, const void *data, int64_t bytes), void *to);
 SEXP unserialize_from(void (*read)(void *from, void *out, int64_t bytes), void *from);
 
-/* By meaning, so that encodings, ALTREP and source references make no difference. */
-uint64_t hash_value(uint64_t hash, SEXP x);
-
 #endif

@@ -44,3 +44,10 @@ status comm_reduce(struct comm *comm, struct intent intent, const struct plan *p
   *finished = digest_next_record(comm->round.verdict, NULL)->bulk_bytes;
   return STATUS_OK;
 }
+
+status comm_reduce_runs(struct comm *comm, struct intent intent, struct run *runs, int64_t count) {
+  struct plan plan = {runs, count, .rank = comm->rank};
+  int64_t finished = 0;
+  plan_lay_out(&plan);
+  return comm_reduce(comm, intent, &plan, EVERYONE, &finished);
+}

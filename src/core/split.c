@@ -11,17 +11,10 @@ static status release_unused(struct comm *comm, struct intent intent) {
   for (int32_t i = 0; i < comm->split_count; i++) {
     unused[i] = parts[i] == NULL || parts[i]->released || parts[i]->holders == 1;
   }
-  struct run run = {kernel_for((struct reduction){.op = OP_BAND}, TYPE_RAW),
-                    comm->split_count,
-                    unused,
-                    TYPE_RAW,
-                    .result = unused,
-                    .result_type = TYPE_RAW,
-                    .keep_to = comm->split_count};
-  struct plan plan = {&run, .run_count = 1};
-  int64_t finished = 0;
-  plan_lay_out(&plan);
-  TRY(comm_reduce(comm, intent, &plan, EVERYONE, &finished));
+  struct run run =
+      run_in_place((struct reduction){.op = OP_BAND}, TYPE_RAW, unused, comm->split_count);
+  TRY(comm_reduce_runs(comm, intent, &run, 1));
+
   comm->split_count = 0;
   for (int64_t i = 0; i < run.count; i++) {
     if (!unused[i]) {

@@ -34,7 +34,7 @@ test_that("each byte of a large call crosses a link once", {
 test_that("a scalar allreduce between 2 hosts is one message each way", {
   counted <- job(4, launcher = on_hosts(c(0, 1, 0, 1)), {
     before <- mpi_info()$messages_sent
-    allreduce(1)
+    invisible(allreduce(1))
     sent <- mpi_info()$messages_sent - before
     cat_root(allgather(sent))
   })

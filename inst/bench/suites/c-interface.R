@@ -1,22 +1,26 @@
 # The C interface against MPI itself, each in a C loop on the same buffers.
 
-list(
-  ranks = 2,
-  cases = for_each(n = as.integer(c(1, 32, 256, 1000, 4096, 65536, 2^20, 2^24)), function(n) {
-    case(
-      paste("tutti_allreduce double", n),
-      n = n,
-      times = times_for(n * 8, 1e-6),
-      target = if (n >= 256) 2 else 1,
-      against = "C",
-      setup = {
-        x <- runif(n)
-        result <- double(n)
-      },
-      forms = list(
-        tutti = c(tutti = c_loop("tutti", x, result, times, comm_world())),
-        C = c(loop = c_loop("allreduce", x, result, times))
-      )
-    )
-  })
+in_c <- function(call, n) {
+  cell(
+    paste("C", call),
+    n,
+    setup = {
+      x <- runif(n)
+      result <- double(if (.(call) == "allgather") size * n else n)
+    },
+    tutti = c_loop("tutti", .(call), x, result, times),
+    C = c_loop("mpi", .(call), x, result, times),
+    floor = c_loop("floor", .(call), x, result, times),
+    target = if (n >= 256) 2 else 1
+  )
+}
+
+c(
+  for_each(in_c, call = "allreduce", n = c(1, 32, 256, 1000, 4096, 65536, 2^20, 2^24)),
+  for_each(
+    in_c,
+    call = c("reduce_to", "reduce_with", "bcast", "allgather"),
+    n = c(37, 2051, 300007)
+  ),
+  in_c("barrier", 0)
 )

@@ -1,59 +1,45 @@
-# Plain vectors on 2 ranks, with a new result from every call.
+# The basic collectives on plain vectors, with a new result from every call.
 
-lengths <- as.integer(c(1, 16, 256, 1000, 4096, 30000, 65536, 300000, 2^20, 5e6, 2^24))
-element_bytes <- c(integer = 4, double = 8)
+plain <- function(call, type, n) {
+  peer <- switch(
+    call,
+    allreduce = bquote(typed_allreduce(x, n, type = .(type))),
+    allgather = bquote(typed_allgather(x, n, .(type))),
+    bcast = bquote(typed_bcast(x, n, 0L, .(type)))
+  )
+  is_short <- n <= 256 && Sys.getenv("BENCH_RANKS", "2") == "2"
+  cell(
+    paste(call, type),
+    n,
+    x <- as.vector(sample.int(1000L, n, TRUE), .(type)),
+    .(as.name(call))(x),
+    .(peer),
+    target = if (!is_short) 2 else c(4, 6)[[(call == "allreduce") + 1]]
+  )
+}
 
-new_results <- for_each(
-  function(call, type, n) {
-    small_target <- if (call == "allreduce") 6 else 4
-    vector_cases(
-      call,
-      type,
-      n,
-      if (n <= 256) small_target else 2,
-      times_for(n * element_bytes[[type]])
-    )
-  },
-  call = c("allreduce", "allgather", "bcast"),
-  type = c("integer", "double"),
-  n = lengths
+in_place <- function(type, n) {
+  cell(
+    paste("allreduce_in_place", type),
+    n,
+    setup = {
+      x <- vector(.(type), n)
+      result <- vector(.(type), n)
+    },
+    tutti = {
+      allreduce_in_place(x)
+      NULL
+    },
+    C = c_loop("mpi", "allreduce", x, result, times)
+  )
+}
+
+sizes <- c(1, 16, 256, 1000, 4096, 30000, 65536, 300000, 2^20, 5e6, 2^24)
+types <- c("integer", "double")
+
+c(
+  cell("allreduce, pbdMPI's default", 1, x <- 1, allreduce(x), pbdMPI = allreduce(x), target = 30),
+  for_each(plain, call = c("allreduce", "allgather", "bcast"), type = types, n = sizes),
+  for_each(in_place, type = "integer", n = sizes[sizes >= 2^13]),
+  for_each(in_place, type = "double", n = sizes[sizes >= 2^12])
 )
-
-scalar <- case(
-  "allreduce scalar, pbdMPI's default call",
-  setup = x <- 1,
-  times = 30000,
-  target = 30,
-  forms = list(tutti = c(tutti = allreduce(x)), pbdMPI = c(default = allreduce(x)))
-)
-
-in_place <- for_each(
-  function(type, n) {
-    case(
-      paste("allreduce_in_place", type, n),
-      n = n,
-      type = type,
-      times = times_for(n * element_bytes[[type]]),
-      against = "C",
-      setup = {
-        x <- vector(type, n)
-        result <- vector(type, n)
-      },
-      forms = list(
-        tutti = c(tutti = {
-          allreduce_in_place(x)
-          NULL
-        }),
-        C = c(loop = c_loop("allreduce", x, result, times))
-      )
-    )
-  },
-  type = c("integer", "double"),
-  n = lengths[lengths >= 4096]
-)
-in_place <- Filter(
-  function(case) with(case$parameters, n * element_bytes[[type]] >= 2^15),
-  in_place
-)
-
-list(ranks = 2, cases = c(scalar, new_results, in_place))

@@ -1,0 +1,56 @@
+# Each contender has a job of its own. All stay up, and take short turns, so that they meet the
+# same machine.
+
+build_reference <- function(folder) {
+  flags <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "--cppflags"), stdout = TRUE)
+  sources <- system.file("bench", c("reference.c", "floor.c"), package = "tutti")
+  include <- c("-I", system.file("include", package = "tutti"), strsplit(flags, " ")[[1]])
+  processx::run(
+    Sys.getenv("MPICC", "mpicc"),
+    c("-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", include, sources, "-o", "reference.so"),
+    wd = folder
+  )
+}
+
+start_job <- function(contender, launcher, ranks, arguments, folder) {
+  pipes <- file.path(folder, paste(contender, seq_len(ranks) - 1))
+  rscript <- file.path(R.home("bin"), "Rscript")
+  worker <- c(rscript, system.file("bench", "worker.R", package = "tutti"), contender, arguments)
+  list(
+    pipes = lapply(pipes, fifo, "w+", blocking = TRUE),
+    process = processx::process$new(
+      "timeout",
+      c("1800", launcher, contenders[[contender]]$flags, worker, folder),
+      stdout = "|",
+      stderr = "",
+      env = c("current", BENCH_RANKS = ranks),
+      cleanup_tree = TRUE
+    )
+  )
+}
+
+tell <- function(job, line) {
+  for (pipe in job$pipes) {
+    writeLines(line, pipe)
+  }
+}
+
+# A row of numbers from each rank.
+take_turn <- function(job, cell, form, count, times) {
+  tell(job, sprintf("%d %d %d %.0f", cell, form, count, times))
+  answers <- character()
+  while (length(answers) < length(job$pipes)) {
+    job$process$poll_io(1000)
+    answers <- c(answers, grep("^answer ", job$process$read_output_lines(), value = TRUE))
+    stopifnot("A job has failed." = job$process$is_alive())
+  }
+  numbers <- scan(text = sub("answer", "", answers), quiet = TRUE)
+  rows <- matrix(numbers, length(answers), byrow = TRUE)
+  rows[order(rows[, 1]), -1, drop = FALSE]
+}
+
+stop_job <- function(job) {
+  tell(job, "")
+  job$process$wait(10000)
+  lapply(job$pipes, close)
+}
