@@ -198,7 +198,7 @@ SEXP floor_move(SEXP x, int32_t pattern_number, int32_t root, SEXP result) {
     }
     total += reads(pattern, root, rank, other) ? arrival->bytes : 0;
   }
-  result = pattern->in_place || total == 0 ? x : result;
+  result = (pattern->in_place && element_bytes(x) > 0) || total == 0 ? x : result;
   const bool is_new = result == NULL;
   result = is_new ? Rf_allocVector(RAWSXP, total) : result;
   uint8_t *out = total == 0 ? NULL : advised((uint8_t *)DATAPTR_RO(result), is_new ? total : 0);

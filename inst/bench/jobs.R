@@ -17,6 +17,7 @@ start_job <- function(contender, launcher, ranks, arguments, folder) {
   rscript <- file.path(R.home("bin"), "Rscript")
   worker <- c(rscript, system.file("bench", "worker.R", package = "tutti"), contender, arguments)
   list(
+    contender = contender,
     pipes = lapply(pipes, fifo, "w+", blocking = TRUE),
     process = processx::process$new(
       "timeout",
@@ -42,7 +43,9 @@ take_turn <- function(job, cell, form, count, times) {
   while (length(answers) < length(job$pipes)) {
     job$process$poll_io(1000)
     answers <- c(answers, grep("^answer ", job$process$read_output_lines(), value = TRUE))
-    stopifnot("A job has failed." = job$process$is_alive())
+    if (!job$process$is_alive()) {
+      stop("The job of ", job$contender, " has failed in ", cells[[cell]]$name, ".")
+    }
   }
   numbers <- scan(text = sub("answer", "", answers), quiet = TRUE)
   rows <- matrix(numbers, length(answers), byrow = TRUE)

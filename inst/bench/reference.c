@@ -60,6 +60,10 @@ SEXP reference_change(SEXP x) {
   static int32_t value;
   const SEXPTYPE type = TYPEOF(x);
   for (R_xlen_t i = 0; type == VECSXP && i < XLENGTH(x); i++) {
+    /* A shorter one may be a constant of the function that made the list. */
+    if (Rf_xlength(VECTOR_ELT(x, i)) < 5) {
+ continue;
+ }
     reference_change(VECTOR_ELT(x, i));
   }
   if (element_bytes(x) == 0 || type == STRSXP || Rf_isObject(x) || ALTREP(x)) {

@@ -59,11 +59,8 @@ prepare <- function(cell) {
 # Equal for equal results, but for rounding.
 fingerprint <- function(result) {
   of_leaf <- function(leaf) {
-    leaf <- if (is.atomic(leaf)) {
-      unclass(leaf)
-    } else if (isS4(leaf)) {
-      sum(abs(leaf))
-    }
+    leaf <- if (isS4(leaf)) c(attr(leaf, "Data"), attr(leaf, "x")) else unclass(leaf)
+    leaf <- if (is.atomic(leaf)) leaf
     some <- leaf[seq(1, length(leaf), length.out = min(length(leaf), 1000))]
     some <- if (is.character(some)) nchar(some) else Mod(as.complex(some))
     length(leaf) + sum(is.na(some)) + sum(some * seq_along(some) %% 7, na.rm = TRUE)
