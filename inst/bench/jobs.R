@@ -12,6 +12,10 @@ build_reference <- function(folder) {
   )
 }
 
+# Otherwise glibc gives R's garbage back to the system in some jobs and keeps it in others, by the
+# luck of what lies at the top of the heap, and that changes a call's time by up to 3 times.
+steady_heap <- c(MALLOC_TRIM_THRESHOLD_ = "2000000000", MALLOC_MMAP_THRESHOLD_ = "33554432")
+
 start_job <- function(contender, launcher, ranks, arguments, folder) {
   pipes <- file.path(folder, paste(contender, seq_len(ranks) - 1))
   rscript <- file.path(R.home("bin"), "Rscript")
@@ -24,7 +28,7 @@ start_job <- function(contender, launcher, ranks, arguments, folder) {
       c("1800", launcher, contenders[[contender]]$flags, worker, folder),
       stdout = "|",
       stderr = "",
-      env = c("current", BENCH_RANKS = ranks),
+      env = c("current", BENCH_RANKS = ranks, steady_heap),
       cleanup_tree = TRUE
     )
   )

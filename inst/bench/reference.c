@@ -1,5 +1,6 @@
 /* The benchmark's loops in C, and its helpers. */
 #include <mpi.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <tutti.h>
@@ -10,6 +11,7 @@ SEXP reference_start(void);
 SEXP reference_stop(void);
 SEXP reference_barrier(void);
 SEXP reference_clock(void);
+SEXP reference_warm_heap(SEXP megabytes);
 SEXP reference_change(SEXP x);
 SEXP reference_loop(SEXP through, SEXP call, SEXP x, SEXP result, SEXP times, SEXP handle);
 
@@ -52,6 +54,24 @@ SEXP reference_clock(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
   return Rf_ScalarReal((double)now.tv_sec + 1e-9 * (double)now.tv_nsec);
+}
+
+/* Maps memory for the heap to keep, as that of a job which has run for a while is. */
+SEXP reference_warm_heap(SEXP megabytes) {
+  void *volatile last = NULL;
+  for (int32_t left = Rf_asInteger(megabytes); left > 0; left--) {
+    void **block = malloc(1 << 20);
+    if (block != NULL) {
+      *(void **)memset(block, 1, 1 << 20) = last;
+      last = block;
+    }
+  }
+  while (last != NULL) {
+    void *block = last;
+    last = *(void **)block;
+    free(block);
+  }
+  return R_NilValue;
 }
 
 /* Writes to every cache line of the numbers in `x`, as a program that has just computed them has.
