@@ -38,7 +38,9 @@ raise_for_calls <- function(calls) {
 }
 
 describe_option <- function(name, value) {
-  if (name == "op") {
+  if (inherits(value, "noquote")) {
+    value
+  } else if (name == "op") {
     .Call(C_op_name, value) %||% noquote(paste(trimws(deparse(value)), collapse = " "))
   } else {
     if (is.numeric(value)) as.double(value) else as.vector(value)

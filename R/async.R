@@ -49,28 +49,37 @@ bcast_async <- function(x = NULL, root = 0, name = NULL, comm = comm_world()) {
 
 start_request <- function(call, x, options, comm) {
   force(x)
-  request <- list2env(
-    list(call = call, options = options, rank = comm_rank(comm)),
-    parent = emptyenv()
-  )
+  request <- new.env(FALSE, emptyenv())
+  request$call <- call
+  request$options <- options
+  request$rank <- .Call(C_comm_rank, comm)
   request$pointer <- tryCatch(
     {
       check(is.null(options$name) || is_string(options$name), "`name` must be NULL or a string.")
-      .Call(C_start_request, snapshot(x), describe_call(call, options), options, comm)
+      # Options are worded only if the ranks disagree, but a function would take its data along.
+      description <- if (is.function(options$op)) {
+        describe_call(call, options)
+      } else {
+        list(name = call, options = options, problem = NULL)
+      }
+      .Call(C_start_request, snapshot(x), description, options, comm)
     },
     error = function(problem) {
       .Call(C_start_request, NULL, describe_call(call, list(), problem), list(NULL), comm)
     }
   )
-  structure(request, class = "tutti_request")
+  `class<-`(request, "tutti_request")
 }
 
 # R copies a value that is changed while a request holds it, but data.table changes it in place.
 snapshot <- function(x) {
+  if (!is.list(x) || !isNamespaceLoaded("data.table")) {
+    return(x)
+  }
   if (inherits(x, "data.table")) {
     return(data.table::copy(x))
   }
-  if (isNamespaceLoaded("data.table") && typeof(x) == "list" && !is.object(x)) {
+  if (!is.object(x)) {
     x[] <- lapply(x, snapshot)
   }
   x
@@ -100,9 +109,9 @@ await <- function(request) {
 
 finish_request <- function(request) {
   options <- request$options
-  held <- .Call(C_await_request, request$pointer, options$op, request$rank, alone)
+  held <- .Call(C_await_request, request$pointer, options$op %||% options$combine, request$rank, alone)
   if (!is.null(held$calls)) {
-    raise_for_calls(held$calls)
+    raise_for_calls(lapply(held$calls, do.call, what = describe_call, quote = TRUE))
   }
   if (is.null(held$objects)) {
     return(held$value)

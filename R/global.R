@@ -142,26 +142,21 @@ global_extreme <- function(name, extreme, x, na.rm, comm) {
 #' @export
 global_factor <- function(x, comm = comm_world()) {
   force(x)
-  distinct <- agree("global_factor", comm, value = {
+  groups <- agree("global_factor", comm, value = {
     check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
-    unique(unname(if (is.array(x)) c(x) else x))
+    keys <- if (typeof(x) %in% c("complex", "raw", "list", "NULL")) match(x, x) else x
+    .Call(C_group_rows, list(keys))
   })
+  distinct <- unname((if (is.array(x)) c(x) else x)[groups$first_row])
   pooled <- factor_of(allgather(distinct, comm = comm))
-  pooled <- list(levels = bcast(levels(pooled), comm = comm), class = class(pooled), all = pooled)
+  levels <- bcast(levels(pooled), comm = comm)
   # The labels are the pooled values': a number's text can depend on its type and its company.
   first <- prefix_reduce(length(distinct), exclusive = TRUE, comm = comm)
-  codes <- match(as.character(pooled$all[first + seq_along(distinct)]), pooled$levels)
-  structure(
-    codes[match(matchable(x), matchable(distinct))],
-    names = names(x),
-    levels = pooled$levels,
-    class = pooled$class
-  )
+  codes <- match(levels(pooled), levels)[unclass(pooled)[first + seq_along(distinct)]]
+  `attributes<-`(codes[groups$of_row], list(names = names(x), levels = levels, class = class(pooled)))
 }
 
 # Base R would compare the bits of an integer64 as those of a double.
-matchable <- function(x) if (inherits(x, "integer64")) as.character(x) else x
-
 factor_of <- function(x) {
-  if (inherits(x, "integer64")) factor(matchable(x), matchable(sort(unique(x)))) else factor(x)
+  if (inherits(x, "integer64")) factor(as.character(x), as.character(sort(unique(x)))) else factor(x)
 }

@@ -4,8 +4,8 @@
 #' read one copy of it, in shared memory. A rank that changes it gets its own copy of what it
 #' changed. The memory is released once every rank of the node has garbage-collected the value.
 #'
-#' Logical, integer, double, complex and raw vectors and arrays are shared. Any other value, or one
-#' that `/dev/shm` has no room for, is copied to each rank.
+#' Logical, integer, double, complex and raw vectors and arrays of 2^17 elements or more are shared.
+#' Any other value, or one that `/dev/shm` has no room for, is copied to each rank.
 #'
 #' @inheritParams together
 #' @return The root's value of `expr`.
@@ -15,14 +15,22 @@
 #' @export
 node_shared <- function(expr, root = 0, comm = comm_world()) {
   x <- evaluate_on_root("node_shared", expr, root, comm)
-  is_shareable <- typeof(x) %in% c(promotable_types, "raw") && length(x) > 0L && !isS4(x)
-  outline <- bcast(if (is_shareable) list(typeof(x), length(unclass(x)), attributes(x)), root, comm)
-  if (is.null(outline)) {
-    return(bcast(x, root, comm))
+  is_shareable <- is.atomic(x) && !is.character(x) && !isS4(x) && length(unclass(x)) >= 2^17
+  sent <- bcast(
+    if (is_shareable) list(typeof(x), length(unclass(x)), attributes(x)) else list(x),
+    root,
+    comm
+  )
+  if (length(sent) == 1L) {
+    return(sent[[1L]])
   }
   # The collector does not count shared memory, so it would let old values pile up.
-  if (outline[[2L]] > 2^22) {
+  uncollected$elements <- uncollected$elements + sent[[2L]]
+  if (uncollected$elements > 2^25) {
+    uncollected$elements <- 0
     gc()
   }
-  .Call(C_node_shared, x, outline, root, comm) %||% bcast(x, root, comm)
+  .Call(C_node_shared, x, sent, root, comm) %||% bcast(x, root, comm)
 }
+
+uncollected <- list2env(list(elements = 0), parent = emptyenv())

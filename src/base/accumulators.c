@@ -37,17 +37,17 @@ typedef struct {
   double re, im, count, padding;
 } counted_complex;
 
-LOAD(load_counted, counted, double, (counted){x, 1})
+LOAD(load_counted, counted, double, (counted){pick(x == x, x, 0), pick(x == x, 1, 0)})
 FINISH(finish_counted, double, counted, x.sum / x.count)
 LOAD(load_counted_complex, counted_complex, complex_pair, (counted_complex){x.re, x.im, 1, 0})
 FINISH(finish_counted_complex, complex_pair, counted_complex,
        (complex_pair){x.re / x.count, x.im / x.count})
 
 const struct kernel counted_mean_f64 = {
-    TYPE_DOUBLE, TYPE_DOUBLE, sizeof(counted), load_counted, sum_f64, finish_counted, NULL};
+    TYPE_DOUBLE, TYPE_DOUBLE, sizeof(counted), load_counted, sum_f64, finish_counted, NULL, true};
 const struct kernel counted_mean_complex = {
     TYPE_COMPLEX,           TYPE_COMPLEX, sizeof(counted_complex), load_counted_complex, sum_f64,
-    finish_counted_complex, NULL};
+    .finish = finish_counted_complex};
 
 /* Ranks of extremes. The lowest (key, rank) wins: NA beats everything, and nobody nothing. */
 
@@ -73,7 +73,7 @@ FINISH(finish_ranked, int32_t, ranked,
        x.rank < 0 || x.rank == nobody.rank ? NA_I32 : (int32_t)x.rank)
 
 #define RANKED_KERNEL(input, load)                                                                 \
-  { input, TYPE_INTEGER, sizeof(ranked), load, lower_ranked, finish_ranked, &nobody }
+  { input, TYPE_INTEGER, sizeof(ranked), load, lower_ranked, finish_ranked, .identity = &nobody }
 
 const struct kernel rank_min_f64 = RANKED_KERNEL(TYPE_DOUBLE, load_lowest_f64);
 const struct kernel rank_max_f64 = RANKED_KERNEL(TYPE_DOUBLE, load_highest_f64);
@@ -111,7 +111,7 @@ FINISH(finish_wide, complex_pair, wide, narrow(x, 1))
 FINISH(finish_wide_mean, complex_pair, wide, narrow(x, x.count))
 
 #define WIDE_KERNEL(combine, finish, identity)                                                     \
-  { TYPE_COMPLEX, TYPE_COMPLEX, sizeof(wide), load_wide, combine, finish, identity }
+  { TYPE_COMPLEX, TYPE_COMPLEX, sizeof(wide), load_wide, combine, finish, identity, false }
 
 const struct kernel wide_sum = WIDE_KERNEL(add_wide, finish_wide, NULL);
 const struct kernel wide_mean = WIDE_KERNEL(add_wide, finish_wide_mean, NULL);
@@ -145,7 +145,7 @@ LOAD(load_halves, halves, int64_t,
 FINISH(finish_halves, int64_t, halves, join_halves(x))
 
 const struct kernel wide_sum_i64 = {TYPE_INT64,    TYPE_INT64, sizeof(halves), load_halves, sum_i64,
-                                    finish_halves, NULL};
+                                    .finish = finish_halves};
 
 /* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
 typedef struct {
@@ -181,4 +181,4 @@ LOAD(load_paired, paired, double, (paired){x, 0})
 FINISH(finish_paired, double, paired, x.high + x.low + 0.0)
 
 const struct kernel paired_sum_f64 = {TYPE_DOUBLE, TYPE_DOUBLE,   sizeof(paired), load_paired,
-                                      add_paired,  finish_paired, NULL};
+                                      add_paired,  .finish = finish_paired};

@@ -56,21 +56,15 @@ RULE(and_u8, uint8_t, (x & y))
 RULE(or_u8, uint8_t, (x | y))
 RULE(xor_u8, uint8_t, (x ^ y))
 
-/* Chooses by mask: a compiler may not turn ?: into one where an operand could trap. */
-LOOP_BODY double choose(bool condition, double yes, double no) {
-  const uint64_t mask = -(uint64_t)condition;
-  return double_of((bits_of(yes) & mask) | (bits_of(no) & ~mask));
-}
-
 /* Hardware keeps whichever NaN comes first; R's NA must win from either side. */
 LOOP_BODY double na_wins(double x, double y, double result) {
-  return choose((int)is_na_f64(x) | (int)is_na_f64(y), NA_F64, result);
+  return pick((int)is_na_f64(x) | (int)is_na_f64(y), NA_F64, result);
 }
 
-RULE(min_f64, double, choose((y < x) | ((y != y) & !is_na_f64(x)), y, x))
-RULE(max_f64, double, choose((y > x) | ((y != y) & !is_na_f64(x)), y, x))
-RULE(min_present_f64, double, choose((y < x) | ((x != x) & ((y == y) | is_na_f64(y))), y, x))
-RULE(max_present_f64, double, choose((y > x) | ((x != x) & ((y == y) | is_na_f64(y))), y, x))
+RULE(min_f64, double, pick((y < x) | ((y != y) & !is_na_f64(x)), y, x))
+RULE(max_f64, double, pick((y > x) | ((y != y) & !is_na_f64(x)), y, x))
+RULE(min_present_f64, double, pick((y < x) | ((x != x) & ((y == y) | is_na_f64(y))), y, x))
+RULE(max_present_f64, double, pick((y > x) | ((x != x) & ((y == y) | is_na_f64(y))), y, x))
 
 LOOP_BODY complex_pair times(complex_pair x, complex_pair y) {
   const double any_na = na_wins(x.re, x.im, na_wins(y.re, y.im, 0));
@@ -114,4 +108,4 @@ RANGE_CHECKED_RULE(prod_complex, complex_pair, times(x, y))
   DISPATCHED(name)
 
 REPLACEMENT(replace_missing_i32, int32_t, x == NA_I32 ? y : x)
-REPLACEMENT(replace_missing_f64, double, choose(x != x, y, x))
+REPLACEMENT(replace_missing_f64, double, pick(x != x, y, x))

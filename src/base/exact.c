@@ -134,7 +134,7 @@ BOTH_PARTS(finish_complex_sum, finish_sum)
 BOTH_PARTS(finish_complex_mean, finish_mean)
 
 #define EXACT_KERNEL(type, parts, load, finish)                                                    \
-  { type, type, (parts) * sizeof(struct exact_sum), load, add_counts, finish, NULL }
+  { type, type, (parts) * sizeof(struct exact_sum), load, add_counts, finish, NULL, false }
 
 const struct kernel exact_sum_f64 = EXACT_KERNEL(TYPE_DOUBLE, 1, load_real, finish_sum);
 const struct kernel exact_mean_f64 = EXACT_KERNEL(TYPE_DOUBLE, 1, load_real, finish_mean);

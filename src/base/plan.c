@@ -72,19 +72,21 @@ static inline bool next_piece(const struct plan *plan, int64_t from, int64_t to,
   return false;
 }
 
-static void set_identity(const struct kernel *kernel, uint8_t *accumulator) {
+static void set_identity(const struct kernel *kernel, uint8_t *out, int64_t count) {
+  const int64_t bytes = count * kernel->size;
   if (kernel->identity == NULL) {
-    memset(accumulator, 0, (size_t)kernel->size);
-  } else {
-    memcpy(accumulator, kernel->identity, (size_t)kernel->size);
+    memset(out, 0, (size_t)bytes);
+    return;
+  }
+  memcpy(out, kernel->identity, (size_t)kernel->size);
+  for (int64_t done = kernel->size; done < bytes; done *= 2) {
+    memcpy(out + done, out, (size_t)min64(done, bytes - done));
   }
 }
 
-/* Whether na.rm is left to loading. A kernel whose identity is NA skips NA as it combines. */
+/* Whether na.rm is left to loading. */
 static bool drops_missing(const struct plan *plan, const struct kernel *kernel) {
-  return plan->na_rm && kernel->input != TYPE_RAW &&
-         !(kernel->load == NULL && kernel->identity != NULL &&
-           type_is_missing(kernel->identity, kernel->input, 0));
+  return plan->na_rm && kernel->input != TYPE_RAW && !kernel->skips_missing;
 }
 
 static void load_values(const struct plan *plan, const struct kernel *kernel, uint8_t *out,
@@ -103,7 +105,7 @@ static void load_values(const struct plan *plan, const struct kernel *kernel, ui
   }
   for (int64_t i = 0; drop && i < count; i++) {
     if (type_is_missing(values, kernel->input, i)) {
-      set_identity(kernel, out + i * kernel->size);
+      set_identity(kernel, out + i * kernel->size, 1);
     }
   }
 }
@@ -114,6 +116,11 @@ static const uint8_t *source_at(const struct run *run, int64_t index) {
 
 static void load_converted(const struct plan *plan, struct piece piece, uint8_t *out) {
   const struct kernel *kernel = piece.run->kernel;
+  if (kernel->load == NULL && !drops_missing(plan, kernel)) {
+    type_convert(out, kernel->input, source_at(piece.run, piece.first), piece.run->source_type,
+                 piece.count);
+    return;
+  }
   complex_pair tile[TILE];
   for (int64_t done = 0; done < piece.count; done += TILE) {
     const int64_t count = min64(TILE, piece.count - done);
@@ -127,9 +134,7 @@ void plan_load(const struct plan *plan, int64_t from, int64_t to, uint8_t *out) 
   for (struct piece piece = {0}; next_piece(plan, from, to, &piece);) {
     const struct run *run = piece.run;
     if (run->source == NULL || plan->is_empty) {
-      for (int64_t i = 0; i < piece.count; i++) {
-        set_identity(run->kernel, out + piece.at + i * run->kernel->size);
-      }
+      set_identity(run->kernel, out + piece.at, piece.count);
     } else if (type_reads_as(run->source_type, run->kernel->input)) {
       load_values(plan, run->kernel, out + piece.at, source_at(run, piece.first), piece.count);
     } else {

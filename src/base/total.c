@@ -61,10 +61,9 @@ static void add_tile(struct exact_sum *sum, double anchors[2], const double *val
   int64_t nas = 0;
   int64_t nans = 0;
   for (int64_t i = 0; i < count; i++) {
-    const uint64_t is_nan = values[i] != values[i];
     nas += is_na_f64(values[i]);
-    nans += (int64_t)is_nan;
-    present[i] = double_of(bits_of(values[i]) & (is_nan - 1));
+    nans += values[i] != values[i];
+    present[i] = pick(values[i] == values[i], values[i], 0);
     largest = fabs(present[i]) > largest ? fabs(present[i]) : largest;
   }
   sum->nas += nas;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "base/simd.h"
 
 enum { TILE = 256 };
 
@@ -42,6 +43,16 @@ static uint32_t double_to_float(double x) {
     ((to_type *)out)[i] = (expression);                                                            \
   }
 
+LOOP_BODY bool widen_integers_loop(void *out, const void *in, const void *unused, int64_t bytes) {
+  const int64_t count = bytes / (int64_t)sizeof(int32_t);
+  (void)unused;
+  EACH(double, int32_t, pick(x == NA_I32, NA_F64, x))
+  return false;
+}
+
+static elementwise widen_integers;
+DISPATCHED(widen_integers)
+
 /* NOLINTBEGIN(bugprone-branch-clone): the check does not look inside vectorised loops. */
 static void to_double(void *out, const void *in, value_type from, int64_t count) {
   switch (from) {
@@ -55,7 +66,7 @@ static void to_double(void *out, const void *in, value_type from, int64_t count)
     EACH(double, uint32_t, float_to_double(x))
     break;
   default:
-    EACH(double, int32_t, x == NA_I32 ? NA_F64 : (double)x)
+    widen_integers(out, in, NULL, count * (int64_t)sizeof(int32_t));
   }
 }
 

@@ -40,6 +40,12 @@ static inline double double_of(uint64_t bits) {
 
 #define NA_F64 double_of(NA_F64_BITS)
 
+/* Chooses by mask: a compiler may not turn ?: into one where an operand could trap. */
+static inline double pick(bool condition, double yes, double no) {
+  const uint64_t mask = -(uint64_t)condition;
+  return double_of((bits_of(yes) & mask) | (bits_of(no) & ~mask));
+}
+
 /* R's NA is any NaN whose low word is 1954: arithmetic may set the sign and quiet bits. */
 static inline bool is_na_f64(double x) {
   return (bits_of(x) & UINT64_C(0x7FF00000FFFFFFFF)) == NA_F64_BITS;

@@ -1,8 +1,8 @@
 /* Starting requests, and collecting them. */
 #include "bridge/entry.h"
 #include "bridge/handle.h"
+#include "bridge/join.h"
 #include "bridge/leaves.h"
-#include "bridge/unpack.h"
 #include "core/request.h"
 
 /* What a request's pointer protects, as the worker reads and writes it. */
@@ -39,13 +39,31 @@ static void *checked(void *memory) {
   return memory;
 }
 
-static struct part lasting_part(struct call *call, struct request *request, SEXP x) {
+static struct part lasting_part(struct request *request, struct packer *packer) {
+  struct part part = packer_end(packer);
+  part.head = checked(request_copy(request, part.head, part.head_bytes));
+  part.source = checked(request_copy(request, part.source, packer->spans.bytes));
+  return part;
+}
+
+static struct part lasting_object(struct call *call, struct request *request, SEXP x) {
   struct packer packer = packer_begin(call, 0);
   pack_object(&packer, x);
-  struct part part = packer_end(&packer);
-  part.head = checked(request_copy(request, part.head, part.head_bytes));
-  part.source = checked(request_copy(request, part.source, packer.spans.bytes));
-  return part;
+  return lasting_part(request, &packer);
+}
+
+static void plan_join(struct call *call, struct request *request, SEXP x, SEXP combine) {
+  const arrangement by = call_arrangement(call, "combine", combine);
+  if (by != AS_LIST && is_one_column(x, by)) {
+    const struct joining joining = joining_of_one(call, x, by);
+    struct packer packer = packer_begin(call, 0);
+    join_pack(&joining, &packer);
+    request->aim = HOLDS_PIECES;
+    request->piece = lasting_part(request, &packer);
+    call->intent.shape = join_hash(&joining);
+  } else if (by != AS_LIST) {
+    call->intent.flags = DIGEST_SHAPES_DIFFER;
+  }
 }
 
 static void plan_reduction(struct call *call, struct request *request, SEXP held, SEXP options) {
@@ -56,7 +74,7 @@ static void plan_reduction(struct call *call, struct request *request, SEXP held
   if (!leaves.is_unusual) {
     leaves_collect(&leaves, VECTOR_ELT(held, HELD_X));
   }
-  request->reduces = true;
+  request->aim = HOLDS_REDUCTION;
   if (leaves.is_unusual) {
     call->intent.flags = DIGEST_SHAPES_DIFFER;
     return;
@@ -90,7 +108,8 @@ SEXP r_start_request(SEXP x, SEXP description, SEXP options, SEXP handle) {
   request->comm = call.comm->twin;
   request->name = call.name;
   request->from = EVERYONE;
-  request->description = lasting_part(&call, request, description);
+  request->aim = HOLDS_OBJECTS;
+  request->description = lasting_object(&call, request, description);
   if (VECTOR_ELT(description, 2) != R_NilValue) {
     call.intent.flags = DIGEST_CALLS_DIFFER;
   } else if (strcmp(call.name, "allreduce_async") == 0) {
@@ -98,10 +117,10 @@ SEXP r_start_request(SEXP x, SEXP description, SEXP options, SEXP handle) {
   } else if (strcmp(call.name, "bcast_async") == 0) {
     request->from = call_root(&call, VECTOR_ELT(options, 0));
   } else {
-    call_arrangement(&call, "combine", VECTOR_ELT(options, 0));
+    plan_join(&call, request, x, VECTOR_ELT(options, 0));
   }
   if (request->from == EVERYONE || request->from == call.comm->rank) {
-    request->object = lasting_part(&call, request, x);
+    request->object = lasting_object(&call, request, x);
   }
   request->intent = call.intent;
   request->intent.call = hash_value(call.intent.call, VECTOR_ELT(options, XLENGTH(options) - 1));
@@ -119,23 +138,29 @@ static struct request *request_of(SEXP pointer) {
 
 SEXP r_request_is_done(SEXP pointer) { return Rf_ScalarLogical(request_of(pointer)->task.done); }
 
+static void deliver_bulk(const struct request *request) {
+  for (const struct part *part = request->parts; part < request->parts + request->part_count;
+       part++) {
+    if (part->sink != NULL) {
+      cursor_copy(&(struct cursor){part->sink, 0}, &(struct cursor){part->source, 0},
+                  part->bulk_bytes);
+    }
+  }
+}
+
 static SEXP unpack_objects(struct call *call, const struct request *request, SEXP own,
                            int32_t rank) {
   SEXP objects = call_keep(call, Rf_allocVector(VECSXP, request->part_count));
   for (int64_t i = 0; i < request->part_count; i++) {
-    struct part part = request->parts[i];
-    if ((request->part_count > 1 || request->from == EVERYONE ? i : request->from) == rank) {
-      SET_VECTOR_ELT(objects, i, own);
-      continue;
-    }
-    SET_VECTOR_ELT(objects, i, unpack_part(call, &part));
-    cursor_copy(&(struct cursor){part.sink, 0}, &(struct cursor){part.source, 0}, part.bulk_bytes);
+    const bool is_own = (request->part_count > 1 || request->from == EVERYONE ? i : request->from) == rank;
+    SET_VECTOR_ELT(objects, i, is_own ? own : unpack_part(call, &request->parts[i]));
   }
   return objects;
 }
 
-/* Returns a list with one of `value`, `objects` and `calls`. It involves no other rank's R. */
-SEXP r_await_request(SEXP pointer, SEXP op, SEXP rank, SEXP alone) {
+/* Returns a list with one of `value`, `objects` and `calls`. It involves no other rank's R.
+ * `how` is the request's `op` or `combine`. */
+SEXP r_await_request(SEXP pointer, SEXP how, SEXP rank, SEXP alone) {
   const struct request *request = request_of(pointer);
   SEXP held = R_ExternalPtrProtected(pointer);
   check_status(NULL, request->task.done ? STATUS_OK : job_check_usable(request->comm));
@@ -150,18 +175,20 @@ SEXP r_await_request(SEXP pointer, SEXP op, SEXP rank, SEXP alone) {
   struct call call;
   call_begin(&call, "await", alone);
   call.mark = mark;
-  const bool is_reduced = request->holds == HOLDS_REDUCTION;
-  const bool differs = request->holds == HOLDS_CALLS;
-  const char *names[] = {is_reduced ? "value" : differs ? "calls" : "objects", ""};
-  SEXP result = call_keep(&call, Rf_mkNamed(VECSXP, names));
-  SEXP own = VECTOR_ELT(held, differs ? HELD_DESCRIPTION : HELD_X);
-  if (is_reduced) {
-    const struct leaves leaves = {&call, .reduction.op = op_of(NULL, op), .plan = request->plan,
+  static const char *const contents[] = {"value", "value", "objects", "calls"};
+  SEXP result = call_keep(&call, Rf_mkNamed(VECSXP, (const char *[]){contents[request->holds], ""}));
+  SEXP own = VECTOR_ELT(held, request->holds == HOLDS_CALLS ? HELD_DESCRIPTION : HELD_X);
+  if (request->holds == HOLDS_REDUCTION) {
+    const struct leaves leaves = {&call, .reduction.op = op_of(NULL, how), .plan = request->plan,
                                   .results = VECTOR_ELT(held, HELD_RESULTS)};
     SET_VECTOR_ELT(result, 0, leaves_rebuild(&leaves, own));
+  } else if (request->holds == HOLDS_PIECES) {
+    const struct joining joining = joining_of_one(&call, own, call_arrangement(&call, "combine", how));
+    SET_VECTOR_ELT(result, 0, join_parts(&call, &joining, request->parts, (int32_t)request->part_count, Rf_asInteger(rank)));
   } else {
     SET_VECTOR_ELT(result, 0, unpack_objects(&call, request, own, Rf_asInteger(rank)));
   }
+  deliver_bulk(request);
   forget_finished();
   release(pointer);
   return call_end(&call, result);

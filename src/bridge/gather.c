@@ -3,7 +3,6 @@
 #include "bridge/entry.h"
 #include "bridge/join.h"
 #include "bridge/promote.h"
-#include "bridge/stored.h"
 
 struct gathering {
   struct call call;
@@ -16,37 +15,17 @@ struct gathering {
   struct share share;
 };
 
-/* Unclassed vectors and arrays need no help from R, nor do vectors that are joined as stored. */
-static bool is_one_column(SEXP x, arrangement by) {
-  if (Rf_isObject(x)) {
-    return by == BY_ROWS && is_stored(x) && has_only_joined_attributes(x);
-  }
-  const int32_t dimensions = ANY_ATTRIB(x) ? Rf_length(Rf_getAttrib(x, R_DimSymbol)) : 0;
-  return x != R_NilValue && is_stored(x) && (dimensions > 1 || (dimensions == 0 && by == BY_ROWS));
-}
-
 static void find_columns(struct gathering *gathering, bool conformed) {
   struct call *call = &gathering->call;
-  SEXP list = R_NilValue;
-  gathering->form = NULL;
-  if (gathering->x == R_NilValue && !conformed) {
-    gathering->joining = (struct joining){0};
+  if (!conformed && (gathering->x == R_NilValue || is_one_column(gathering->x, gathering->by))) {
+    gathering->joining = joining_of_one(call, gathering->x, gathering->by);
+    call->intent.shape = join_hash(&gathering->joining);
     return;
   }
-  if (conformed || !is_one_column(gathering->x, gathering->by)) {
-    SEXP piece = call_keep(call, CALL_R("split_piece", gathering->x, gathering->combine));
-    gathering->form = VECTOR_ELT(piece, 0);
-    list = VECTOR_ELT(piece, 1);
-  }
-  const int64_t count = gathering->form == NULL ? 1 : XLENGTH(list);
-  struct column *columns = call_memory(call, count * (int64_t)sizeof *columns);
-  for (int64_t i = 0; i < count; i++) {
-    columns[i] =
-        column_of(gathering->form == NULL ? gathering->x : VECTOR_ELT(list, i), gathering->by);
-  }
-  gathering->joining = (struct joining){columns, count, gathering->form != NULL || Rf_isObject(gathering->x)};
-  const uint64_t hash = join_hash(&gathering->joining);
-  call->intent.shape = gathering->form == NULL ? hash : hash_value(hash, gathering->form);
+  SEXP piece = call_keep(call, CALL_R("split_piece", gathering->x, gathering->combine));
+  gathering->form = VECTOR_ELT(piece, 0);
+  gathering->joining = joining_of_list(call, VECTOR_ELT(piece, 1), gathering->by);
+  call->intent.shape = hash_value(join_hash(&gathering->joining), gathering->form);
 }
 
 static void offer_piece(struct gathering *gathering) {
@@ -77,6 +56,7 @@ static SEXP prepare(void *data) {
 static SEXP prepare_promoted(void *data) {
   struct gathering *gathering = data;
   SEXP x = gathering->x;
+  gathering->form = NULL;
   gathering->x = call_keep(&gathering->call, x == R_NilValue ? Rf_allocVector(gathering->type, 0)
                                                              : Rf_coerceVector(x, gathering->type));
   return prepare(data);
@@ -110,41 +90,17 @@ static bool copies_own_piece(const struct gathering *gathering) {
   return own->bulk_bytes <= 1000 * own->head_bytes;
 }
 
-static SEXP unpack_joined(struct gathering *gathering) {
-  struct call *call = &gathering->call;
-  const struct joining *joining = &gathering->joining;
-  const int32_t size = call->comm->size;
-  struct piece *pieces = call_memory(call, size * (int64_t)sizeof *pieces);
-  for (int32_t rank = 0; rank < size; rank++) {
-    pieces[rank].columns =
-        rank == call->comm->rank && copies_own_piece(gathering) ? joining->like : NULL;
-    if (pieces[rank].columns == NULL) {
-      pieces[rank].unpacker = unpacker_begin(call, &gathering->share.parts[rank]);
-    }
-  }
-  SEXP joined = PROTECT(gathering->form == NULL ? join_column(joining, 0, pieces, size)
-                                                : Rf_allocVector(VECSXP, joining->column_count));
-  for (int64_t i = 0; gathering->form != NULL && i < joining->column_count; i++) {
-    SET_VECTOR_ELT(joined, i, join_column(joining, i, pieces, size));
-  }
-  for (int32_t rank = 0; rank < size; rank++) {
-    if (pieces[rank].columns == NULL) {
-      unpacker_end(&pieces[rank].unpacker);
-    }
-  }
-  UNPROTECT(1);
-  return joined;
-}
-
 static SEXP unpack(void *data) {
   struct gathering *gathering = data;
-  if (gathering->to != EVERYONE && gathering->to != gathering->call.comm->rank) {
+  const struct comm *comm = gathering->call.comm;
+  if (gathering->to != EVERYONE && gathering->to != comm->rank) {
     return R_NilValue;
   }
   if (gathering->by == AS_LIST) {
     return unpack_list(gathering);
   }
-  return gathering->x == R_NilValue ? R_NilValue : unpack_joined(gathering);
+  return join_parts(&gathering->call, &gathering->joining, gathering->share.parts, comm->size,
+                    copies_own_piece(gathering) ? comm->rank : -1);
 }
 
 /* `root` is NULL, in C's sense, for allgather(). */

@@ -2,6 +2,15 @@
 
 #include "base/numbers.h"
 #include "bridge/entry.h"
+#include "bridge/stored.h"
+
+/* One rank's piece: columns in this process, or else a head to read them from. */
+struct piece {
+  const struct column *columns;
+  struct unpacker unpacker;
+  int64_t extent; /* of the column being joined */
+  bool has_labels;
+};
 
 struct column column_of(SEXP value, arrangement by) {
   struct column column = {value, R_NilValue, R_NilValue, 0, XLENGTH(value), 1, 1};
@@ -29,6 +38,31 @@ struct placement column_rows(const struct column *column, int64_t start, int64_t
                              int64_t total) {
   return (struct placement){start * column->inner, extent * column->inner * column->outer,
                             extent * column->inner, total * column->inner};
+}
+
+bool is_one_column(SEXP x, arrangement by) {
+  if (Rf_isObject(x)) {
+    return by == BY_ROWS && is_stored(x) && has_only_joined_attributes(x);
+  }
+  const int32_t dimensions = ANY_ATTRIB(x) ? Rf_length(Rf_getAttrib(x, R_DimSymbol)) : 0;
+  return x != R_NilValue && is_stored(x) && (dimensions > 1 || (dimensions == 0 && by == BY_ROWS));
+}
+
+struct joining joining_of_one(struct call *call, SEXP x, arrangement by) {
+  if (x == R_NilValue) {
+    return (struct joining){0};
+  }
+  struct column *column = call_memory(call, sizeof *column);
+  *column = column_of(x, by);
+  return (struct joining){column, 1, Rf_isObject(x), false};
+}
+
+struct joining joining_of_list(struct call *call, SEXP columns, arrangement by) {
+  struct column *like = call_memory(call, XLENGTH(columns) * (int64_t)sizeof *like);
+  for (R_xlen_t i = 0; i < XLENGTH(columns); i++) {
+    like[i] = column_of(VECTOR_ELT(columns, i), by);
+  }
+  return (struct joining){like, XLENGTH(columns), true, true};
 }
 
 /* Summed, so that the order of attributes makes no difference. */
@@ -131,7 +165,7 @@ static void set_array_shape(SEXP joined, const struct column *like, int64_t tota
   UNPROTECT(2);
 }
 
-SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces,
+static SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces,
                  int64_t count) {
   const struct column *like = &joining->like[index];
   int64_t total = 0;
@@ -169,32 +203,50 @@ SEXP join_column(const struct joining *joining, int64_t index, struct piece *pie
   return joined;
 }
 
-/* Joins pieces that are all in this process: a list of conforming lists of columns. */
-SEXP r_join_locally(SEXP column_lists, SEXP by_rows) {
-  const R_xlen_t count = XLENGTH(column_lists);
-  const R_xlen_t width = XLENGTH(VECTOR_ELT(column_lists, 0));
-  struct piece *pieces = (struct piece *)R_alloc((size_t)count, sizeof *pieces);
-  struct column *columns = (struct column *)R_alloc((size_t)(count * width + 1), sizeof *columns);
-  if (columns == NULL) {
-    return R_NilValue;
+static SEXP join_columns(const struct joining *joining, struct piece *pieces, int64_t count) {
+  if (!joining->is_list) {
+    return joining->column_count == 0 ? R_NilValue : join_column(joining, 0, pieces, count);
   }
-  const struct joining joining = {columns, width, true};
-  for (R_xlen_t i = 0; i < count; i++) {
-    SEXP list = VECTOR_ELT(column_lists, i);
-    pieces[i].columns = columns + i * width;
-    for (R_xlen_t j = 0; j < width && XLENGTH(list) == width; j++) {
-      columns[i * width + j] =
-          column_of(VECTOR_ELT(list, j), Rf_asLogical(by_rows) ? BY_ROWS : BY_COLUMNS);
-    }
-    if (XLENGTH(list) != width ||
-        join_hash(&(struct joining){pieces[i].columns, width, true}) != join_hash(&joining)) {
-      check_status(NULL, STATUS_SHAPES_DIFFER);
-    }
-  }
-  SEXP joined = PROTECT(Rf_allocVector(VECSXP, width));
-  for (R_xlen_t j = 0; j < width; j++) {
-    SET_VECTOR_ELT(joined, j, join_column(&joining, j, pieces, count));
+  SEXP joined = PROTECT(Rf_allocVector(VECSXP, joining->column_count));
+  for (int64_t i = 0; i < joining->column_count; i++) {
+    SET_VECTOR_ELT(joined, i, join_column(joining, i, pieces, count));
   }
   UNPROTECT(1);
   return joined;
+}
+
+SEXP join_parts(struct call *call, const struct joining *joining, struct part *parts, int32_t count,
+                int32_t own) {
+  struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+  for (int32_t rank = 0; rank < count; rank++) {
+    pieces[rank].columns = joining->like;
+    if (rank != own) {
+      pieces[rank].columns = NULL;
+      pieces[rank].unpacker = unpacker_begin(call, &parts[rank]);
+    }
+  }
+  SEXP joined = join_columns(joining, pieces, count);
+  for (int32_t rank = 0; rank < count; rank++) {
+    if (rank != own) {
+      unpacker_end(&pieces[rank].unpacker);
+    }
+  }
+  return joined;
+}
+
+/* Joins pieces that are all in this process: a list of conforming lists of columns. */
+SEXP r_join_locally(SEXP column_lists, SEXP combine, SEXP alone) {
+  struct call call;
+  call_begin(&call, "await", alone);
+  const arrangement by = call_arrangement(&call, "combine", combine);
+  const struct joining first = joining_of_list(&call, VECTOR_ELT(column_lists, 0), by);
+  struct piece *pieces = call_memory(&call, XLENGTH(column_lists) * (int64_t)sizeof *pieces);
+  for (R_xlen_t i = 0; i < XLENGTH(column_lists); i++) {
+    const struct joining own = joining_of_list(&call, VECTOR_ELT(column_lists, i), by);
+    if (own.column_count != first.column_count || join_hash(&own) != join_hash(&first)) {
+      check_status(NULL, STATUS_SHAPES_DIFFER);
+    }
+    pieces[i].columns = own.like;
+  }
+  return call_end(&call, join_columns(&first, pieces, XLENGTH(column_lists)));
 }

@@ -18,25 +18,26 @@ struct column column_of(SEXP value, arrangement by);
 struct placement column_rows(const struct column *column, int64_t start, int64_t extent,
                              int64_t total);
 
-/* One rank's piece: columns in this process, or else a head to read them from. */
-struct piece {
-  const struct column *columns;
-  struct unpacker unpacker;
-  int64_t extent; /* of the column being joined */
-  bool has_labels;
-};
-
 struct joining {
   const struct column *like; /* conforms to every piece */
   int64_t column_count;
   bool keep_attributes; /* beyond names, dim and dimnames */
+  bool is_list;         /* the result is a list of the columns, and not the only one */
 };
+
+/* Unclassed vectors and arrays need no help from R, nor do vectors that are joined as stored. */
+bool is_one_column(SEXP x, arrangement by);
+
+/* Of such a value, or of NULL; and of the columns that R has taken another value apart into. */
+struct joining joining_of_one(struct call *call, SEXP x, arrangement by);
+struct joining joining_of_list(struct call *call, SEXP columns, arrangement by);
 
 /* Equal hashes mean that pieces can be joined as they are. */
 uint64_t join_hash(const struct joining *joining);
 void join_pack(const struct joining *joining, struct packer *packer);
 
-/* Joins one column. Call it for each in turn. */
-SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces, int64_t count);
+/* Joins what join_pack() made on each rank. Rank `own`'s piece, if any, is `joining` itself. */
+SEXP join_parts(struct call *call, const struct joining *joining, struct part *parts, int32_t count,
+                int32_t own);
 
 #endif

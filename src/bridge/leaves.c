@@ -71,8 +71,9 @@ static void collect(struct leaves *leaves, SEXP x, int32_t depth, bool in_place)
   }
   intent->shape = operand_hash(intent->shape, x);
   if (operand.kind == OPERAND_VECTOR) {
-    leaves_add(leaves, x, operand.type, XLENGTH(x), contributors_of(leaves));
-    if (is_private(x, in_place) && operand.keeps_class &&
+    SEXP values = operand_values(x);
+    leaves_add(leaves, values, operand.type, XLENGTH(values), contributors_of(leaves));
+    if (is_private(x, in_place) && values == x && operand.keeps_class &&
         result_type(leaves->reduction.op, operand.type) == operand.type) {
       facts_of(leaves, leaf_count(leaves) - 1)->reused = x;
     }
@@ -172,7 +173,7 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next, bool in
       SET_VECTOR_ELT(leaves->results, (*next)++, R_NilValue);
     }
     if (result != x) {
-      copy_result_attributes(result, x,
+      result = dress_result(result, x,
                              !Rf_isObject(x) ||
                                  operand_of(leaves->call, x, leaves->reduction.op).keeps_class);
     }
@@ -184,7 +185,7 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next, bool in
     SET_VECTOR_ELT(list, i, rebuild(leaves, VECTOR_ELT(x, i), next, list == x));
   }
   if (list != x) {
-    copy_result_attributes(list, x, true);
+    dress_result(list, x, true);
   }
   UNPROTECT(1);
   return list;

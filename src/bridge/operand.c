@@ -119,6 +119,7 @@ static const struct known_class {
     {"difftime", EXTREMES | BIT(OP_MEAN) | BIT(OP_SUM) | RANKS, ARITHMETIC, TYPE_COUNT},
     {"integer64", EVERY_OP & ~BITWISE, BIT(OP_SUM) | EXTREMES, TYPE_INT64},
     {"float32_bits", EVERY_OP & ~BITWISE, ARITHMETIC, TYPE_FLOAT},
+    {"float32", EVERY_OP & ~BITWISE, ARITHMETIC, TYPE_FLOAT},
     {"table", EVERY_OP, ARITHMETIC | BITWISE, TYPE_COUNT},
     {"ts", EVERY_OP, EVERY_OP, TYPE_COUNT},
     {"AsIs", EVERY_OP, EVERY_OP, TYPE_COUNT},
@@ -150,6 +151,10 @@ static __attribute__((noreturn)) void not_defined(struct call *call, reduce_op o
   call_reject(call, "The op \"%s\" is not defined for %s values.", spellings[op].name, what);
 }
 
+SEXP operand_values(SEXP x) {
+  return TYPEOF(x) == S4SXP && Rf_inherits(x, "float32") ? R_do_slot(x, Rf_install("Data")) : x;
+}
+
 static struct operand classed_operand(struct call *call, SEXP x, reduce_op op) {
   if (Rf_inherits(x, "factor")) {
     call_reject(call,
@@ -158,15 +163,15 @@ static struct operand classed_operand(struct call *call, SEXP x, reduce_op op) {
   if (Rf_inherits(x, "data.frame")) {
     return (struct operand){Rf_inherits(x, "data.table") ? OPERAND_FOREIGN : OPERAND_LIST, 0, true};
   }
-  const size_t count =
-      element_bytes(TYPEOF(x)) > 0 ? sizeof known_classes / sizeof *known_classes : 0;
+  const SEXPTYPE storage = TYPEOF(operand_values(x));
+  const size_t count = element_bytes(storage) > 0 ? sizeof known_classes / sizeof *known_classes : 0;
   for (const struct known_class *class = known_classes; class < known_classes + count; class ++) {
     if (Rf_inherits(x, class->name)) {
       if (!(class->allowed & BIT(op))) {
         not_defined(call, op, class->type == TYPE_FLOAT ? "float32" : class->name);
       }
-      const value_type type = class->type == TYPE_COUNT ? stored_type(TYPEOF(x)) : class->type;
-      return (struct operand){storage_of(type) == (SEXPTYPE)TYPEOF(x) ? OPERAND_VECTOR
+      const value_type type = class->type == TYPE_COUNT ? stored_type(storage) : class->type;
+      return (struct operand){storage_of(type) == storage ? OPERAND_VECTOR
                                                                       : OPERAND_FOREIGN,
                               type, (class->keeping & BIT(op)) != 0};
     }
@@ -205,23 +210,30 @@ static SEXP hash_pairing_attribute(SEXP name, SEXP value, void *sum) {
 }
 
 uint64_t operand_hash(uint64_t hash, SEXP x) {
+  SEXP values = operand_values(x);
   uint64_t attributes = 0;
-  R_mapAttrib(x, hash_pairing_attribute, &attributes);
-  return hash_word(hash + attributes, (uint64_t)XLENGTH(x) << 5 | TYPEOF(x));
+  R_mapAttrib(values, hash_pairing_attribute, &attributes);
+  return hash_word(hash + attributes, (uint64_t)XLENGTH(values) << 5 | TYPEOF(x));
 }
 
-void copy_result_attributes(SEXP result, SEXP x, bool keeps_class) {
+SEXP dress_result(SEXP result, SEXP x, bool keeps_class) {
   if (!ANY_ATTRIB(x)) {
-    return;
+    return result;
   }
-  if (keeps_class) {
-    SHALLOW_DUPLICATE_ATTRIB(result, x);
-    return;
+  SEXP values = operand_values(x);
+  if (!keeps_class) {
+    SEXP dim = Rf_getAttrib(values, R_DimSymbol);
+    SEXP labels = dim == R_NilValue ? R_NamesSymbol : R_DimNamesSymbol;
+    Rf_setAttrib(result, R_DimSymbol, dim);
+    Rf_setAttrib(result, labels, Rf_getAttrib(values, labels));
+    return result;
   }
-  SEXP dim = Rf_getAttrib(x, R_DimSymbol);
-  SEXP labels = dim == R_NilValue ? R_NamesSymbol : R_DimNamesSymbol;
-  Rf_setAttrib(result, R_DimSymbol, dim);
-  Rf_setAttrib(result, labels, Rf_getAttrib(x, labels));
+  SHALLOW_DUPLICATE_ATTRIB(result, values);
+  if (values != x) {
+    result = R_do_slot_assign(PROTECT(Rf_shallow_duplicate(x)), Rf_install("Data"), result);
+    UNPROTECT(1);
+  }
+  return result;
 }
 
 void warn_of_lost_sums(void) {

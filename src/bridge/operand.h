@@ -27,10 +27,14 @@ struct operand {
 /* Rejects the call where base R would not apply the op. */
 struct operand operand_of(struct call *call, SEXP x, reduce_op op);
 
+/* The vector inside a float32, or else `x` itself. */
+SEXP operand_values(SEXP x);
+
 /* Hashes what must be equal on all ranks for elements to be paired. */
 uint64_t operand_hash(uint64_t hash, SEXP x);
 
-void copy_result_attributes(SEXP result, SEXP x, bool keeps_class);
+/* Returns the result with what it keeps of `x`. */
+SEXP dress_result(SEXP result, SEXP x, bool keeps_class);
 
 /* As bit64 does, if an integer64 sum has just overflowed. */
 void warn_of_lost_sums(void);

@@ -117,9 +117,19 @@ static SEXP count_attribute(SEXP name, SEXP value, void *count) {
   return NULL;
 }
 
+struct attributes {
+  struct packer *packer;
+  attribute_cutter *cut; /* or NULL */
+  void *context;
+};
+
 static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
-  struct packer *packer = data;
+  const struct attributes *attributes = data;
+  struct packer *packer = attributes->packer;
   const bool no_bulk = packer->no_bulk;
+  if (attributes->cut != NULL) {
+    value = call_keep(packer->call, attributes->cut(name, value, attributes->context));
+  }
   /* R reads these as they are set, which is before any bulk has arrived. */
   packer->no_bulk |= name == R_DimSymbol || name == R_RowNamesSymbol || name == R_TspSymbol;
   pack_string(packer, PRINTNAME(name));
@@ -128,6 +138,28 @@ static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
   packer->depth--;
   packer->no_bulk = no_bulk;
   return NULL;
+}
+
+static void pack_attributes(SEXP x, struct attributes attributes) {
+  struct packer *packer = attributes.packer;
+  uint64_t count = 0;
+  R_mapAttrib(x, count_attribute, &count);
+  pack_number(packer, count);
+  if (count > 0) {
+    const bool no_bulk = packer->no_bulk;
+    /* Reviving a data.table copies its attributes. */
+    packer->no_bulk |= Rf_inherits(x, "data.table");
+    R_mapAttrib(x, pack_attribute, &attributes);
+    packer->no_bulk = no_bulk;
+  }
+}
+
+void pack_slice(struct packer *packer, SEXP x, struct placement placement, attribute_cutter *cut,
+                void *context) {
+  pack_number(packer, TYPEOF(x));
+  pack_number(packer, (uint64_t)placement.count);
+  pack_elements(packer, x, placement);
+  pack_attributes(x, (struct attributes){packer, cut, context});
 }
 
 static bool has_typed_form(SEXP x) {
@@ -151,28 +183,11 @@ void pack_object(struct packer *packer, SEXP x) {
     *(SEXP *)growing_extend(packer->call, &packer->serialized, sizeof x) = x;
     return;
   }
-  pack_number(packer, TYPEOF(x));
-  if (TYPEOF(x) != S4SXP) {
-    pack_number(packer, (uint64_t)XLENGTH(x));
-    pack_elements(packer, x, whole_vector(XLENGTH(x)));
-  }
-  uint64_t attributes = 0;
-  R_mapAttrib(x, count_attribute, &attributes);
-  pack_number(packer, attributes);
-  const bool no_bulk = packer->no_bulk;
-  /* Reviving a data.table copies its attributes. */
-  packer->no_bulk |= Rf_inherits(x, "data.table");
-  R_mapAttrib(x, pack_attribute, packer);
-  packer->no_bulk = no_bulk;
-}
-
-void pack_slice(struct packer *packer, SEXP x, struct placement placement, SEXP dim) {
-  pack_number(packer, TYPEOF(x));
-  pack_number(packer, (uint64_t)placement.count);
-  pack_elements(packer, x, placement);
-  pack_number(packer, dim != R_NilValue);
-  if (dim != R_NilValue) {
-    pack_attribute(R_DimSymbol, dim, packer);
+  if (TYPEOF(x) == S4SXP) {
+    pack_number(packer, S4SXP);
+    pack_attributes(x, (struct attributes){.packer = packer});
+  } else {
+    pack_slice(packer, x, whole_vector(XLENGTH(x)), NULL, NULL);
   }
 }
 

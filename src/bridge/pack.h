@@ -59,8 +59,10 @@ void pack_number(struct packer *packer, uint64_t number);
 void pack_elements(struct packer *packer, SEXP x, struct placement placement);
 void pack_object(struct packer *packer, SEXP x);
 
-/* Some elements of a vector as an object of their own, with `dim` unless that is NULL. */
-void pack_slice(struct packer *packer, SEXP x, struct placement placement, SEXP dim);
+/* Some elements of a vector as an object of their own. `cut` gives each of its attributes. */
+typedef SEXP attribute_cutter(SEXP name, SEXP value, void *context);
+void pack_slice(struct packer *packer, SEXP x, struct placement placement, attribute_cutter *cut,
+                void *context);
 
 struct part packer_end(struct packer *packer);
 

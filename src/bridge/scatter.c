@@ -2,14 +2,15 @@
 #include "base/numbers.h"
 #include "bridge/entry.h"
 #include "bridge/join.h"
+#include "bridge/stored.h"
 
 struct scattering {
   struct call call;
   SEXP x, split;
   int32_t root;
   arrangement by;
-  SEXP
-      own; /* the part that stays on this rank; NULL, in C's sense, if it is packed like the rest */
+  /* The part that stays on this rank; NULL, in C's sense, if it is packed like the rest. */
+  SEXP own;
   struct share share;
 };
 
@@ -26,30 +27,63 @@ static void offer_elements(struct scattering *scattering, SEXP list) {
 
 static SEXP find_other_attribute(SEXP name, SEXP value, void *unused) {
   (void)unused;
-  return name == R_DimSymbol && LENGTH(value) > 1 ? NULL : value;
+  const bool is_shape = name == R_DimSymbol ? LENGTH(value) > 1 : name == R_DimNamesSymbol;
+  return is_shape ? NULL : value;
 }
 
-/* Vectors and arrays with no other attributes are cut where they lie. */
+/* Arrays with no other attributes, and vectors that are joined as stored, are cut where they lie.
+ */
 static bool is_sliceable(SEXP x, arrangement by) {
-  const SEXPTYPE type = TYPEOF(x);
-  return by != AS_LIST && (type == STRSXP || element_bytes(type) > 0) &&
-         R_mapAttrib(x, find_other_attribute, NULL) == NULL && (by == BY_ROWS || ANY_ATTRIB(x));
+  if (by == AS_LIST || x == R_NilValue || !is_stored(x)) {
+    return false;
+  }
+  if (Rf_isArray(x)) {
+    return R_mapAttrib(x, find_other_attribute, NULL) == NULL;
+  }
+  return by == BY_ROWS && has_only_joined_attributes(x);
+}
+
+struct slicing {
+  struct column column;
+  int64_t start, extent;
+};
+
+static SEXP slice_labels(const struct slicing *slicing) {
+  SEXP all = slicing->column.labels;
+  SEXP labels = PROTECT(all == R_NilValue ? all : Rf_allocVector(STRSXP, slicing->extent));
+  for (R_xlen_t i = 0; i < Rf_xlength(labels); i++) {
+    SET_STRING_ELT(labels, i, STRING_ELT(all, slicing->start + i));
+  }
+  UNPROTECT(1);
+  return labels;
+}
+
+static SEXP slice_attribute(SEXP name, SEXP value, void *data) {
+  const struct slicing *slicing = data;
+  if (name != R_DimSymbol && name != R_DimNamesSymbol) {
+    return name == R_NamesSymbol ? slice_labels(slicing) : value;
+  }
+  value = PROTECT(Rf_shallow_duplicate(value));
+  if (name == R_DimSymbol) {
+    INTEGER(value)[slicing->column.along] = (int)slicing->extent;
+  } else {
+    SET_VECTOR_ELT(value, slicing->column.along, slice_labels(slicing));
+  }
+  UNPROTECT(1);
+  return value;
 }
 
 static void offer_slices(struct scattering *scattering, arrangement by) {
   struct call *call = &scattering->call;
   const struct column column = column_of(scattering->x, by);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
-    const int64_t start = share_start(column.extent, call->comm->size, rank);
-    const int64_t extent = share_start(column.extent, call->comm->size, rank + 1) - start;
-    SEXP dim = PROTECT(Rf_duplicate(column.dim));
-    if (dim != R_NilValue) {
-      INTEGER(dim)[column.along] = (int)extent;
-    }
+    struct slicing slicing = {column, share_start(column.extent, call->comm->size, rank), 0};
+    slicing.extent = share_start(column.extent, call->comm->size, rank + 1) - slicing.start;
     struct packer packer = packer_begin(call, scattering->share.head_limit);
-    pack_slice(&packer, column.value, column_rows(&column, start, extent, column.extent), dim);
+    pack_slice(&packer, column.value,
+               column_rows(&column, slicing.start, slicing.extent, column.extent), slice_attribute,
+               &slicing);
     scattering->share.parts[rank] = packer_end(&packer);
-    UNPROTECT(1);
   }
 }
 

@@ -30,17 +30,15 @@ bool is_stored(SEXP x) {
   return false;
 }
 
-static SEXP find_dropped_attribute(SEXP name, SEXP value, void *unused) {
+static SEXP find_dropped_attribute(SEXP name, SEXP value, void *x) {
   const char *text = CHAR(PRINTNAME(name));
-  (void)unused;
-  return name == R_ClassSymbol || name == R_LevelsSymbol || name == R_NamesSymbol ||
-                 strcmp(text, "tzone") == 0 || strcmp(text, "units") == 0
-             ? NULL
-             : value;
+  const bool is_of_class = name == R_ClassSymbol || name == R_LevelsSymbol ||
+                           strcmp(text, "tzone") == 0 || strcmp(text, "units") == 0;
+  return name == R_NamesSymbol || (is_of_class && Rf_isObject(x)) ? NULL : value;
 }
 
 bool has_only_joined_attributes(SEXP x) {
-  return R_mapAttrib(x, find_dropped_attribute, NULL) == NULL;
+  return R_mapAttrib(x, find_dropped_attribute, x) == NULL;
 }
 
 SEXP r_are_stored(SEXP list) {

@@ -7,7 +7,7 @@
 /* NULL, an unclassed vector or list, or one of a few classes. */
 bool is_stored(SEXP x);
 
-/* Whether c() keeps every attribute of a vector of such a class. */
+/* Whether c() keeps every attribute of such a vector. */
 bool has_only_joined_attributes(SEXP x);
 
 #endif

@@ -172,13 +172,19 @@ static SEXP raise_no_memory(void *unused) {
   return R_NilValue;
 }
 
+static SEXP drop_bulk(SEXP error, void *share) {
+  (void)error;
+  check_status(NULL, share_drop_bulk(share));
+  return R_NilValue;
+}
+
 SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
                    void *data) {
-  if (heads == STATUS_NO_MEMORY) {
-    call_prepare(call, raise_no_memory, NULL);
-  }
-  check_status(call, heads);
-  SEXP result = PROTECT(share->settled ? work(data) : call_prepare(call, work, data));
+  work = heads == STATUS_NO_MEMORY ? raise_no_memory : work;
+  check_status(call, heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
+  SEXP result = PROTECT(share->votes      ? call_prepare(call, work, data)
+                        : share->has_bulk ? R_withCallingErrorHandler(work, data, drop_bulk, share)
+                                          : work(data));
   check_status(call, share_bulk(share));
   UNPROTECT(1);
   return result;

@@ -19,10 +19,13 @@ static const double STAGGER = 0.2;
 static const struct wait_host *host;
 static int32_t spins = SPINS;
 static _Thread_local bool in_background;
+static _Atomic bool core_is_lent;
 
 void wait_set_host(const struct wait_host *new_host) { host = new_host; }
 void wait_set_crowded(bool crowded) { spins = crowded ? 0 : SPINS; }
 void wait_in_background(void) { in_background = true; }
+
+void wait_lend_core(bool lent) { core_is_lent = lent; }
 
 static status read_seconds(const char *name, double *seconds) {
   const char *text = getenv(name);
@@ -116,8 +119,8 @@ static inline void relax(void) {
 }
 
 status wait_pause(struct wait *wait) {
-  /* A worker shares its core with R's computation. */
-  wait->pauses = in_background && wait->pauses < spins ? spins : wait->pauses;
+  /* A thread that spins keeps the core from the worker that it waits for. */
+  wait->pauses = core_is_lent && !in_background && wait->pauses < spins ? spins : wait->pauses;
   if (wait->pauses < spins) {
     wait->pauses++;
     relax();
@@ -136,7 +139,8 @@ status wait_pause(struct wait *wait) {
       return poison(outcome);
     }
   }
-  if (waited < YIELD_FOR && !in_background) {
+  /* A worker that yields to R's computation would lose a whole time slice. */
+  if (waited < YIELD_FOR && (!in_background || core_is_lent)) {
     sched_yield();
   } else {
     nanosleep(&(struct timespec){0, (long)(wait_nap_seconds(waited) * 1e9)}, NULL);

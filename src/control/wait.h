@@ -38,6 +38,9 @@ void wait_set_crowded(bool crowded);
 /* Marks the calling thread as a worker: it sleeps early, and leaves reporting to R's thread. */
 void wait_in_background(void);
 
+/* While R's thread only waits for workers, they have its core and need not sleep early. */
+void wait_lend_core(bool lent);
+
 /* Any status but STATUS_OK has poisoned the job. */
 status wait_pause(struct wait *wait);
 

@@ -20,8 +20,8 @@ status comm_spread(struct comm *comm, struct intent intent, struct spread spread
     *own = own_bytes <= share.head_limit ? (struct part){spread.in, own_bytes, 0, NULL, NULL}
                                          : (struct part){spread.in, 0, own_bytes, &source, NULL};
   }
-  share.needs_no_vote = true;
   TRY(share_heads(&share, intent));
+  share.votes = false;
   uint8_t *next = spread.out;
   for (int64_t i = 0; i < share.count && (spread.to == EVERYONE || spread.to == comm->rank); i++) {
     struct part *part = &share.parts[i];

@@ -69,9 +69,13 @@ static status collect(struct request *request, struct intent intent, int32_t fro
   if (heads != STATUS_OK && heads != STATUS_NO_MEMORY) {
     return heads;
   }
-  const bool has_room = heads == STATUS_OK && make_room(request, &share);
-  bool any_without = !has_room;
-  TRY(share.settled ? STATUS_OK : round_vote(request->comm, !has_room, &any_without));
+  bool any_without = heads != STATUS_OK || !make_room(request, &share);
+  if (share.votes) {
+    TRY(round_vote(request->comm, any_without, &any_without));
+    share.votes = false;
+  } else if (any_without) {
+    TRY(share_drop_bulk(&share));
+  }
   if (any_without) {
     return FAIL(STATUS_NO_MEMORY, "A rank cannot allocate the result of %s().", request->name);
   }
@@ -83,8 +87,9 @@ static status attempt(struct request *request) {
   if (request->intent.flags != 0) {
     return round_meet(request->comm, request->intent);
   }
-  if (!request->reduces) {
-    return collect(request, request->intent, request->from, &request->object, HOLDS_OBJECTS);
+  if (request->aim != HOLDS_REDUCTION) {
+    const struct part *own = request->aim == HOLDS_PIECES ? &request->piece : &request->object;
+    return collect(request, request->intent, request->from, own, request->aim);
   }
   int64_t finished = 0;
   TRY(comm_reduce(request->comm, request->intent, &request->plan, EVERYONE, &finished));
@@ -122,8 +127,12 @@ status request_start(struct request *request, bool threaded) {
 
 status request_wait(const struct request *request) {
   struct wait wait = {.occasion = {&request->comm->party, 0, request->name}};
-  while (!request->task.done) {
-    TRY(wait_pause(&wait));
+  status waited = STATUS_OK;
+  wait_lend_core(true);
+  while (!request->task.done && waited == STATUS_OK) {
+    waited = wait_pause(&wait);
   }
+  wait_lend_core(false);
+  TRY(waited);
   return request->status == STATUS_OK ? STATUS_OK : FAIL(request->status, "%s", request->detail);
 }

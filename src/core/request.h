@@ -8,7 +8,7 @@
 
 #include "core/share.h"
 
-typedef enum { HOLDS_NOTHING, HOLDS_REDUCTION, HOLDS_OBJECTS, HOLDS_CALLS } holding;
+typedef enum { HOLDS_REDUCTION, HOLDS_PIECES, HOLDS_OBJECTS, HOLDS_CALLS } holding;
 
 struct request {
   struct task task;
@@ -16,9 +16,9 @@ struct request {
   const char *name;
   struct intent intent;
   int32_t from; /* the rank whose object is shared, or EVERYONE */
-  bool reduces;
-  struct plan plan; /* unless the intent says that shapes differ */
-  struct part object, description;
+  holding aim; /* what it holds if the ranks agree: a reduction, pieces of a join, or objects */
+  struct plan plan;
+  struct part piece, object, description;
 
   /* The outcome. Each part has its bulk as its one source span. */
   status status;

@@ -4,6 +4,9 @@
 #include "base/pages.h"
 #include "core/transfer.h"
 
+/* Ranks that would allocate less than this do not wait to hear that the others could. */
+#define VOTE_FROM (2 * MIB)
+
 /* The working memory of one part. */
 struct slot {
   struct part part;
@@ -34,7 +37,7 @@ status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t
   TRY(scratch_reserve(&comm->parts, count * (int64_t)sizeof(struct slot)));
   const int64_t room = room_for_heads(comm, from, to) / count - record_size(0);
   *share = (struct share){
-      comm, from, to, fan, count, comm->parts.data, room < 0 ? -1 : room & -8, .settled = true};
+      comm, from, to, fan, count, comm->parts.data, .head_limit = room < 0 ? -1 : room & -8};
   memset(share->parts, 0, (size_t)count * sizeof(struct part));
   return STATUS_OK;
 }
@@ -142,6 +145,7 @@ status share_heads(struct share *share, struct intent intent) {
   TRY(round_run(comm, NULL));
 
   bool heads_pending = share->head_limit < 0;
+  int64_t total = heads_pending ? VOTE_FROM : 0;
   for (const struct record *record = digest_next_record(comm->round.verdict, NULL); record != NULL;
        record = digest_next_record(comm->round.verdict, record)) {
     struct part *part = &share->parts[record->rank];
@@ -151,23 +155,29 @@ status share_heads(struct share *share, struct intent intent) {
                             record->bulk_bytes, NULL, NULL};
     }
     heads_pending |= !carried;
-    share->settled &= record->bulk_bytes == 0;
+    share->has_bulk |= record->bulk_bytes > 0;
+    total += record->head_bytes + record->bulk_bytes;
   }
-  share->settled &= !heads_pending;
+  share->has_bulk |= share->head_limit < 0;
+  share->votes = total >= VOTE_FROM;
   TRY(share->head_limit < 0 ? move_sizes(share) : STATUS_OK);
   return heads_pending ? move_heads(share) : STATUS_OK;
 }
 
 status share_bulk(struct share *share) {
-  if (share->settled) {
-    return STATUS_OK;
-  }
   scratch_trim(&share->comm->heads);
-  TRY(share->needs_no_vote ? STATUS_OK : round_meet(share->comm, (struct intent){0}));
+  TRY(share->votes ? round_meet(share->comm, (struct intent){0}) : STATUS_OK);
   int64_t count = 0;
-  for (int64_t i = 0; i < share->count; i++) {
+  for (int64_t i = 0; share->has_bulk && i < share->count; i++) {
     const struct part *part = &share->parts[i];
     address(share, &count, i, part->bulk_bytes, part->source, part->sink);
   }
   return deliver(share, count);
+}
+
+status share_drop_bulk(struct share *share) {
+  for (int64_t i = 0; i < share->count; i++) {
+    share->parts[i].sink = NULL;
+  }
+  return share_bulk(share);
 }

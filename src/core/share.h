@@ -23,8 +23,8 @@ struct share {
   int64_t count;
   struct part *parts; /* by sender, then by receiver */
   int64_t head_limit; /* a head up to this size rides with the round */
-  bool needs_no_vote; /* no rank can fail to make its sinks */
-  bool settled;       /* the round delivered everything */
+  bool has_bulk;
+  bool votes; /* the parts are so large that a rank may fail to make its sinks */
 };
 
 /* Involves no other rank. Leaves the parts blank, for the caller to fill in its own. */
@@ -33,9 +33,12 @@ status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t
 /* Agrees on the call, and delivers all sizes and the heads. They last until share_bulk(). */
 status share_heads(struct share *share, struct intent intent);
 
-/* Delivers the bulk to the sinks. Unless the share is settled, it opens with a round, which a
- * rank that could not make its sinks refuses. */
+/* Delivers the bulk to the sinks. If the share votes, it opens with a round, which a rank that
+ * could not make its sinks refuses. */
 status share_bulk(struct share *share);
+
+/* Keeps a rank in step that has failed in a share which does not vote. */
+status share_drop_bulk(struct share *share);
 
 static inline int32_t share_sender(const struct share *share, int64_t part) {
   return share->from == EVERYONE ? (int32_t)(part / share->fan) : share->from;

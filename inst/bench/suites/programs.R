@@ -1,5 +1,6 @@
 # Whole programs on each rank's `n` rows. Each is written once around its exchanges, which the
 # contenders make in their own best way: pbdMPI packs what belongs together into one typed call.
+# The floor gives no usable result, so its program goes on with a local one.
 
 irls <- function(exchange) {
   bquote({
@@ -10,6 +11,7 @@ irls <- function(exchange) {
       score <- crossprod(rows, outcome - p)
       sums <- .(exchange(
         tutti = allreduce(list(info = info, score = score)),
+        floor = list(info = info, score = score),
         pbdMPI = {
           all <- typed_allreduce(c(info, score), length(info) + length(score))
           first <- seq_along(info)
@@ -32,9 +34,10 @@ kmeans <- function(exchange) {
     centers <- diag(8, 10)[1:8, ] / 8
     for (iteration in 1:20) {
       closeness <- tcrossprod(rows, centers) - rep(rowSums(centers^2) / 2, each = n)
-      own <- rowsum(cbind(rows, 1), max.col(closeness, "first"))
+      own <- unname(rowsum(cbind(rows, 1), max.col(closeness, "first")))
       totals <- .(exchange(
         tutti = allreduce(own),
+        floor = own,
         pbdMPI = `dim<-`(typed_allreduce(own, length(own)), dim(own))
       ))
       centers <- totals[, 1:10] / totals[, 11]
@@ -46,14 +49,14 @@ kmeans <- function(exchange) {
 # Solves a dense system of which each rank has `n` rows.
 conjugate_gradient <- function(exchange) {
   dot <- function(a, b) {
-    exchange(tutti = allreduce(sum(.(a) * .(b))), pbdMPI = typed_allreduce(sum(.(a) * .(b)), 1L))
+    exchange(tutti = allreduce(sum(.(a) * .(b))), floor = sum(.(a) * .(b)), pbdMPI = typed_allreduce(sum(.(a) * .(b)), 1L))
   }
   bquote({
     solution <- numeric(n)
     direction <- residual <- outcome
     norm <- .(dot(quote(residual), quote(residual)))
     for (iteration in 1:20) {
-      whole <- .(exchange(tutti = allgather(direction), pbdMPI = typed_allgather(direction, n)))
+      whole <- .(exchange(tutti = allgather(direction), floor = rep(direction, size), pbdMPI = typed_allgather(direction, n)))
       image <- drop(rows %*% whole)
       step <- norm / .(dot(quote(direction), quote(image)))
       solution <- solution + step * direction
@@ -73,9 +76,10 @@ program <- function(name, n, write, rows) {
     version <- function(contender, choice = 1) {
       write(function(...) {
         ways <- as.list(do.call(bquote, list(substitute(list(...)), parent.frame())))
-        ways <- ways[names(ways) == contender]
-        way <- ways[[min(choice, length(ways))]]
-        if (part == "total") way else call("talk", way)
+        own <- ways[names(ways) == if (contender == "floor") "tutti" else contender]
+        way <- own[[min(choice, length(own))]]
+        way <- if (part == "total") way else call("talk", way)
+        if (contender == "floor") call("{", way, ways$floor) else way
       })
     }
     cell(
@@ -87,7 +91,7 @@ program <- function(name, n, write, rows) {
       },
       tutti = .(version("tutti")),
       pbdMPI = either(..(unique(lapply(1:2, version, contender = "pbdMPI")))),
-      floor = NULL,
+      floor = .(version("floor")),
       target = if (part == "total") 1 else 3
     )
   })

@@ -100,7 +100,8 @@ types <- c(
     odd,
     x <- float::fl(runif(n)),
     allreduce(x),
-    pbdMPI = spmd.allreduce.float32(x, float::float32(integer(n)))
+    pbdMPI = spmd.allreduce.float32(x, float::float32(integer(n))),
+    floor = allreduce(x@Data)
   ),
   cell(
     "allreduce max Date",
@@ -114,7 +115,8 @@ types <- c(
     odd,
     x <- Matrix::rsparsematrix(1000, 1000, nnz = n),
     allreduce(x),
-    pooled(x, `+`)
+    pooled(x, `+`),
+    floor = allreduce((x + x)@x)
   ),
   cell(
     "allreduce integer and double",

@@ -136,17 +136,19 @@ case("sendrecv() stays in step after a failure", least_ranks = 2, {
 
 case("node_shared() gives the root's value, and keeps writes private", {
   for (x in list(
-    matrix(sqrt(1:60000), 300, dimnames = list(NULL, 1:200)),
-    c(a = TRUE),
-    1i,
-    as.raw(1:3),
-    factor(1:3),
+    matrix(sqrt(1:180000), 900, dimnames = list(NULL, 1:200)),
+    rep(c(a = TRUE), 2^17),
+    rep(1i, 2^17),
+    rep(as.raw(1:3), 2^16),
+    factor(rep(1:3, 2^16)),
+    1:5,
+    NULL,
     letters,
     numeric()
   )) {
     same(node_shared(if (me == last) x else stop("not the root"), last), x)
   }
-  x <- node_shared(rep(1L, 5000))
+  x <- node_shared(rep(1L, 2^17))
   x[me + 1] <- 0L
   barrier()
   same(which(x == 0L), me + 1L)
