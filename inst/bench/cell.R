@@ -17,6 +17,9 @@ cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, floor, target = 2
     C = ways(given[["C"]]),
     floor = ways(given[[if (missing(floor)) "tutti" else "floor"]])
   )
+  if (nzchar(Sys.getenv("BENCH_HOSTS"))) {
+    forms$floor <- list(quote(.Call("floor_across_hosts")))
+  }
   lapply(as.integer(n), function(n) {
     list(name = name, n = n, setup = given[["setup"]], forms = forms, target = target)
   })

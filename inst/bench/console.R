@@ -1,21 +1,9 @@
-# Compares a team with a PSOCK cluster and with mirai's daemons.
+# A team against a PSOCK cluster and mirai's daemons, each of 2 workers unless a case says otherwise.
 #
 #   Rscript inst/bench/console.R
-library(tutti)
 
-seconds <- function(code, times = 1) {
-  run <- eval(call("function", NULL, substitute(code)), parent.frame())
-  median(replicate(
-    5,
-    system.time(
-      for (i in seq_len(times)) {
-        run()
-      },
-      gcFirst = FALSE
-    )[["elapsed"]]
-  )) /
-    times
-}
+library(tutti)
+source(system.file("bench", "report.R", package = "tutti"))
 
 # Each rank's sums and counts for one k-means step. Its rows are `x`, in its global environment.
 totals_of <- function(centers) {
@@ -23,59 +11,94 @@ totals_of <- function(centers) {
   nearest <- max.col(x %*% t(centers) - rep(rowSums(centers^2) / 2, each = nrow(x)), "first")
   rowsum(cbind(x, 1), nearest)
 }
-make_rows <- quote(x <- matrix(rnorm(2000 * 10), ncol = 10))
+x <- matrix(rnorm(2000 * 10), ncol = 10)
 centers <- matrix(rnorm(50), 5)
+
+halves <- function(rows) {
+  lapply(parallel::splitIndices(nrow(rows), 2), function(part) rows[part, , drop = FALSE])
+}
+keep <- function(value) {
+  assign("value", value, globalenv())
+  NULL
+}
 
 contenders <- list(
   tutti = list(
     start = start_team,
     stop = stop_team,
+    prepare = function(team) team_eval(team, NULL, x = x, totals_of = totals_of),
     empty = function(team) team_eval(team, NULL),
-    send = function(team, value) team_eval(team, invisible(), value = value),
-    prepare = function(team) eval(bquote(team_eval(team, .(make_rows), totals_of = totals_of))),
     step = function(team) {
       team_eval(team, allreduce(totals_of(centers)), centers = centers, .ranks = 0)
-    }
+    },
+    send = function(team, value) team_eval(team, NULL, value = value),
+    scatter = function(team, value) team_eval(team, NULL, .scatter = list(value = value)),
+    fetch = function(team) team_eval(team, value),
+    map = function(team, value) parallel::parLapply(team, value, exp)
   ),
   PSOCK = list(
     start = function(n) parallel::makeCluster(n, useXDR = FALSE, socketOptions = "no-delay"),
     stop = parallel::stopCluster,
+    prepare = function(cl) parallel::clusterExport(cl, c("x", "totals_of", "keep")),
     empty = function(cl) parallel::clusterEvalQ(cl, NULL),
+    step = function(cl) Reduce(`+`, parallel::clusterCall(cl, "totals_of", centers)),
     send = function(cl, value) parallel::clusterExport(cl, "value", environment()),
-    prepare = function(cl) {
-      parallel::clusterExport(cl, "totals_of")
-      parallel::clusterCall(cl, eval, make_rows, globalenv())
-    },
-    step = function(cl) Reduce(`+`, parallel::clusterCall(cl, "totals_of", centers))
+    scatter = function(cl, value) parallel::clusterApply(cl, halves(value), "keep"),
+    fetch = function(cl) parallel::clusterEvalQ(cl, value),
+    map = function(cl, value) parallel::parLapply(cl, value, exp)
   ),
   mirai = list(
     start = function(n) mirai::daemons(n),
     stop = function(daemons) mirai::daemons(0),
+    prepare = function(daemons) mirai::everywhere(NULL, x = x, totals_of = totals_of)[],
     empty = function(daemons) mirai::everywhere(NULL)[],
+    step = function(daemons) Reduce(`+`, mirai::everywhere(totals_of(centers), centers = centers)[]),
     send = function(daemons, value) mirai::everywhere(NULL, value = value)[],
-    prepare = function(daemons) {
-      mirai::everywhere(
-        eval(make_rows, globalenv()),
-        make_rows = make_rows,
-        totals_of = totals_of
-      )[]
-    },
-    step = function(daemons) Reduce(`+`, mirai::everywhere(totals_of(centers), centers = centers)[])
+    fetch = function(daemons) mirai::everywhere(value)[]
   )
 )
 
-matrix_500mb <- matrix(runif(62.5e6), ncol = 100)
-times <- sapply(contenders, function(contender) {
-  start <- system.time(workers <- contender$start(2))[["elapsed"]]
-  contender$prepare(workers)
-  small <- c(
-    empty = seconds(contender$empty(workers), 300),
-    step = seconds(contender$step(workers), 100)
+compare <- function(case, n, action, ..., times = 1, floor = NA, target = 2) {
+  able <- names(Filter(function(contender) action %in% names(contender), contenders))
+  seconds <- take_turns(times, sapply(able, function(name) {
+    function() contenders[[name]][[action]](workers[[name]], ...)
+  }))
+  result_row(case, n, seconds[[1]], seconds[-1], floor, target)
+}
+
+starts <- take_turns(1, rounds = 3, lapply(contenders, function(contender) {
+  function() contender$stop(contender$start(2))
+}))
+rows <- list(result_row("team: start and stop", 0, starts[[1]], starts[-1], target = 1))
+
+workers <- lapply(contenders, function(contender) contender$start(2))
+invisible(Map(function(contender, own) contender$prepare(own), contenders, workers))
+computing <- take_turns(100, list(function() totals_of(centers)))
+rows <- c(
+  rows,
+  list(
+    compare("team: empty call", 0, "empty", times = 300, target = 1),
+    compare("team: k-means step", nrow(x), "step", times = 100, floor = computing)
   )
-  contender$stop(workers)
-  workers <- contender$start(4)
-  on.exit(contender$stop(workers))
-  1000 * c(start = start, small, send_500mb = seconds(contender$send(workers, matrix_500mb)))
-})
-cat("Milliseconds, and the ratio of the faster peer to tutti:\n")
-print(signif(cbind(times, ratio = apply(times[, -1], 1, min) / times[, 1]), 3))
+)
+for (n in c(37, 300007)) {
+  frame <- data.frame(a = runif(n), b = sample(n), s = sample(month.name, n, TRUE))
+  times <- if (n < 100) 100 else 2
+  rows <- c(
+    rows,
+    list(
+      compare("team: send a data frame", n, "send", frame, times = times),
+      compare("team: fetch a data frame", n, "fetch", times = times),
+      compare("team: scatter a data frame", n, "scatter", frame, times = times),
+      compare("team: parLapply", n, "map", frame$a, times = times)
+    )
+  )
+}
+
+stop_all <- function() Map(function(contender, own) contender$stop(own), contenders, workers)
+invisible(stop_all())
+workers <- lapply(contenders, function(contender) contender$start(4))
+large <- matrix(runif(62.5e6), ncol = 100)
+rows <- c(rows, list(compare("team: send 500 MB to 4 ranks", length(large), "send", large)))
+invisible(stop_all())
+publish(do.call(rbind, rows))

@@ -43,6 +43,7 @@ static struct channel {
 
 static int rank, size;
 static bool is_crowded;
+static MPI_Comm leaders;
 
 /* The vectors in an object, read as one stream. */
 static struct leaf {
@@ -95,7 +96,10 @@ SEXP floor_start(void) {
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
   MPI_Comm_rank(node, &rank);
   MPI_Comm_size(node, &size);
-  is_crowded = size > sysconf(_SC_NPROCESSORS_ONLN);
+  int ranks = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  MPI_Comm_split(MPI_COMM_WORLD, rank == 0 ? 0 : MPI_UNDEFINED, 0, &leaders);
+  is_crowded = ranks > sysconf(_SC_NPROCESSORS_ONLN);
   MPI_Aint bytes = rank == 0 ? (MPI_Aint)sizeof *channels * size + PAGE : 0;
   MPI_Win_allocate_shared(bytes, unit, MPI_INFO_NULL, node, &start, &window);
   MPI_Win_shared_query(window, 0, &bytes, &unit, &start);
@@ -134,10 +138,8 @@ static uint8_t *advised(uint8_t *start, int64_t bytes) {
   uint8_t *first = start + (-(uintptr_t)start & (PAGE - 1));
   const int64_t whole = (start + bytes - first) & -PAGE;
   unsigned char resident = 0;
-  if (whole >= INT64_C(4) << 20) {
-    madvise(first, (size_t)whole, MADV_HUGEPAGE);
-  } else if (whole >= 1 << 17 && mincore(first + whole - PAGE, 1, &resident) == 0 && !resident) {
-    madvise(first, (size_t)whole, MADV_POPULATE_WRITE);
+  if (whole >= 1 << 17 && mincore(first + whole - PAGE, 1, &resident) == 0 && !resident) {
+    madvise(first, (size_t)whole, whole >= 1 << 22 ? MADV_HUGEPAGE : MADV_POPULATE_WRITE);
   }
   return start;
 }
@@ -240,4 +242,12 @@ SEXP floor_move(SEXP x, int32_t pattern_number, int32_t root, SEXP result) {
 
 SEXP floor_call(SEXP x, SEXP pattern, SEXP root) {
   return floor_move(x, INTEGER(pattern)[0], Rf_asInteger(root), NULL);
+}
+
+SEXP floor_across_hosts(void) {
+  floor_move(R_NilValue, 0, 0, NULL);
+  if (rank == 0) {
+    MPI_Barrier(leaders);
+  }
+  return floor_move(R_NilValue, 0, 0, NULL);
 }

@@ -22,6 +22,7 @@ start_job <- function(contender, launcher, ranks, arguments, folder) {
   worker <- c(rscript, system.file("bench", "worker.R", package = "tutti"), contender, arguments)
   list(
     contender = contender,
+    answers = paste(pipes, "answer"),
     pipes = lapply(pipes, fifo, "w+", blocking = TRUE),
     process = processx::process$new(
       "timeout",
@@ -43,17 +44,15 @@ tell <- function(job, line) {
 # A row of numbers from each rank.
 take_turn <- function(job, cell, form, count, times) {
   tell(job, sprintf("%d %d %d %.0f", cell, form, count, times))
-  answers <- character()
-  while (length(answers) < length(job$pipes)) {
+  done <- 0
+  while (done < length(job$pipes)) {
     job$process$poll_io(1000)
-    answers <- c(answers, grep("^answer ", job$process$read_output_lines(), value = TRUE))
+    done <- done + length(job$process$read_output_lines())
     if (!job$process$is_alive()) {
       stop("The job of ", job$contender, " has failed in ", cells[[cell]]$name, ".")
     }
   }
-  numbers <- scan(text = sub("answer", "", answers), quiet = TRUE)
-  rows <- matrix(numbers, length(answers), byrow = TRUE)
-  rows[order(rows[, 1]), -1, drop = FALSE]
+  do.call(rbind, lapply(job$answers, readRDS))
 }
 
 stop_job <- function(job) {

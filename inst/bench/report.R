@@ -1,5 +1,19 @@
 # From times to a table of ratios.
 
+# The median seconds per call of each function, over rounds in which they take turns.
+take_turns <- function(times, functions, rounds = 5) {
+  one_round <- function() {
+    vapply(functions, FUN.VALUE = 0, function(f) {
+      started <- Sys.time()
+      for (i in seq_len(times)) {
+        f()
+      }
+      as.double(Sys.time() - started, units = "secs") / times
+    })
+  }
+  apply(rbind(replicate(rounds, one_round())), 1, median)
+}
+
 # `peers` are named seconds. A cell must reach its target, or come within 20% of its floor.
 result_row <- function(case, n, tutti, peers, floor = NA, target = 2) {
   ratio <- min(peers) / tutti

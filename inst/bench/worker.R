@@ -1,5 +1,5 @@
 # One rank of one contender's job. It sleeps on its pipe until run.R gives it a turn, and answers
-# with a line of numbers. Arguments: contender, suite, pattern of cells, the run's folder.
+# with a file of numbers. Arguments: contender, suite, pattern of cells, the run's folder.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 for (file in c("cell.R", "contenders.R")) {
@@ -95,9 +95,13 @@ time_loops <- function(loop, idle, count, times) {
   c(changing, talking, sent() - before, spans)
 }
 
+# What the forms print goes nowhere.
+console <- file("/dev/stdout", "w", raw = TRUE)
+sink("/dev/null")
 talking <- 0
 current <- 0
-turns <- fifo(file.path(arguments[[4]], paste(arguments[[1]], rank)), "r", blocking = TRUE)
+pipe <- file.path(arguments[[4]], paste(arguments[[1]], rank))
+turns <- fifo(pipe, "r", blocking = TRUE)
 while (length(line <- readLines(turns, 1)) == 1 && nzchar(line)) {
   turn <- scan(text = line, what = list(cell = 0, form = 0, count = 0, times = 0), quiet = TRUE)
   if (turn$cell != current) {
@@ -108,8 +112,9 @@ while (length(line <- readLines(turns, 1)) == 1 && nzchar(line)) {
   } else {
     time_loops(ready$loops[[turn$form]], ready$idle, turn$count, turn$times)
   }
-  cat(paste(c("answer", rank, sprintf("%.15g", answer), "\n"), collapse = " "))
-  flush(stdout())
+  saveRDS(answer, paste(pipe, "answer"), compress = FALSE)
+  writeLines("done", console)
+  flush(console)
 }
 close(turns)
 job$stop()

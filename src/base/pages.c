@@ -19,10 +19,8 @@ static int64_t gap_to(const uint8_t *address, int64_t unit) {
 }
 
 /* One call maps a range faster than a fault for each page does. */
-static void populate(uint8_t *start, int64_t bytes, int64_t page) {
-  unsigned char resident = 0;
-  if (!is_lazy && bytes > 0 && mincore(start + bytes - page, 1, &resident) == 0 &&
-      !(resident & 1)) {
+static void populate(uint8_t *start, int64_t bytes) {
+  if (!is_lazy && bytes > 0) {
     madvise(start, (size_t)bytes, MADV_POPULATE_WRITE);
   }
 }
@@ -34,16 +32,19 @@ void pages_expect_writes(void *start, int64_t bytes) {
   const int64_t page = sysconf(_SC_PAGESIZE);
   uint8_t *first = (uint8_t *)start + gap_to(start, page);
   const int64_t whole = round_down(bytes - gap_to(start, page), page);
-  const int64_t head = min64(gap_to(first, HUGE_PAGE), whole);
-  const int64_t huge = round_down(whole - head, HUGE_PAGE);
-  if (huge == 0) {
-    populate(first, whole, page);
+  /* Memory that the heap has used before is mapped already. */
+  unsigned char resident = 0;
+  if (mincore(first + whole - page, 1, &resident) != 0 || (resident & 1)) {
     return;
   }
+  const int64_t head = min64(gap_to(first, HUGE_PAGE), whole);
+  const int64_t huge = round_down(whole - head, HUGE_PAGE);
   /* Huge pages fault as they are reached, so each is still in cache when it is written. */
-  madvise(first + head, (size_t)huge, MADV_HUGEPAGE);
-  populate(first, head, page);
-  populate(first + head + huge, whole - head - huge, page);
+  if (huge > 0) {
+    madvise(first + head, (size_t)huge, MADV_HUGEPAGE);
+  }
+  populate(first, head);
+  populate(first + head + huge, whole - head - huge);
 }
 
 #else

@@ -105,9 +105,9 @@ static status check(struct wait *wait, double waited) {
   return watch_limits(wait, waited);
 }
 
-/* A tenth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
+/* A thirtieth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
 double wait_nap_seconds(double waited) {
-  return fmax(fmin(waited / 10, 1e-3), fmin(waited / 100, 10e-3));
+  return fmax(fmin(waited / 30, 1e-3), fmin(waited / 100, 10e-3));
 }
 
 static inline void relax(void) {

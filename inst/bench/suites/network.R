@@ -24,8 +24,7 @@ for_each(call = names(pbd_forms), n = c(1, 4096, 65536, 2^18, 2^20), function(ca
     },
     tutti = .(as.name(call))(x),
     pbdMPI = .(pbd_forms[[call]]),
-    C = c_loop("mpi", .(call), x, result, times),
-    floor = job$barrier()
+    C = c_loop("mpi", .(call), x, result, times)
   )
   list(c(made[[1]], bytes = 4 * n))
 })
