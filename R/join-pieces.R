@@ -174,6 +174,6 @@ join_whole <- function(pieces, combine) {
 join_pieces <- function(pieces, combine) {
   common <- common_outline(lapply(pieces, outline_piece, combine), combine)
   parts <- lapply(pieces, function(x) split_piece(conform_piece(x, common, combine), combine))
-  columns <- .Call(C_join_locally, field_of(parts, 2L), combine, alone)
+  columns <- .Call(C_join_locally, field_of(parts, 2L), combine)
   assemble_pieces(parts[[1L]][[1L]], columns, combine)
 }

@@ -1,4 +1,4 @@
-#' Start ranks that this session drives
+#' Start ranks that the console drives
 #'
 #' A team is a job whose ranks stay up, with their data, between calls of [team_eval()]. This R
 #' process is the team's console. It is not a rank and never starts MPI. The ranks get its library

@@ -194,6 +194,9 @@ take_answer <- function(link, ranks) {
             paste("The ranks are out of step, which ends the team:", answer$content$value$problem)
           )
         }
+        if (!is.null(answer$content$unsent)) {
+          stop_for_rank(answer$content$unsent, answer$rank)
+        }
         return(answer)
       }
     }

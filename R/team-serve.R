@@ -14,14 +14,7 @@ serve_team <- function() {
   .Call(C_team_join, address, Sys.getenv("TUTTI_TEAM_PORT"), secret)
   suspendInterrupts(
     repeat {
-      command <- tryCatch(.Call(C_team_receive), error = identity)
-      if (inherits(command, "error")) {
-        # The console gave up on sending it, and expects no answer.
-        if (conditionMessage(command) == "The sender gave up on an object.") {
-          next
-        }
-        stop(command)
-      }
+      command <- .Call(C_team_receive)
       if (command$type == "stop") {
         break
       }
@@ -31,14 +24,20 @@ serve_team <- function() {
         eval = serve_eval(command),
         call = serve_call(command$call, command$id)
       )
-      .Call(
-        C_team_send,
-        list(type = "answer", id = command$id, value = value, in_step = .Call(C_is_in_step))
+      tryCatch(
+        send_answer(command$id, value),
+        error = function(error) send_answer(command$id, NULL, portable_condition(error))
       )
       command <- value <- NULL
     }
   )
   finalize()
+}
+
+# `unsent` is the error that kept a value from being sent.
+send_answer <- function(id, value, unsent = NULL) {
+  in_step <- .Call(C_is_in_step)
+  .Call(C_team_send, list(type = "answer", id = id, value = value, unsent = unsent, in_step = in_step))
 }
 
 serve_eval <- function(command) {

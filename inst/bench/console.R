@@ -67,9 +67,13 @@ compare <- function(case, n, action, ..., times = 1, floor = NA, target = 2) {
 }
 
 starts <- take_turns(1, rounds = 3, lapply(contenders, function(contender) {
-  function() contender$stop(contender$start(2))
+  function() {
+    own <- contender$start(2)
+    contender$empty(own)
+    contender$stop(own)
+  }
 }))
-rows <- list(result_row("team: start and stop", 0, starts[[1]], starts[-1], target = 1))
+rows <- list(result_row("team: start, call and stop", 0, starts[[1]], starts[-1], target = 1))
 
 workers <- lapply(contenders, function(contender) contender$start(2))
 invisible(Map(function(contender, own) contender$prepare(own), contenders, workers))

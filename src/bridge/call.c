@@ -7,19 +7,26 @@
 #include "bridge/handle.h"
 #include "bridge/scope.h"
 
+void call_begin_locally(struct call *call) {
+  call->option_count = 0;
+  call->arena_used = call->kept_count = 0;
+  call->is_guarded = true;
+  call->intent = (struct intent){0};
+  call->mark.started = 0;
+  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
+}
+
 void call_begin(struct call *call, const char *name, SEXP handle) {
   struct comm *comm = handle_comm(handle);
   check_status(NULL, job_check_usable(comm));
   check_status(NULL, scope_check(comm, name));
+  call_begin_locally(call);
   comm->call = call->name = name;
   call->handle = handle;
   call->comm = comm;
-  call->intent = (struct intent){.call = hash_text(0, name)};
-  call->option_count = 0;
-  call->arena_used = call->kept_count = 0;
+  call->intent.call = hash_text(0, name);
   call->is_guarded = false;
   call->mark = (struct trace_mark){meter_start(), meter};
-  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
 }
 
 SEXP call_end(const struct call *call, SEXP result) {

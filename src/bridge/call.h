@@ -18,7 +18,7 @@ struct call {
   int32_t option_count;
   const char *option_names[MOST_OPTIONS];
   SEXP options[MOST_OPTIONS];
-  bool is_guarded; /* call_prepare() is under way */
+  bool is_guarded; /* an error needs no round: call_prepare() is under way, or the call is local */
   struct trace_mark mark;
   SEXP kept;
   PROTECT_INDEX kept_index;
@@ -29,6 +29,9 @@ struct call {
 /* These two bracket every call, and use one slot of R's protection stack between them. */
 void call_begin(struct call *call, const char *name, SEXP handle);
 SEXP call_end(const struct call *call, SEXP result);
+
+/* In place of call_begin(), for packing or joining that involves no communicator. */
+void call_begin_locally(struct call *call);
 
 /* Runs local work that comes before a round. If it raises an error, this rank refuses that round,
  * and the error is raised on every rank. */

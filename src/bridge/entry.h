@@ -38,7 +38,7 @@
   X(is_forked, 0) \
   X(is_in_step, 0) \
   X(job_facts, 1) \
-  X(join_locally, 3) \
+  X(join_locally, 2) \
   X(leave_solo, 0) \
   X(library_version, 0) \
   X(node_shared, 4) \

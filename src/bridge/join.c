@@ -235,9 +235,9 @@ SEXP join_parts(struct call *call, const struct joining *joining, struct part *p
 }
 
 /* Joins pieces that are all in this process: a list of conforming lists of columns. */
-SEXP r_join_locally(SEXP column_lists, SEXP combine, SEXP alone) {
+SEXP r_join_locally(SEXP column_lists, SEXP combine) {
   struct call call;
-  call_begin(&call, "await", alone);
+  call_begin_locally(&call);
   const arrangement by = call_arrangement(&call, "combine", combine);
   const struct joining first = joining_of_list(&call, VECTOR_ELT(column_lists, 0), by);
   struct piece *pieces = call_memory(&call, XLENGTH(column_lists) * (int64_t)sizeof *pieces);

@@ -1,10 +1,7 @@
 #include "bridge/scope.h"
 
-#include "bridge/call.h"
 #include "bridge/entry.h"
 #include "bridge/handle.h"
-#include "control/poison.h"
-#include "core/absence.h"
 
 /* A cell whose tail lists the enclosing solos, innermost first, each as (name . communicator). */
 static SEXP solos;
@@ -48,24 +45,4 @@ status scope_check(const struct comm *comm, const char *call) {
     }
   }
   return STATUS_OK;
-}
-
-SEXP r_is_in_step(void) { return Rf_ScalarLogical(poison_cause() == NULL); }
-
-/* Closes a together() block that this rank completed. Returns whether any rank has warnings. */
-SEXP r_together_end(SEXP has_warnings, SEXP handle) {
-  struct call call;
-  call_begin(&call, "together", handle);
-  call_option(&call, "at", call_keep(&call, Rf_mkString("end")), 1);
-  call.intent.flags = Rf_asLogical(has_warnings) ? DIGEST_RAISED : 0;
-  check_status(&call, round_meet(call.comm, call.intent));
-  return call_end(&call, Rf_ScalarLogical((call.comm->round.verdict->flags & DIGEST_RAISED) != 0));
-}
-
-/* Closes a block that this rank dropped out of, once every other rank has dropped out too. */
-SEXP r_together_fail(SEXP handle) {
-  struct call call;
-  call_begin(&call, "together", handle);
-  check_status(&call, stand_in(call.comm, DIGEST_FAILED));
-  return call_end(&call, R_NilValue);
 }

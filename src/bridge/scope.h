@@ -1,4 +1,4 @@
-/* Stretches of R code in which collectives are special: on_root() and its kin, and together(). */
+/* Stretches of R code in which a rank works alone: on_root() and its kin. */
 #ifndef TUTTI_SCOPE_H
 #define TUTTI_SCOPE_H
 

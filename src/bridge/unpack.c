@@ -2,14 +2,14 @@
 
 #include "base/numbers.h"
 
-static void require(bool condition) {
+void require_sound(bool condition) {
   if (!condition) {
     Rf_error("A message from another rank is damaged.");
   }
 }
 
 static const uint8_t *take(struct unpacker *unpacker, int64_t bytes) {
-  require(bytes >= 0 && bytes <= unpacker->end - unpacker->next);
+  require_sound(bytes >= 0 && bytes <= unpacker->end - unpacker->next);
   unpacker->next += bytes;
   return unpacker->next - bytes;
 }
@@ -25,11 +25,11 @@ struct unpacker unpacker_begin(struct call *call, struct part *part) {
   int64_t serialized_at = 0;
   memcpy(&serialized_at, take(&unpacker, sizeof serialized_at), sizeof serialized_at);
   if (serialized_at != 0) {
-    require(serialized_at >= (int64_t)sizeof serialized_at && serialized_at < part->head_bytes);
+    require_sound(serialized_at >= (int64_t)sizeof serialized_at && serialized_at < part->head_bytes);
     struct unpacker rest = {.next = part->head + serialized_at, .end = unpacker.end};
     unpacker.end = rest.next;
     unpacker.serialized = call_keep(call, unserialize_from(read_bytes, &rest));
-    require(TYPEOF(unpacker.serialized) == VECSXP);
+    require_sound(TYPEOF(unpacker.serialized) == VECSXP);
   }
   return unpacker;
 }
@@ -38,7 +38,7 @@ uint64_t unpack_number(struct unpacker *unpacker) {
   uint64_t number = 0;
   for (int32_t shift = 0;; shift += 7) {
     const uint8_t byte = *take(unpacker, 1);
-    require(shift < 63);
+    require_sound(shift < 63);
     number |= (uint64_t)(byte & 0x7F) << shift;
     if (byte < 0x80) {
       return number;
@@ -51,7 +51,7 @@ static SEXP unpack_string(struct unpacker *unpacker, uint64_t code) {
     return NA_STRING;
   }
   const uint64_t length = (code / 2 - 1) / 4;
-  require(length <= INT32_MAX);
+  require_sound(length <= INT32_MAX);
   return Rf_mkCharLenCE((const char *)take(unpacker, (int64_t)length), (int)length,
                         (cetype_t)((code / 2 - 1) % 4));
 }
@@ -65,7 +65,7 @@ static void unpack_strings(struct unpacker *unpacker, SEXP x, struct placement p
       SET_STRING_ELT(x, i, unpack_string(unpacker, code));
     } else {
       const int64_t earlier = (int64_t)(code / 2);
-      require(earlier < position);
+      require_sound(earlier < position);
       SET_STRING_ELT(x, i,
                      strings[earlier < placement.run ? earlier
                                                      : earlier / placement.run * placement.stride +
@@ -79,7 +79,7 @@ static void unpack_bytes(struct unpacker *unpacker, SEXP x, struct placement pla
   const struct span span = placement_span(placement, writable_bytes(x), element_bytes(TYPEOF(x)));
   if (*take(unpacker, 1)) {
     unpacker->bulk_left -= span.bytes;
-    require(unpacker->bulk_left >= 0);
+    require_sound(unpacker->bulk_left >= 0);
     *(struct span *)growing_extend(unpacker->call, &unpacker->sinks, sizeof span) = span;
   } else {
     cursor_write(&(struct cursor){&span, 0}, take(unpacker, span.bytes), span.bytes);
@@ -124,10 +124,10 @@ static void unpack_attributes(struct unpacker *unpacker, SEXP x) {
 }
 
 static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
-  require(type == STRSXP || type == VECSXP ||
+  require_sound(type == STRSXP || type == VECSXP ||
           (type <= RAWSXP && element_bytes((SEXPTYPE)type) > 0));
   const uint64_t length = unpack_number(unpacker);
-  require(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
+  require_sound(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
   SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));
   unpack_elements(unpacker, x, whole_vector((int64_t)length));
   UNPROTECT(1);
@@ -135,13 +135,13 @@ static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
 }
 
 SEXP unpack_object(struct unpacker *unpacker) {
-  require(unpacker->depth <= MOST_DEPTH);
+  require_sound(unpacker->depth <= MOST_DEPTH);
   const uint64_t tag = unpack_number(unpacker);
   if (tag == NILSXP) {
     return R_NilValue;
   }
   if (tag == TAG_SERIALIZED) {
-    require(unpacker->serialized_used < Rf_xlength(unpacker->serialized));
+    require_sound(unpacker->serialized_used < Rf_xlength(unpacker->serialized));
     return VECTOR_ELT(unpacker->serialized, unpacker->serialized_used++);
   }
   SEXP x = PROTECT(tag == S4SXP ? Rf_allocS4Object() : unpack_vector(unpacker, tag));
@@ -155,7 +155,7 @@ SEXP unpack_object(struct unpacker *unpacker) {
 }
 
 void unpacker_end(struct unpacker *unpacker) {
-  require(unpacker->next == unpacker->end && unpacker->bulk_left == 0);
+  require_sound(unpacker->next == unpacker->end && unpacker->bulk_left == 0);
   unpacker->part->sink = (const struct span *)unpacker->sinks.data;
 }
 

@@ -16,6 +16,9 @@ struct unpacker {
   int32_t depth;
 };
 
+/* Raises an error unless a condition on what was received holds. */
+void require_sound(bool condition);
+
 struct unpacker unpacker_begin(struct call *call, struct part *part);
 uint64_t unpack_number(struct unpacker *unpacker);
 void unpack_elements(struct unpacker *unpacker, SEXP x, struct placement placement);

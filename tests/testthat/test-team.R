@@ -121,6 +121,17 @@ test_that("a team is a parallel cluster", {
   expect_identical(foreach::`%dopar%`(foreach::foreach(i = 1:4, .combine = c), i^2), (1:4)^2)
 })
 
+test_that("a value that cannot travel is an error, and the team lives on", {
+  deep <- Reduce(function(inner, i) list(inner), 1:1100, NULL)
+  expect_error(team_eval(team, NULL, deep = deep), "nested more than", class = "tutti_error")
+  expect_error(
+    suppressMessages(team_eval(team, Reduce(function(inner, i) list(inner), 1:1100, NULL), .ranks = 1)),
+    "rank 1.*nested more than",
+    class = "tutti_rank_error"
+  )
+  expect_identical(team_eval(team, allreduce(1L))[[1]], length(team))
+})
+
 test_that("stopping is clean, and harmless twice", {
   small <- start_team(1)
   pid <- team_eval(small, Sys.getpid())[[1]]
