@@ -109,7 +109,13 @@ await <- function(request) {
 
 finish_request <- function(request) {
   options <- request$options
-  held <- .Call(C_await_request, request$pointer, options$op %||% options$combine, request$rank, alone)
+  held <- .Call(
+    C_await_request,
+    request$pointer,
+    options$op %||% options$combine,
+    request$rank,
+    alone
+  )
   if (!is.null(held$calls)) {
     raise_for_calls(lapply(held$calls, do.call, what = describe_call, quote = TRUE))
   }

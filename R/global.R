@@ -153,10 +153,17 @@ global_factor <- function(x, comm = comm_world()) {
   # The labels are the pooled values': a number's text can depend on its type and its company.
   first <- prefix_reduce(length(distinct), exclusive = TRUE, comm = comm)
   codes <- match(levels(pooled), levels)[unclass(pooled)[first + seq_along(distinct)]]
-  `attributes<-`(codes[groups$of_row], list(names = names(x), levels = levels, class = class(pooled)))
+  `attributes<-`(
+    codes[groups$of_row],
+    list(names = names(x), levels = levels, class = class(pooled))
+  )
 }
 
 # Base R would compare the bits of an integer64 as those of a double.
 factor_of <- function(x) {
-  if (inherits(x, "integer64")) factor(as.character(x), as.character(sort(unique(x)))) else factor(x)
+  if (inherits(x, "integer64")) {
+    factor(as.character(x), as.character(sort(unique(x))))
+  } else {
+    factor(x)
+  }
 }

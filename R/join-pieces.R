@@ -136,9 +136,12 @@ assemble_frame <- function(form, columns) {
 
 # As rbind() makes them, from the pieces' row names in their stored form.
 join_row_names <- function(stored, keep) {
-  is_count <- vapply(stored, function(names) is.integer(names) && is.na(names[1L]), NA)
   counts <- lengths(stored)
-  counts[is_count & counts > 0L] <- abs(vapply(stored[is_count & counts > 0L], `[[`, 0L, 2L))
+  is_count <- counts == 0L
+  for (i in which(counts == 2L)) {
+    is_count[[i]] <- is.integer(stored[[i]]) && is.na(stored[[i]][[1L]])
+    counts[[i]] <- if (is_count[[i]]) abs(stored[[i]][[2L]]) else 2L
+  }
   if (!keep || all(is_count)) {
     return(.set_row_names(sum(counts)))
   }

@@ -48,6 +48,9 @@ by_options <- function(op, na.rm, by_names) {
 }
 
 as_columns <- function(x, lone_name, prefix) {
+  if (is.atomic(x) && is.null(attributes(x))) {
+    return(`names<-`(list(x), lone_name))
+  }
   if (is.matrix(x)) {
     x <- as.data.frame(x)
   }
@@ -82,11 +85,11 @@ reduce_rows <- function(x, by, op, na.rm, comm) {
   if (is.null(keys)) {
     return(NULL)
   }
-  values <- allgather(own$values, comm = comm)
-  keys[] <- lapply(keys, function(key) if (is.character(key)) enc2utf8(key) else key)
+  values <- unclass(allgather(own$values, comm = comm))
+  keys <- lapply(unclass(keys), function(key) if (is.character(key)) enc2utf8(key) else key)
   groups <- .Call(C_group_rows, keys)
   values <- if (is.character(op)) {
-    extras <- if (op %in% c("mean", "rank.min", "rank.max")) allgather(own$extras, comm = comm)
+    extras <- if (op %in% names(partial_ops)) allgather(own$extras, comm = comm)
     Map(
       finish_groups,
       values,
@@ -98,8 +101,14 @@ reduce_rows <- function(x, by, op, na.rm, comm) {
     together(lapply(values, fold_groups, groups, op), comm)
   }
   keys <- lapply(keys, `[`, groups$first_row)
-  sorted <- do.call(order, c(unname(lapply(keys, sortable)), method = "radix"))
-  list2DF(lapply(c(keys, values), `[`, sorted))
+  sorted <- do.call(order, c(lapply(unname(keys), sortable), method = "radix"))
+  frame_of(lapply(c(keys, values), `[`, sorted))
+}
+
+# As list2DF(), whose checks take longer than a small gather.
+frame_of <- function(columns) {
+  rows <- .set_row_names(length(columns[[1L]]))
+  `attributes<-`(columns, list(names = names(columns), class = "data.frame", row.names = rows))
 }
 
 sortable <- function(key) if (inherits(key, "integer64")) bit64::rank.integer64(key) else key
@@ -112,28 +121,28 @@ reduce_own_rows <- function(x, by, op, na.rm, comm) {
     !any(vapply(keys, typeof, "") %in% c("complex", "raw")),
     "Complex and raw keys have no order."
   )
-  rows <- unique(lengths(c(keys, values)))
+  rows <- lengths(c(keys, values), FALSE)
   check(
-    length(rows) == 1L,
+    all(rows == rows[[1L]]),
     "`x` and `by` must have the same number of rows, not ",
-    format_value(rows),
+    format_value(unique(rows)),
     "."
   )
   groups <- .Call(C_group_rows, keys)
-  own <- list(keys = list2DF(lapply(keys, `[`, groups$first_row)))
+  own <- list(keys = frame_of(lapply(keys, `[`, groups$first_row)))
   if (is.function(op)) {
     if (na.rm) {
       stop_bad_argument("`na.rm` applies to the built-in ops, not to a function.")
     }
-    return(c(own, list(values = list2DF(lapply(values, fold_groups, groups, op)))))
+    return(c(own, list(values = frame_of(lapply(values, fold_groups, groups, op)))))
   }
   partials <- lapply(values, start_groups, groups, op, na.rm, comm_rank(comm))
   c(
     own,
     list(
       likes = lapply(values, `[`, 0L),
-      values = list2DF(field_of(partials, "value")),
-      extras = list2DF(field_of(partials, "extra"))
+      values = frame_of(field_of(partials, "value")),
+      extras = if (op %in% names(partial_ops)) frame_of(field_of(partials, "extra"))
     )
   )
 }

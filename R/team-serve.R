@@ -37,7 +37,10 @@ serve_team <- function() {
 # `unsent` is the error that kept a value from being sent.
 send_answer <- function(id, value, unsent = NULL) {
   in_step <- .Call(C_is_in_step)
-  .Call(C_team_send, list(type = "answer", id = id, value = value, unsent = unsent, in_step = in_step))
+  .Call(
+    C_team_send,
+    list(type = "answer", id = id, value = value, unsent = unsent, in_step = in_step)
+  )
 }
 
 serve_eval <- function(command) {

@@ -58,12 +58,12 @@ close_together <- function(error, warnings, comm) {
     return(if (!is.null(error)) stop(error))
   }
   if (is.null(error)) {
-    ended <- tryCatch(.Call(C_together_end, length(warnings) > 0L, comm), error = identity)
-    if (isFALSE(ended)) {
-      return()
-    }
-    if (!isTRUE(ended)) {
+    ended <- .Call(C_together_end, length(warnings) > 0L, comm)
+    if (is.list(ended)) {
       return(close_together(ended, warnings, comm))
+    }
+    if (!ended) {
+      return()
     }
   } else {
     .Call(C_together_fail, comm)
@@ -122,16 +122,18 @@ on_root <- function(expr, root = 0, comm = comm_world()) {
 evaluate_on_root <- function(name, expr, root, comm) {
   force(root)
   agree(name, comm, list(root = as_rank(root, "root", comm)))
-  outcome <- list(error = simpleError(sprintf("The expression jumped out of %s().", name)))
-  report <- function() {
-    error <- if (.Call(C_is_in_step)) bcast(outcome$error, root, comm)
-    if (!is.null(error)) stop_for_rank(error, root)
-  }
-  on.exit(report())
-  if (comm_rank(comm) == root) {
-    outcome <- attempt_alone(name, comm, expr)
-  }
+  outcome <- NULL
+  on.exit(report_from_root(name, outcome, root, comm))
+  outcome <- if (comm_rank(comm) == root) attempt_alone(name, comm, expr) else list()
   outcome$value
+}
+
+report_from_root <- function(name, outcome, root, comm) {
+  if (is.null(outcome)) {
+    outcome <- list(error = simpleError(sprintf("The expression jumped out of %s().", name)))
+  }
+  error <- if (.Call(C_is_in_step)) bcast(outcome$error, root, comm)
+  if (!is.null(error)) stop_for_rank(error, root)
 }
 
 # Evaluates `expr` while the other ranks of `comm` are busy elsewhere, so that it must not call on

@@ -41,3 +41,20 @@ install_tutti() {
   }
   rm -r "$source"
 }
+
+need_pbdmpi() {
+  # pbdMPI 0.5-5 calls a function that R has had only since 4.5.
+  local shim="CPPFLAGS += '-DR_getVarEx(s,e,i,d)=(Rf_findVar(s,e)==R_UnboundValue?d:Rf_findVar(s,e))'"
+  Rscript -e 'quit(status = getRversion() >= "4.5")' || shim=""
+  echo "$shim" > .build/pbdMPI.mk
+  R_MAKEVARS_USER=$PWD/.build/pbdMPI.mk MAKEFLAGS="" need_from_cran pbdMPI
+}
+
+# Switches this shell to conda-forge's R 4.6 and Open MPI 5. Needs micromamba.
+use_conda() {
+  local prefix=${TUTTI_CONDA_PREFIX:-$PWD/.build/conda}
+  [ -d "$prefix" ] || micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge \
+    r-base=4.6 openmpi=5 gmp libuv zlib
+  export PATH=$prefix/bin:$PATH R_LIBS=$PWD/.build/r-4.6 PKG_CONFIG_PATH=$prefix/lib/pkgconfig
+  mkdir -p "$R_LIBS"
+}

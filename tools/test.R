@@ -1,13 +1,8 @@
-# Runs the tests of the installed package, and ends with a count. Argument: a pattern of test files.
+# Runs the tests of the installed package, from the top of a checkout, and ends with a count.
+# Argument: a pattern of test files.
 
-here <- dirname(gsub(
-  "~+~",
-  " ",
-  sub("--file=", "", grep("--file=", commandArgs(), value = TRUE)),
-  fixed = TRUE
-))
 results <- as.data.frame(testthat::test_dir(
-  file.path(here, "..", "tests", "testthat"),
+  "tests/testthat",
   package = "tutti",
   load_package = "installed",
   filter = c(commandArgs(trailingOnly = TRUE), ".")[[1]],

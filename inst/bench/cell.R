@@ -34,6 +34,9 @@ for_each <- function(make, ...) {
 # Smallest first, as a large cell leaves R with a large heap, which slows the small ones after it.
 load_cells <- function(suite, pattern) {
   file <- system.file("bench", "suites", paste0(suite, ".R"), package = "tutti", mustWork = TRUE)
-  cells <- Filter(function(cell) grepl(pattern, paste(cell$name, cell$n)), source(file)$value)
+  cells <- Filter(
+    function(cell) grepl(pattern, paste(cell$name, cell$n), perl = TRUE),
+    source(file)$value
+  )
   cells[order(vapply(cells, `[[`, 0L, "n"))]
 }

@@ -52,7 +52,9 @@ contenders <- list(
     stop = function(daemons) mirai::daemons(0),
     prepare = function(daemons) mirai::everywhere(NULL, x = x, totals_of = totals_of)[],
     empty = function(daemons) mirai::everywhere(NULL)[],
-    step = function(daemons) Reduce(`+`, mirai::everywhere(totals_of(centers), centers = centers)[]),
+    step = function(daemons) {
+      Reduce(`+`, mirai::everywhere(totals_of(centers), centers = centers)[])
+    },
     send = function(daemons, value) mirai::everywhere(NULL, value = value)[],
     fetch = function(daemons) mirai::everywhere(value)[]
   )
@@ -60,19 +62,26 @@ contenders <- list(
 
 compare <- function(case, n, action, ..., times = 1, floor = NA, target = 2) {
   able <- names(Filter(function(contender) action %in% names(contender), contenders))
-  seconds <- take_turns(times, sapply(able, function(name) {
-    function() contenders[[name]][[action]](workers[[name]], ...)
-  }))
+  seconds <- take_turns(
+    times,
+    sapply(able, function(name) {
+      function() contenders[[name]][[action]](workers[[name]], ...)
+    })
+  )
   result_row(case, n, seconds[[1]], seconds[-1], floor, target)
 }
 
-starts <- take_turns(1, rounds = 3, lapply(contenders, function(contender) {
-  function() {
-    own <- contender$start(2)
-    contender$empty(own)
-    contender$stop(own)
-  }
-}))
+starts <- take_turns(
+  1,
+  rounds = 3,
+  lapply(contenders, function(contender) {
+    function() {
+      own <- contender$start(2)
+      contender$empty(own)
+      contender$stop(own)
+    }
+  })
+)
 rows <- list(result_row("team: start, call and stop", 0, starts[[1]], starts[-1], target = 1))
 
 workers <- lapply(contenders, function(contender) contender$start(2))

@@ -56,7 +56,7 @@ check_results <- function(entries, cell) {
   has_result <- prints[[1]] != 0
   for (i in which(vapply(entries, function(entry) entry$side != "floor", NA))) {
     if (!isTRUE(all.equal(prints[[i]][has_result], prints[[1]][has_result], tolerance = 1e-6))) {
-            stop(entries[[i]]$contender, " gives another result in ", cell$name, " ", cell$n, ".")
+      stop(entries[[i]]$contender, " gives another result in ", cell$name, " ", cell$n, ".")
     }
   }
 }

@@ -125,7 +125,11 @@ test_that("a value that cannot travel is an error, and the team lives on", {
   deep <- Reduce(function(inner, i) list(inner), 1:1100, NULL)
   expect_error(team_eval(team, NULL, deep = deep), "nested more than", class = "tutti_error")
   expect_error(
-    suppressMessages(team_eval(team, Reduce(function(inner, i) list(inner), 1:1100, NULL), .ranks = 1)),
+    suppressMessages(team_eval(
+      team,
+      Reduce(function(inner, i) list(inner), 1:1100, NULL),
+      .ranks = 1
+    )),
     "rank 1.*nested more than",
     class = "tutti_rank_error"
   )

@@ -224,6 +224,14 @@ scripts <- c(
     spmd_lapply(x, exp, .progress = FALSE),
     pbdMPI = task.pull(seq_len(n), function(i) exp(x[[i]]), bcast = TRUE),
     floor = NULL
+  ),
+  cell(
+    "spmd_lapply, uneven naps",
+    53,
+    naps <- qexp(ppoints(n), 1 / 0.004)[order(sin(seq_len(n)))],
+    spmd_lapply(naps, Sys.sleep, .progress = FALSE),
+    pbdMPI = task.pull(seq_len(n), function(i) Sys.sleep(naps[[i]]), bcast = TRUE),
+    floor = Sys.sleep(sum(naps) / size)
   )
 )
 

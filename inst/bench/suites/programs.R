@@ -49,14 +49,22 @@ kmeans <- function(exchange) {
 # Solves a dense system of which each rank has `n` rows.
 conjugate_gradient <- function(exchange) {
   dot <- function(a, b) {
-    exchange(tutti = allreduce(sum(.(a) * .(b))), floor = sum(.(a) * .(b)), pbdMPI = typed_allreduce(sum(.(a) * .(b)), 1L))
+    exchange(
+      tutti = allreduce(sum(.(a) * .(b))),
+      floor = sum(.(a) * .(b)),
+      pbdMPI = typed_allreduce(sum(.(a) * .(b)), 1L)
+    )
   }
   bquote({
     solution <- numeric(n)
     direction <- residual <- outcome
     norm <- .(dot(quote(residual), quote(residual)))
     for (iteration in 1:20) {
-      whole <- .(exchange(tutti = allgather(direction), floor = rep(direction, size), pbdMPI = typed_allgather(direction, n)))
+      whole <- .(exchange(
+        tutti = allgather(direction),
+        floor = rep(direction, size),
+        pbdMPI = typed_allgather(direction, n)
+      ))
       image <- drop(rows %*% whole)
       step <- norm / .(dot(quote(direction), quote(image)))
       solution <- solution + step * direction

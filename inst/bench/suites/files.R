@@ -1,0 +1,48 @@
+# Checkpoints, against files that are written and synced by hand and have no checksum.
+
+setup <- quote({
+  x <- runif(n)
+  folder <- file.path(arguments[[4]], contender$forms)
+  file <- paste0(folder, rank)
+})
+
+c(
+  cell(
+    "checkpoint",
+    c(100003, 2^27),
+    .(setup),
+    tutti = {
+      checkpoint(x, folder, keep = 1)
+      NULL
+    },
+    pbdMPI = {
+      connection <- file(file, "wb")
+      serialize(x, connection, xdr = FALSE)
+      close(connection)
+      system2("sync", shQuote(file))
+      typed_barrier()
+    },
+    floor = {
+      size_flags <- c("bs=1M", "iflag=count_bytes", sprintf("count=%.0f", 8 * n))
+      system2(
+        "dd",
+        c("if=/dev/zero", shQuote(paste0("of=", file)), size_flags, "conv=fsync"),
+        stderr = FALSE
+      )
+    }
+  ),
+  cell(
+    "resume",
+    c(100003, 2^24),
+    setup = {
+      .(setup)
+      if (contender$forms == "tutti") {
+        checkpoint(x, folder, keep = 1)
+      }
+      writeBin(serialize(x, NULL, xdr = FALSE), file)
+    },
+    resume(folder),
+    pbdMPI = readRDS(file),
+    floor = readBin(file, "double", n)
+  )
+)
