@@ -93,7 +93,7 @@ run_tasks <- function(plan, f, progress, comm) {
 work_through <- function(plan, f, dealer, report, comm) {
   set.seed(plan$seed, "L'Ecuyer-CMRG")
   # Offset, so that no task repeats the draws of a rank that set_rank_seed() gave the same seed.
-  stream <- nextRNGSubStream(random_state())
+  stream <- parallel::nextRNGSubStream(random_state())
   save <- task_saver(plan$folder)
   indices <- integer()
   values <- list()

@@ -30,7 +30,7 @@ as_seed <- function(seed, name) {
 
 skip_streams <- function(state, count) {
   for (i in seq_len(count)) {
-    state <- nextRNGStream(state)
+    state <- parallel::nextRNGStream(state)
   }
   state
 }

@@ -19,9 +19,7 @@ recvOneData.tutti_team <- function(cl) {
   list(node = match(answer$rank, ranks), value = answer$content$value)
 }
 
-#' @importFrom parallel stopCluster
-#' @method stopCluster tutti_team
-#' @export
+#' @rawNamespace S3method(parallel::stopCluster, tutti_team)
 stopCluster.tutti_team <- function(cl) {
   stop_team(cl)
 }

@@ -41,7 +41,6 @@
 #' The first call checks all of these. The two limits can be changed later, and an option overrides
 #' its variable.
 #'
-#' @importFrom parallel nextRNGStream nextRNGSubStream
 #' @useDynLib tutti, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"
 

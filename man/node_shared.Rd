@@ -22,8 +22,8 @@ read one copy of it, in shared memory. A rank that changes it gets its own copy 
 changed. The memory is released once every rank of the node has garbage-collected the value.
 }
 \details{
-Logical, integer, double, complex and raw vectors and arrays are shared. Any other value, or one
-that \verb{/dev/shm} has no room for, is copied to each rank.
+Logical, integer, double, complex and raw vectors and arrays of 2^17 elements or more are shared.
+Any other value, or one that \verb{/dev/shm} has no room for, is copied to each rank.
 }
 \examples{
 x <- node_shared(matrix(rnorm(1e4), ncol = 10))

@@ -3,7 +3,7 @@
 \name{start_team}
 \alias{start_team}
 \alias{stop_team}
-\title{Start ranks that this session drives}
+\title{Start ranks that the console drives}
 \usage{
 start_team(
   n,

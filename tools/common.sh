@@ -4,6 +4,7 @@ library=$PWD/.build/library
 mkdir -p "$library"
 export R_LIBS=$library${R_LIBS:+:$R_LIBS} MAKEFLAGS=${MAKEFLAGS:--j$(nproc)}
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_btl_tcp_if_include=lo OMPI_MCA_oob_tcp_if_include=lo
 
 # Installs the Debian or Ubuntu packages that are missing.
 need_packages() {

@@ -4,8 +4,9 @@
 # One cell for each `n`. `setup` makes `x`, and sees `n`, `rank` and `size`. `peer` is written with
 # the verbs of contenders.R, and runs on both peers. either() lists several ways. By default the
 # floor makes tutti's call, on stand-ins for the exports.
+# nolint start: object_name_linter.
 cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, floor, target = 2) {
-  # nolint
+  # nolint end
   given <- as.list(do.call(bquote, list(match.call(), parent.frame(), splice = TRUE)))
   ways <- function(code) {
     if (is.call(code) && identical(code[[1]], quote(either))) as.list(code)[-1] else c(code)

@@ -1,4 +1,4 @@
-# A team against a PSOCK cluster and mirai's daemons, each of 2 workers unless a case says otherwise.
+# A team against a PSOCK cluster and mirai's daemons, of 2 workers where a case names no others.
 #
 #   Rscript inst/bench/console.R
 

@@ -179,7 +179,8 @@ SEXP floor_move(SEXP x, int32_t pattern_number, int32_t root, SEXP result) {
   struct position position = {0};
   leaf_count = 0;
   int64_t bytes = pattern->from == ROOT && rank != root ? 0 : list_leaves(x);
-  bytes = pattern->sent == WHOLE ? bytes : bytes / size * (pattern->sent == ONE_SHARE ? 1 : size - 1);
+  bytes =
+      pattern->sent == WHOLE ? bytes : bytes / size * (pattern->sent == ONE_SHARE ? 1 : size - 1);
   const bool receives = !pattern->to_root || rank == root;
   const int64_t kept = pattern->keeps_own && receives ? bytes : 0;
   int64_t unsent = pattern->to_root && rank == root ? 0 : bytes;

@@ -11,7 +11,8 @@ SEXP floor_start(void);
 SEXP floor_pattern(SEXP name);
 SEXP floor_call(SEXP x, SEXP pattern, SEXP root);
 
-/* A barrier in two stages, which is the floor of a call between hosts that moves next to nothing. */
+/* A barrier in two stages, which is the floor of a call between hosts that moves next to nothing.
+ */
 SEXP floor_across_hosts(void);
 
 int32_t floor_pattern_named(const char *name);

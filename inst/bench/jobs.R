@@ -29,7 +29,11 @@ start_job <- function(contender, launcher, ranks, arguments, folder) {
       c("1800", launcher, contenders[[contender]]$flags, worker, folder),
       stdout = "|",
       stderr = "",
-      env = c("current", BENCH_RANKS = ranks, steady_heap),
+      env = c(
+        "current",
+        BENCH_RANKS = ranks,
+        if (Sys.getenv("BENCH_HEAP") != "default") steady_heap
+      ),
       cleanup_tree = TRUE
     )
   )

@@ -82,8 +82,8 @@ SEXP reference_change(SEXP x) {
   for (R_xlen_t i = 0; type == VECSXP && i < XLENGTH(x); i++) {
     /* A shorter one may be a constant of the function that made the list. */
     if (Rf_xlength(VECTOR_ELT(x, i)) < 5) {
- continue;
- }
+      continue;
+    }
     reference_change(VECTOR_ELT(x, i));
   }
   if (element_bytes(x) == 0 || type == STRSXP || Rf_isObject(x) || ALTREP(x)) {

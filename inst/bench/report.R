@@ -56,13 +56,14 @@ cell_row <- function(cell, entries, host_of) {
   if (length(host_of) == 0) {
     return(row(floor))
   }
-  # Between hosts the floor is the link's time for those bytes, or a barrier's if that is longer.
-  sent <- field("sent")[[1]]
+  # Between hosts the floor is the link's time, or a barrier's if that is longer. Where no formula
+  # gives the least bytes, the fewest that any contender sent serve.
+  sent <- lapply(entries[field("side") != "floor"], `[[`, "sent")
   least <- if (!is.null(cell$bytes)) cell$bytes * least_traffic(cell$name, host_of)
-  link_bytes <- if (is.null(least)) 0 else least[["link"]]
+  link_bytes <- if (is.null(least)) min(vapply(sent, max, 0)) else least[["link"]]
   cbind(
     row(max(floor, link_bytes / (1e9 / 8))),
-    bytes_over_least = if (link_bytes >= 2^20) sent / least[["total"]] else NA
+    bytes_over_least = if (isTRUE(cell$bytes >= 2^20)) sum(sent[[1]]) / least[["total"]] else NA
   )
 }
 

@@ -6,6 +6,7 @@
 #   BENCH_RANKS   how many ranks; 2 by default
 #   BENCH_HOSTS   instead, the host of each rank, as 0,1,0,1. Needs root, in a checkout
 #   BENCH_ROUNDS  how many turns each form gets; 5 by default
+#   BENCH_HEAP    "default" leaves glibc's heap as it is
 #   BENCH_CSV     a file for the table
 
 for (file in c("cell.R", "contenders.R", "jobs.R", "report.R")) {
@@ -17,8 +18,8 @@ on_hosts <- length(host_of) > 0
 ranks <- if (on_hosts) length(host_of) else as.integer(Sys.getenv("BENCH_RANKS", "2"))
 turn_seconds <- 0.03
 
-# Seconds and bytes sent per call. On a limited link, calls in a loop would overlap, so each stands
-# between barriers there.
+# Seconds per call, and the bytes that each host sends. On a limited link, calls in a loop would
+# overlap, so each stands between barriers there.
 measure <- function(entry, times) {
   count <- if (on_hosts) min(times, 50) else 1
   rows <- take_turn(jobs[[entry$contender]], entry$cell, entry$form, count, times / count)
@@ -28,7 +29,7 @@ measure <- function(entry, times) {
   list(
     seconds = seconds * count / times,
     wall = sum(elapsed),
-    sent = if (on_hosts) sum(tapply(rows[, 3], host_of, max)) / times else NA
+    sent = if (on_hosts) tapply(rows[, 3], host_of, max) / times
   )
 }
 

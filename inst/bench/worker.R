@@ -10,7 +10,9 @@ contender <- contenders[[arguments[[1]]]]
 job <- contender$start()
 rank <- job$rank
 size <- as.integer(Sys.getenv("BENCH_RANKS"))
-invisible(.Call("reference_warm_heap", max(1000 %/% size, 200)))
+if (Sys.getenv("BENCH_HEAP") != "default") {
+  invisible(.Call("reference_warm_heap", max(1000 %/% size, 200)))
+}
 cells <- load_cells(arguments[[2]], arguments[[3]])
 eval(expand_verbs(object_helpers, contender$verbs), globalenv())
 

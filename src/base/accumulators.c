@@ -46,8 +46,8 @@ FINISH(finish_counted_complex, complex_pair, counted_complex,
 const struct kernel counted_mean_f64 = {
     TYPE_DOUBLE, TYPE_DOUBLE, sizeof(counted), load_counted, sum_f64, finish_counted, NULL, true};
 const struct kernel counted_mean_complex = {
-    TYPE_COMPLEX,           TYPE_COMPLEX, sizeof(counted_complex), load_counted_complex, sum_f64,
-    .finish = finish_counted_complex};
+    TYPE_COMPLEX,         TYPE_COMPLEX, sizeof(counted_complex),
+    load_counted_complex, sum_f64,      .finish = finish_counted_complex};
 
 /* Ranks of extremes. The lowest (key, rank) wins: NA beats everything, and nobody nothing. */
 
@@ -144,8 +144,8 @@ LOAD(load_halves, halves, int64_t,
      x == NA_I64 ? (halves){NA_I64, 0} : (halves){(x - (x & (HALF - 1))) / HALF, x &(HALF - 1)})
 FINISH(finish_halves, int64_t, halves, join_halves(x))
 
-const struct kernel wide_sum_i64 = {TYPE_INT64,    TYPE_INT64, sizeof(halves), load_halves, sum_i64,
-                                    .finish = finish_halves};
+const struct kernel wide_sum_i64 = {TYPE_INT64,  TYPE_INT64, sizeof(halves),
+                                    load_halves, sum_i64,    .finish = finish_halves};
 
 /* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
 typedef struct {
@@ -180,5 +180,5 @@ DISPATCHED(add_paired)
 LOAD(load_paired, paired, double, (paired){x, 0})
 FINISH(finish_paired, double, paired, x.high + x.low + 0.0)
 
-const struct kernel paired_sum_f64 = {TYPE_DOUBLE, TYPE_DOUBLE,   sizeof(paired), load_paired,
-                                      add_paired,  .finish = finish_paired};
+const struct kernel paired_sum_f64 = {TYPE_DOUBLE, TYPE_DOUBLE, sizeof(paired),
+                                      load_paired, add_paired,  .finish = finish_paired};

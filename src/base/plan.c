@@ -14,8 +14,8 @@ struct piece {
 };
 
 struct run run_in_place(struct reduction reduction, value_type type, void *values, int64_t count) {
-  return (struct run){kernel_for(reduction, type), count, values, type, .result = values,
-                      .result_type = type, .keep_to = count};
+  return (struct run){kernel_for(reduction, type), count,           values, type, .result = values,
+                      .result_type = type,         .keep_to = count};
 }
 
 void plan_lay_out(struct plan *plan) {

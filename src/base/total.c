@@ -20,6 +20,7 @@ LOOP_BODY bool anchor_values_loop(void *out, const void *a, const void *b, int64
   uint64_t misfit = 0;
 #pragma omp simd reduction(+ : high_total, low_total) reduction(| : misfit)
   for (int64_t i = 0; i < bytes / (int64_t)sizeof(double); i++) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): it loses track of `bytes`. */
     const double x = ((const double *)a)[i];
     const double first = x + high;
     const double rest = x - (first - high);

@@ -152,7 +152,8 @@ static SEXP unpack_objects(struct call *call, const struct request *request, SEX
                            int32_t rank) {
   SEXP objects = call_keep(call, Rf_allocVector(VECSXP, request->part_count));
   for (int64_t i = 0; i < request->part_count; i++) {
-    const bool is_own = (request->part_count > 1 || request->from == EVERYONE ? i : request->from) == rank;
+    const bool is_own =
+        (request->part_count > 1 || request->from == EVERYONE ? i : request->from) == rank;
     SET_VECTOR_ELT(objects, i, is_own ? own : unpack_part(call, &request->parts[i]));
   }
   return objects;
@@ -176,15 +177,19 @@ SEXP r_await_request(SEXP pointer, SEXP how, SEXP rank, SEXP alone) {
   call_begin(&call, "await", alone);
   call.mark = mark;
   static const char *const contents[] = {"value", "value", "objects", "calls"};
-  SEXP result = call_keep(&call, Rf_mkNamed(VECSXP, (const char *[]){contents[request->holds], ""}));
+  SEXP result =
+      call_keep(&call, Rf_mkNamed(VECSXP, (const char *[]){contents[request->holds], ""}));
   SEXP own = VECTOR_ELT(held, request->holds == HOLDS_CALLS ? HELD_DESCRIPTION : HELD_X);
   if (request->holds == HOLDS_REDUCTION) {
     const struct leaves leaves = {&call, .reduction.op = op_of(NULL, how), .plan = request->plan,
                                   .results = VECTOR_ELT(held, HELD_RESULTS)};
     SET_VECTOR_ELT(result, 0, leaves_rebuild(&leaves, own));
   } else if (request->holds == HOLDS_PIECES) {
-    const struct joining joining = joining_of_one(&call, own, call_arrangement(&call, "combine", how));
-    SET_VECTOR_ELT(result, 0, join_parts(&call, &joining, request->parts, (int32_t)request->part_count, Rf_asInteger(rank)));
+    const struct joining joining =
+        joining_of_one(&call, own, call_arrangement(&call, "combine", how));
+    SET_VECTOR_ELT(result, 0,
+                   join_parts(&call, &joining, request->parts, (int32_t)request->part_count,
+                              Rf_asInteger(rank)));
   } else {
     SET_VECTOR_ELT(result, 0, unpack_objects(&call, request, own, Rf_asInteger(rank)));
   }

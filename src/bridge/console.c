@@ -140,7 +140,8 @@ SEXP r_console_receive(SEXP pointer, SEXP seconds) {
     }
     queue_push(&console->arriving[frame.rank], chunk);
     if (frame.kind == CHUNK_LAST) {
-      return delivery(frame.rank, "object", letter_receive(next_arrived, &console->arriving[frame.rank]));
+      return delivery(frame.rank, "object",
+                      letter_receive(next_arrived, &console->arriving[frame.rank]));
     }
   }
 }

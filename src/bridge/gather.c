@@ -10,7 +10,7 @@ struct gathering {
   int32_t to;
   arrangement by;
   SEXPTYPE type; /* that bare vectors are promoted to */
-  SEXP form; /* how R puts the joined columns together; NULL where x is its own one column */
+  SEXP form;     /* how R puts the joined columns together; NULL where x is its own one column */
   struct joining joining;
   struct share share;
 };

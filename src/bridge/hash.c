@@ -21,7 +21,7 @@ static uint64_t hash_string(uint64_t hash, SEXP string) {
   return hash;
 }
 
-/* A loop passes the same names again and again, and comparing addresses is 20 times faster than
+/* A loop passes the same names again and again, and comparing addresses is far faster than
  * hashing. What is remembered is a copy, as data.table renames in place. */
 static uint64_t hash_strings(SEXP x) {
   enum { SHORTEST = 6, LONGEST = 1 << 18, SIZE_CLASSES = 19 };
@@ -45,12 +45,9 @@ static uint64_t hash_strings(SEXP x) {
     hash = hash_word(hash, hash_string(0, strings[i]));
   }
   if (is_remembered) {
-    PROTECT(x);
-    copy = Rf_allocVector(STRSXP, length);
+    copy = SET_VECTOR_ELT(copies, place, Rf_allocVector(STRSXP, length));
     Rf_copyVector(copy, x);
-    SET_VECTOR_ELT(copies, place, copy);
     hashes[place] = hash;
-    UNPROTECT(1);
   }
   return hash;
 }
@@ -85,4 +82,8 @@ static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth) {
   }
 }
 
-uint64_t hash_value(uint64_t hash, SEXP x) { return hash_nested(hash, x, 0); }
+uint64_t hash_value(uint64_t hash, SEXP x) {
+  hash = hash_nested(hash, PROTECT(x), 0);
+  UNPROTECT(1);
+  return hash;
+}

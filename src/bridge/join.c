@@ -166,7 +166,7 @@ static void set_array_shape(SEXP joined, const struct column *like, int64_t tota
 }
 
 static SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces,
-                 int64_t count) {
+                        int64_t count) {
   const struct column *like = &joining->like[index];
   int64_t total = 0;
   bool any_labels = false;

@@ -174,8 +174,8 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next, bool in
     }
     if (result != x) {
       result = dress_result(result, x,
-                             !Rf_isObject(x) ||
-                                 operand_of(leaves->call, x, leaves->reduction.op).keeps_class);
+                            !Rf_isObject(x) ||
+                                operand_of(leaves->call, x, leaves->reduction.op).keeps_class);
     }
     UNPROTECT(1);
     return result;

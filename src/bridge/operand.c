@@ -164,16 +164,16 @@ static struct operand classed_operand(struct call *call, SEXP x, reduce_op op) {
     return (struct operand){Rf_inherits(x, "data.table") ? OPERAND_FOREIGN : OPERAND_LIST, 0, true};
   }
   const SEXPTYPE storage = TYPEOF(operand_values(x));
-  const size_t count = element_bytes(storage) > 0 ? sizeof known_classes / sizeof *known_classes : 0;
+  const size_t count =
+      element_bytes(storage) > 0 ? sizeof known_classes / sizeof *known_classes : 0;
   for (const struct known_class *class = known_classes; class < known_classes + count; class ++) {
     if (Rf_inherits(x, class->name)) {
       if (!(class->allowed & BIT(op))) {
         not_defined(call, op, class->type == TYPE_FLOAT ? "float32" : class->name);
       }
       const value_type type = class->type == TYPE_COUNT ? stored_type(storage) : class->type;
-      return (struct operand){storage_of(type) == storage ? OPERAND_VECTOR
-                                                                      : OPERAND_FOREIGN,
-                              type, (class->keeping & BIT(op)) != 0};
+      return (struct operand){storage_of(type) == storage ? OPERAND_VECTOR : OPERAND_FOREIGN, type,
+                              (class->keeping & BIT(op)) != 0};
     }
   }
   return (struct operand){OPERAND_FOREIGN, 0, true};

@@ -34,7 +34,7 @@ static SEXP find_other_attribute(SEXP name, SEXP value, void *unused) {
 /* Arrays with no other attributes, and vectors that are joined as stored, are cut where they lie.
  */
 static bool is_sliceable(SEXP x, arrangement by) {
-  if (by == AS_LIST || x == R_NilValue || !is_stored(x)) {
+  if (by == AS_LIST || !Rf_isVectorAtomic(x) || !is_stored(x)) {
     return false;
   }
   if (Rf_isArray(x)) {

@@ -9,8 +9,9 @@ static const char *const stored_classes[][2] = {
     {"difftime"}, {"integer64"},         {"float32_bits"}, {"AsIs"}};
 
 static bool is_class(SEXP class, const char *const names[2]) {
-  bool equal = XLENGTH(class) == (names[1] == NULL ? 1 : 2);
-  for (R_xlen_t i = 0; equal && i < XLENGTH(class); i++) {
+  const R_xlen_t count = names[1] == NULL ? 1 : 2;
+  bool equal = XLENGTH(class) == count;
+  for (R_xlen_t i = 0; equal && i < count; i++) {
     equal = strcmp(CHAR(STRING_ELT(class, i)), names[i]) == 0;
   }
   return equal;

@@ -25,7 +25,8 @@ struct unpacker unpacker_begin(struct call *call, struct part *part) {
   int64_t serialized_at = 0;
   memcpy(&serialized_at, take(&unpacker, sizeof serialized_at), sizeof serialized_at);
   if (serialized_at != 0) {
-    require_sound(serialized_at >= (int64_t)sizeof serialized_at && serialized_at < part->head_bytes);
+    require_sound(serialized_at >= (int64_t)sizeof serialized_at &&
+                  serialized_at < part->head_bytes);
     struct unpacker rest = {.next = part->head + serialized_at, .end = unpacker.end};
     unpacker.end = rest.next;
     unpacker.serialized = call_keep(call, unserialize_from(read_bytes, &rest));
@@ -125,7 +126,7 @@ static void unpack_attributes(struct unpacker *unpacker, SEXP x) {
 
 static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
   require_sound(type == STRSXP || type == VECSXP ||
-          (type <= RAWSXP && element_bytes((SEXPTYPE)type) > 0));
+                (type <= RAWSXP && element_bytes((SEXPTYPE)type) > 0));
   const uint64_t length = unpack_number(unpacker);
   require_sound(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
   SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));
@@ -172,19 +173,40 @@ static SEXP raise_no_memory(void *unused) {
   return R_NilValue;
 }
 
-static SEXP drop_bulk(SEXP error, void *share) {
-  (void)error;
-  check_status(NULL, share_drop_bulk(share));
-  return R_NilValue;
+struct unpacking {
+  struct share *unfinished;
+  SEXP (*work)(void *);
+  void *data;
+};
+
+static void drop_bulk_if_unfinished(void *data) {
+  const struct unpacking *unpacking = data;
+  if (unpacking->unfinished != NULL) {
+    share_drop_bulk(unpacking->unfinished);
+  }
 }
 
+static SEXP run_unpacking(void *data) {
+  struct unpacking *unpacking = data;
+  SEXP result = unpacking->work(unpacking->data);
+  unpacking->unfinished = NULL;
+  return result;
+}
+
+/* Where there is no vote, the others go on to the transfer however this rank's work ends. */
 SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
                    void *data) {
-  work = heads == STATUS_NO_MEMORY ? raise_no_memory : work;
+  struct unpacking unpacking = {share, heads == STATUS_NO_MEMORY ? raise_no_memory : work, data};
   check_status(call, heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
-  SEXP result = PROTECT(share->votes      ? call_prepare(call, work, data)
-                        : share->has_bulk ? R_withCallingErrorHandler(work, data, drop_bulk, share)
-                                          : work(data));
+  SEXP result = NULL;
+  if (share->votes) {
+    result = call_prepare(call, unpacking.work, data);
+  } else if (share->has_bulk) {
+    result = R_ExecWithCleanup(run_unpacking, &unpacking, drop_bulk_if_unfinished, &unpacking);
+  } else {
+    result = unpacking.work(data);
+  }
+  PROTECT(result);
   check_status(call, share_bulk(share));
   UNPROTECT(1);
   return result;

@@ -1,7 +1,6 @@
 #include "control/watchdog.h"
 
 #include <math.h>
-#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -25,11 +24,16 @@ status start_quiet_thread(pthread_t *thread, void *(*body)(void *), void *argume
                     : FAIL(STATUS_NO_MEMORY, "Cannot start a thread: %s.", strerror(error));
 }
 
+static bool unblocks_soon(struct watch *watch) {
+  const struct timespec next_second = {time(NULL) + 1, 10000000};
+  return pthread_mutex_timedlock(&watch->blocked, &next_second) == 0;
+}
+
 static void *keep_watch(void *argument) {
   struct watch *watch = argument;
   const double since = clock_seconds();
   double next_report = watch->limits.stall;
-  while (pthread_mutex_trylock(&watch->blocked) != 0) {
+  while (!unblocks_soon(watch)) {
     const double waited = clock_seconds() - since;
     if (waited >= fmin(next_report, watch->limits.timeout)) {
       report("%s has waited %.0f s for ranks that have not called tutti yet, or that ended before "
@@ -41,7 +45,6 @@ static void *keep_watch(void *argument) {
       kill(getpid(), SIGTERM);
       return NULL;
     }
-    poll(NULL, 0, waited < 1 ? 2 : 50);
   }
   pthread_mutex_unlock(&watch->blocked);
   return NULL;

@@ -16,7 +16,7 @@ struct request {
   const char *name;
   struct intent intent;
   int32_t from; /* the rank whose object is shared, or EVERYONE */
-  holding aim; /* what it holds if the ranks agree: a reduction, pieces of a join, or objects */
+  holding aim;  /* what it holds if the ranks agree: a reduction, pieces of a join, or objects */
   struct plan plan;
   struct part piece, object, description;
 

@@ -12,8 +12,8 @@
 enum { CHUNK_BYTES = 256 * 1024, SECRET_BYTES = 32, MOST_STRANGERS = 64 };
 
 typedef enum {
-  CHUNK_PART,      /* of an object */
-  CHUNK_LAST,      /* its last part */
+  CHUNK_PART, /* of an object */
+  CHUNK_LAST, /* its last part */
   CHUNK_STDOUT,
   CHUNK_STDERR,
   CHUNK_INTERRUPT, /* holds the number of the last command to interrupt */

@@ -74,7 +74,7 @@ test_that("a bad handle is an error", {
 test_that("unloading and loading again is safe", {
   reloaded <- job(2, {
     part <- comm_split(0)
-    shared <- node_shared(1:5 + 0)
+    shared <- node_shared(c(1:5, numeric(2^17)))
     request <- allreduce_async(1)
     detach("package:tutti", unload = TRUE)
     invisible(gc())

@@ -4,6 +4,9 @@ library(tutti)
 rank <- comm_rank()
 big <- sqrt(1:9000)
 frame <- data.frame(a = rank, s = "x", f = factor(rank))
+days <- .Date(1:2)
+single <- float::fl(1:3 / 2)
+labelled <- cbind(a = c(x = 1, y = 2))
 quick <- expression(
   allreduce(1),
   allreduce(c(a = 1L), max),
@@ -20,6 +23,14 @@ quick <- expression(
   scatter_from(matrix(big, 3)),
   alltoall(list(big, "a")),
   sendrecv(list(big, "a"), 1 - rank),
+  allreduce(if (rank == 0) 1 else 1L),
+  allreduce(setNames(1:9, letters[1:9])),
+  allreduce(single),
+  allgather(if (rank == 0) 1:2),
+  allgather(days),
+  scatter_from(labelled),
+  global_var(big),
+  global_max(1:3 + 0),
   topology(),
   barrier(),
   local({
@@ -28,12 +39,13 @@ quick <- expression(
   })
 )
 slow <- expression(
-  allreduce(if (rank == 0) 1 else 1L),
+  allreduce(list(if (rank == 0) 1 else 1L)),
+  await(allgather_async(big)),
   allgather(frame),
   await(allreduce_async(list(big, 1L))),
   await(bcast_async(frame)),
-  node_shared(matrix(big, 3)),
-  global_sum(big),
+  node_shared(matrix(big, 3, 45000)),
+  global_mean(days),
   allreduce_by(1:2, c("a", "b"), max),
   comm_size(comm_split(0)),
   tryCatch(allreduce(seq_len(rank + 1)), error = conditionMessage),

@@ -14,6 +14,9 @@ case("requests give the blocking calls' results, awaited in any order", {
       allreduce_async(if (me == 0) 0.5 else me),
       allreduce_async(rep(.Machine$integer.max, n)),
       allreduce_async(me, c),
+      allgather_async(factor(rep("a", n))),
+      allgather_async(if (me == last) x else seq_len(me)),
+      allgather_async(rbind(a = x, b = me)),
       allgather_async(NULL)
     )
     blocking <- list(
@@ -28,6 +31,9 @@ case("requests give the blocking calls' results, awaited in any order", {
       allreduce(if (me == 0) 0.5 else me),
       allreduce(rep(.Machine$integer.max, n)),
       allreduce(me, c),
+      allgather(factor(rep("a", n))),
+      allgather(if (me == last) x else seq_len(me)),
+      allgather(rbind(a = x, b = me)),
       NULL
     )
     order <- if (me %% 2 == 0) seq_along(starts) else rev(seq_along(starts))

@@ -98,6 +98,37 @@ case("scatter_from() is the inverse of gather_to()", {
   )
 })
 
+case("scatter_from() keeps what subsetting keeps", {
+  days <- as.Date("2020-01-01") + c(a = 0, b = 1, c = 5)
+  for (x in list(
+    days,
+    diff(days),
+    as.POSIXct(days),
+    I(1:4),
+    c(a = "x"),
+    structure(1:3, units = "m")
+  )) {
+    same(scatter_from(on(last, x), last), x[local_indices(length(x))])
+  }
+  x <- matrix(1:12, 2, dimnames = list(row = c("a", "b"), column = letters[1:6]))
+  same(scatter_from(x), x[local_indices(2), , drop = FALSE])
+  same(scatter_from(x, split = "columns"), x[, local_indices(6), drop = FALSE])
+  shared <- new.env()
+  same(identical(scatter_from(rep(list(shared), size))[[1]], shared), me == 0)
+})
+
+case("a rank that jumps out while it unpacks stays in step", least_ranks = 2, {
+  # R warns as it reads a reference to a namespace that it cannot load.
+  Sys.setenv(`_R_NO_REPORT_MISSING_NAMESPACES_` = "false")
+  absent <- list2env(list(
+    .__NAMESPACE__. = list2env(list(spec = c(name = "no.such", version = "1")))
+  ))
+  x <- on(0, list(absent, sqrt(1:50000)))
+  received <- tryCatch(bcast(x), warning = function(warning) "jumped")
+  same(if (me == 0) received[[2]] else received, if (me == 0) sqrt(1:50000) else "jumped")
+  same(allgather(rep(me, 50000)), rep(ranks, each = 50000))
+})
+
 case("alltoall() delivers an element from each rank", {
   for (trial in 1:4) {
     sent <- for_ranks(function(from) sample(objects, size, TRUE))

@@ -172,6 +172,41 @@ case("exact sums and means are rounded once", needs = "gmp", {
   }
 })
 
+case("exact totals of long vectors whose scale drifts", needs = "gmp", {
+  for (x in list(
+    rnorm(4001),
+    rnorm(4001) * 2^seq(-90, 90, length.out = 4001),
+    rnorm(4001) * 2^seq(1010, -1074, length.out = 4001),
+    c(rep(1 - 2^-53, 2000), 2^-70, rep(-1, 2000)),
+    c(numeric(1500), 5e-324, runif(700) * 1e-170)
+  )) {
+    own <- x[local_indices(length(x))]
+    total <- sum(gmp::as.bigq(x))
+    same(global_sum(own), nearest_double(total))
+    same(global_mean(c(own, NA, own, NaN), na.rm = TRUE), nearest_double(total / length(x)))
+    same(c(global_sum(c(own, NA, own, NaN)), global_sum(c(own, -Inf, own))), c(NA, -Inf))
+  }
+})
+
+case("exact sums that outgrow two doubles part of the way", needs = "gmp", {
+  values <- matrix(rnorm(5 * size), 5)
+  values[5, ] <- values[5, ] * 2^(150 * ranks %% 4)
+  sums <- vapply(1:5, function(i) nearest_double(sum(gmp::as.bigq(values[i, ]))), 0)
+  rows <- c(rep(1:4, 5000), 5, 1:4)
+  same(allreduce(values[1:4, me + 1], exact = TRUE), sums[1:4])
+  x <- values[rows, me + 1]
+  same(await(allreduce_async(x, exact = TRUE)), sums[rows])
+  allreduce_in_place(x, exact = TRUE)
+  same(x, sums[rows])
+})
+
+case("names that change in place are seen", needs = "data.table", least_ranks = 2, {
+  x <- as.data.frame(as.list(1:9), col.names = letters[1:9])
+  same(allreduce(x), x * size)
+  data.table::setnames(x, "i", if (me == last) "z" else "i")
+  fails(allreduce(x), "tutti_mismatch", "names")
+})
+
 case("exact sums of special values", {
   x <- c(Inf, if (me == 0) -Inf else Inf, NaN, if (me == last) NA else NaN, .Machine$double.xmax)
   expected <- c(Inf, if (size > 1) NaN else -Inf, NaN, NA, .Machine$double.xmax * size)

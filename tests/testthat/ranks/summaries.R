@@ -44,6 +44,12 @@ case("global summaries of other types, and of nothing", {
   same(global_sum(cut_up(data.frame(a = 1:9, b = 2L))), 63L)
   same(list(global_sum(NULL), global_mean(numeric()), global_var(NULL)), list(0L, NaN, NA_real_))
   same(suppressWarnings(global_min(integer())), Inf)
+  same(suppressWarnings(global_max(c(NA, NaN), TRUE)), -Inf)
+  same(list(global_max(c(NaN, 1, on(last, NA))), global_min(c(1, NaN))), list(NA_real_, NaN))
+  same(list(global_max(me > 0), global_min(if (me == 0) 7.5 else 9L)), list(min(last, 1L), 7.5))
+  same(list(global_max(seq_len(1e5)), global_sum(seq_len(100))), list(100000L, 5050L * size))
+  same(list(global_any(on(last, 1L)), global_all(NULL)), list(TRUE, TRUE))
+  near(global_var(cut_up(1:2000)), var(1:2000))
   days <- as.Date("2020-01-01") + c(0, 2, 7)
   same(list(global_mean(cut_up(days)), global_max(cut_up(days))), list(mean(days), max(days)))
   same(global_sum(cut_up(diff(days))), sum(diff(days)))
@@ -61,7 +67,10 @@ case("global_factor() has the pooled levels", {
     factor(c("z", "a"), c("z", "q", "a")),
     days,
     ordered(3:1),
-    c(a = TRUE)
+    c(a = TRUE),
+    c(2i, 1, 2i),
+    c("caf\u00e9", iconv("caf\u00e9", "UTF-8", "latin1"), "x"),
+    c(0.3, 0.1 + 0.2, NaN, 0, -0)
   )) {
     own <- local_indices(length(x))
     result <- global_factor(x[own])
