@@ -11,7 +11,7 @@ job <- contender$start()
 rank <- job$rank
 size <- as.integer(Sys.getenv("BENCH_RANKS"))
 if (Sys.getenv("BENCH_HEAP") != "default") {
-  invisible(.Call("reference_warm_heap", max(1000 %/% size, 200)))
+  invisible(.Call("reference_warm_heap", max(1800 %/% size, 250)))
 }
 cells <- load_cells(arguments[[2]], arguments[[3]])
 eval(expand_verbs(object_helpers, contender$verbs), globalenv())
@@ -54,6 +54,7 @@ prepare <- function(cell) {
   env <- list2env(list(n = cell$n, x = NULL, times = 1L), parent = globalenv())
   set.seed(rank)
   eval(expand_verbs(cell$setup, contender$verbs), env)
+  gc()
   forms <- lapply(cell$forms[[contender$forms]], expand_verbs, contender$verbs)
   idle <- if (is_c_loop(forms[[1]])) quote(c_loop("nothing", "barrier", x, x, times))
   list(env = env, forms = forms, loops = lapply(forms, loop_of, env), idle = loop_of(idle, env))
