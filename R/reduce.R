@@ -36,7 +36,8 @@
 #' @param op A string or a function; see below.
 #' @param na.rm A logical: whether to leave out `NA` and `NaN`.
 #' @param exact A logical: whether to round sums and means only once, so that no layout or order of
-#'   ranks changes a bit. Each double then travels as 512 bytes.
+#'   ranks changes a bit. Each double then travels as 16 bytes, or as 512 in a mean and where a sum
+#'   is not finite or needs more than about 100 bits.
 #' @param root A rank.
 #' @param exclusive A logical: whether to leave this rank out. Rank 0 then gets the op's identity
 #'   (for the extremes of integers, the highest or lowest integer), or `NULL` for a function.

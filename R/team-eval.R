@@ -7,6 +7,8 @@
 #' stops all of them, as in [together()], and comes back as one `tutti_rank_error`; its `tracebacks`
 #' field has the calls of each rank at fault. The team lives on with its data.
 #'
+#' Values travel as in [bcast()], so lists may nest 1,000 levels deep.
+#'
 #' An interrupt stops the ranks in the same way. If a rank is in compiled code that does not check
 #' for interrupts, a message says so, and the next call waits for it.
 #'

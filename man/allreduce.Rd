@@ -56,7 +56,8 @@ prefix_reduce(
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
 \item{exact}{A logical: whether to round sums and means only once, so that no layout or order of
-ranks changes a bit. Each double then travels as 512 bytes.}
+ranks changes a bit. Each double then travels as 16 bytes, or as 512 in a mean and where a sum
+is not finite or needs more than about 100 bits.}
 
 \item{comm}{A communicator.}
 

@@ -33,7 +33,8 @@ is_ready(request)
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
 \item{exact}{A logical: whether to round sums and means only once, so that no layout or order of
-ranks changes a bit. Each double then travels as 512 bytes.}
+ranks changes a bit. Each double then travels as 16 bytes, or as 512 in a mean and where a sum
+is not finite or needs more than about 100 bits.}
 
 \item{name}{\code{NULL} or a string: a label that must agree among the ranks, and that errors quote.}
 

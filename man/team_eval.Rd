@@ -37,6 +37,8 @@ Output, messages and warnings come back as they happen, labelled by rank. An err
 stops all of them, as in \code{\link[=together]{together()}}, and comes back as one \code{tutti_rank_error}; its \code{tracebacks}
 field has the calls of each rank at fault. The team lives on with its data.
 
+Values travel as in \code{\link[=bcast]{bcast()}}, so lists may nest 1,000 levels deep.
+
 An interrupt stops the ranks in the same way. If a rank is in compiled code that does not check
 for interrupts, a message says so, and the next call waits for it.
 }

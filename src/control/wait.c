@@ -110,6 +110,11 @@ double wait_nap_seconds(double waited) {
   return fmax(fmin(waited / 30, 1e-3), fmin(waited / 100, 10e-3));
 }
 
+/* A worker that spun again after each block would take much of the core from R's computation. */
+void wait_progressed(struct wait *wait) {
+  wait->pauses = in_background && !core_is_lent ? spins : 0;
+}
+
 static inline void relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();

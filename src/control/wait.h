@@ -48,7 +48,7 @@ status wait_pause(struct wait *wait);
 double wait_nap_seconds(double waited);
 
 /* Restarts the clock. */
-static inline void wait_progressed(struct wait *wait) { wait->pauses = 0; }
+void wait_progressed(struct wait *wait);
 
 status wait_for_requests(struct occasion occasion, MPI_Request *requests, int32_t count);
 

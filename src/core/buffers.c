@@ -39,7 +39,9 @@ status comm_spread(struct comm *comm, struct intent intent, struct spread spread
 
 status comm_fold(struct comm *comm, struct intent intent, const void *in, void *out,
                  struct folding folding, int32_t to) {
-  const int64_t window = max64(MIB / comm->size / folding.element_bytes, 1);
+  /* On one node a window stays in cache; between nodes it must outweigh a round's latency. */
+  const int64_t room = comm->topology.nodes == 1 ? 256 * KIB : MIB;
+  const int64_t window = max64(room / comm->size / folding.element_bytes, 1);
   TRY(reserved(scratch_reserve(
       &comm->folding, min64(window, folding.count) * folding.element_bytes * comm->size + 1)));
   uint8_t *pieces = comm->folding.data;

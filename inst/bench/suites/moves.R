@@ -22,11 +22,14 @@ inputs <- alist(
   )
 )
 
+# Cells run in order of size, and those with many new strings leave R's heap large and cold.
+sizes_for <- function(input) odd + c(0, if (input %in% c("unique strings", "named")) 16 else 0)
+
 # The peers gather every rank's object, and then join them.
 joined <- function(input, join, target = 2) {
   cell(
     paste("allgather", input),
-    odd,
+    sizes_for(input),
     x <- .(inputs[[input]]),
     allgather(x),
     do.call(.(substitute(join)), gather_objects(x)),
@@ -129,7 +132,7 @@ broadcasts <- c(
   for_each(input = setdiff(names(inputs), c("wide data frame", "named")), function(input) {
     cell(
       paste("bcast", input),
-      odd,
+      sizes_for(input),
       x <- .(inputs[[input]]),
       bcast(x, .(last)),
       bcast_object(x, .(last))

@@ -4,15 +4,10 @@
 pbd_forms <- alist(
   allreduce = pbdMPI:::api.allreduce.integer(x),
   reduce_to = typed_reduce(x, n, 0L, "integer"),
-  allgather = pbdMPI:::api.allgather.integer(x),
+  allgather = either(pbdMPI:::api.allgather.integer(x), typed_allgather(x, n, "integer")),
   gather_to = typed_gather(x, n, 0L, "integer"),
   bcast = typed_bcast(x, n, 0L, "integer")
 )
-
-# Its two-stage allgather gives the wrong order unless each host's ranks are consecutive.
-if (is.unsorted(strsplit(Sys.getenv("BENCH_HOSTS"), ",")[[1]])) {
-  pbd_forms$allgather <- quote(typed_allgather(x, n, "integer"))
-}
 
 for_each(call = names(pbd_forms), n = c(1, 4096, 65536, 2^18, 2^20), function(call, n) {
   made <- cell(
