@@ -81,10 +81,12 @@ bytes_sent_by_host <- function() {
 # and end of each of some loops.
 time_loops <- function(loop, idle, count, times) {
   sent <- if (nzchar(Sys.getenv("BENCH_HOSTS"))) bytes_sent_by_host else function() 0
-  few <- max(times %/% 4, 1)
-  started <- .Call(clock)
-  idle(few)
-  changing <- (.Call(clock) - started) * times / few
+  few <- max(times %/% 12, 1)
+  changing <- median(replicate(3, {
+    started <- .Call(clock)
+    idle(few)
+    (.Call(clock) - started) * times / few
+  }))
   talking <<- 0
   job$barrier()
   before <- sent()
