@@ -13,43 +13,43 @@
 #' standardized <- (mine - global_mean(mine, na.rm = TRUE)) / sqrt(global_var(mine, na.rm = TRUE))
 #' @export
 global_sum <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 0L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_sum", x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_mean <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 1L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_mean", x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_var <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 2L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_var", x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_min <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 3L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_min", x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_max <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 4L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_max", x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_any <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 5L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_any", x, na.rm, if (missing(comm)) world else comm)
 }
 
 #' @rdname global_sum
 #' @export
 global_all <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, 6L, x, na.rm, if (missing(comm)) world else comm)
+  .Call(C_summarise, "global_all", x, na.rm, if (missing(comm)) world else comm)
 }
 
 # What C hands back: classes, complex numbers, text, and the extremes of nothing.

@@ -33,6 +33,9 @@ static void offer_piece(struct gathering *gathering) {
   struct share *share = &gathering->share;
   check_status(NULL, share_begin(share, call->comm, EVERYONE, gathering->to));
   if (gathering->to == call->comm->rank || call->comm->size == 1) {
+    /* The piece does not travel, but takes room in the result. */
+    const bool is_large = gathering->by != AS_LIST && join_bytes(&gathering->joining) >= VOTE_FROM;
+    call->intent.flags = is_large ? DIGEST_RAISED : 0;
     return;
   }
   struct packer packer = packer_begin(call, share->head_limit);

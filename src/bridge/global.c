@@ -110,12 +110,19 @@ static SEXP as_result(const struct summarising *work, double value) {
   return work->summary >= ANY ? Rf_ScalarLogical(whole) : Rf_ScalarInteger(whole);
 }
 
-/* `which` is a place in `summaries`. */
-SEXP r_summarise(SEXP which, SEXP x, SEXP na_rm, SEXP handle) {
+static summary summary_named(const char *name) {
+  summary found = SUM;
+  while (found < ALL && strcmp(summaries[found].name, name) != 0) {
+    found++;
+  }
+  return found;
+}
+
+SEXP r_summarise(SEXP name, SEXP x, SEXP na_rm, SEXP handle) {
   struct summarising work;
   struct call *call = &work.call;
   work.x = x;
-  work.summary = (summary)Rf_asInteger(which);
+  work.summary = summary_named(CHAR(STRING_ELT(name, 0)));
   call_begin(call, summaries[work.summary].name, handle);
   work.reduction =
       (struct reduction){summaries[work.summary].op, .na_rm = call_flag(call, "na.rm", na_rm)};
@@ -132,7 +139,6 @@ SEXP r_summarise(SEXP which, SEXP x, SEXP na_rm, SEXP handle) {
   double value = 0;
   const status outcome = work.summary < MIN ? by_sums(&work, &value) : by_kernel(&work, &value);
   if (outcome == STATUS_SHAPES_DIFFER) {
-    SEXP name = call_keep(call, Rf_mkString(call->name));
     return call_end(call, CALL_R("summarise_unusual", name, x, na_rm, handle));
   }
   check_status(call, outcome);

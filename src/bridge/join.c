@@ -98,6 +98,14 @@ uint64_t join_hash(const struct joining *joining) {
   return hash;
 }
 
+int64_t join_bytes(const struct joining *joining) {
+  int64_t elements = 0;
+  for (int64_t i = 0; i < joining->column_count; i++) {
+    elements += XLENGTH(joining->like[i].value);
+  }
+  return elements * (int64_t)sizeof(double);
+}
+
 /* Twice the extent, plus one if there are labels. */
 static uint64_t extent_and_labels(const struct column *column) {
   return 2 * (uint64_t)column->extent + (column->labels != R_NilValue && column->extent > 0);

@@ -34,6 +34,9 @@ struct joining joining_of_list(struct call *call, SEXP columns, arrangement by);
 
 /* Equal hashes mean that pieces can be joined as they are. */
 uint64_t join_hash(const struct joining *joining);
+/* About how much memory this rank's piece takes. */
+int64_t join_bytes(const struct joining *joining);
+
 void join_pack(const struct joining *joining, struct packer *packer);
 
 /* Joins what join_pack() made on each rank. Rank `own`'s piece, if any, is `joining` itself. */

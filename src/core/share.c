@@ -4,9 +4,6 @@
 #include "base/pages.h"
 #include "core/transfer.h"
 
-/* Ranks that would allocate less than this do not wait to hear that the others could. */
-#define VOTE_FROM (2 * MIB)
-
 /* The working memory of one part. */
 struct slot {
   struct part part;
@@ -159,7 +156,7 @@ status share_heads(struct share *share, struct intent intent) {
     total += record->head_bytes + record->bulk_bytes;
   }
   share->has_bulk |= share->head_limit < 0;
-  share->votes = total >= VOTE_FROM;
+  share->votes = total >= VOTE_FROM || (comm->round.verdict->flags & DIGEST_RAISED);
   TRY(share->head_limit < 0 ? move_sizes(share) : STATUS_OK);
   return heads_pending ? move_heads(share) : STATUS_OK;
 }

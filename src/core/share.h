@@ -9,6 +9,9 @@
 
 enum { EACH = -2 }; /* as `to`: a part of its own for each rank */
 
+/* Ranks that would allocate less than this do not wait to hear that the others could. */
+enum { VOTE_FROM = 2 << 20 };
+
 struct part {
   const uint8_t *head;
   int64_t head_bytes, bulk_bytes;
@@ -30,7 +33,8 @@ struct share {
 /* Involves no other rank. Leaves the parts blank, for the caller to fill in its own. */
 status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t to);
 
-/* Agrees on the call, and delivers all sizes and the heads. They last until share_bulk(). */
+/* Agrees on the call, and delivers all sizes and the heads. They last until share_bulk(). A rank
+ * asks for a vote that the sizes would not call for with DIGEST_RAISED. */
 status share_heads(struct share *share, struct intent intent);
 
 /* Delivers the bulk to the sinks. If the share votes, it opens with a round, which a rank that

@@ -57,6 +57,8 @@ case("a result that one rank cannot allocate is an error on all", least_ranks = 
   }
   fails(allreduce(rep(list(x), 30), "bor"), "tutti_rank_error", "memory", last)
   fails(bcast(rep(list(x), 30)), "tutti_rank_error", "memory", last)
+  columns <- setNames(rep(list(if (me == last) x else raw(1)), 30), paste0("V", 1:30))
+  fails(gather_to(list2DF(columns), last), "tutti_rank_error", "memory", last)
   mem.maxVSize(Inf)
 })
 
