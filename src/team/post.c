@@ -24,20 +24,21 @@ static struct {
   int wake; /* tells the thread not to sleep on */
   int pipes[2], streams[2];
   _Atomic bool stopping;
-  int64_t command, interrupt_through; /* guarded by `sending`, as is `in_flight` */
+  int64_t command, interrupt_through; /* guarded by `sending`, as is all that follows */
   struct queue in_flight;
-  struct wire wire; /* only the thread's */
+  struct wire wire;
 } post;
 
 static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
 
-/* Never waits: a rank that is computing must not hold up the chunks for the others. */
+/* Never waits: a rank that is computing must not hold up the chunks for the others. Synchronous, so
+ * that a chunk stays in flight until it is taken. */
 static status dispatch(struct chunk *chunk, int32_t to, int32_t tag) {
   if (chunk == NULL) {
     return OUT_OF_MEMORY();
   }
   queue_push(&post.in_flight, chunk);
-  return MPI_CALL(MPI_Isend, &chunk->frame, (int)chunk_size(chunk), MPI_BYTE, to, tag, post.mpi,
+  return MPI_CALL(MPI_Issend, &chunk->frame, (int)chunk_size(chunk), MPI_BYTE, to, tag, post.mpi,
                   &chunk->request);
 }
 
@@ -68,7 +69,17 @@ static status collect(int32_t tag, struct chunk **chunk) {
 }
 
 static status report_chunk(chunk_kind kind, const void *data, int64_t bytes) {
-  return dispatch(chunk_new((struct frame){roster.rank, kind, bytes}, data), 0, TAG_REPORT);
+  struct chunk *chunk = chunk_new((struct frame){roster.rank, kind, bytes}, data);
+  if (roster.rank != 0 || chunk == NULL) {
+    return dispatch(chunk, 0, TAG_REPORT);
+  }
+  queue_push(&post.wire.outgoing, chunk);
+  return STATUS_OK;
+}
+
+/* No more is reported meanwhile, so a rank never runs ahead of the console. */
+static bool is_backed_up(void) {
+  return (roster.rank == 0 ? post.wire.outgoing : post.in_flight).first != NULL;
 }
 
 static status forward_output(bool *moved) {
@@ -104,7 +115,7 @@ static status obey_signals(void) {
 /* Rank 0's part: from the wire to the ranks, and back. */
 static status relay(bool *moved) {
   struct chunk *chunk = NULL;
-  TRY(collect(TAG_REPORT, &chunk));
+  TRY(is_backed_up() ? STATUS_OK : collect(TAG_REPORT, &chunk));
   if (chunk != NULL) {
     queue_push(&post.wire.outgoing, chunk);
     *moved = true;
@@ -119,24 +130,25 @@ static status relay(bool *moved) {
 }
 
 static status attend(bool *moved) {
-  TRY(forward_output(moved));
   TRY(forget_delivered());
+  TRY(is_backed_up() ? STATUS_OK : forward_output(moved));
   TRY(obey_signals());
   return roster.rank == 0 ? relay(moved) : STATUS_OK;
 }
 
 /* MPI has no descriptor to sleep on, so rank 0, which must notice the others' reports, naps. */
-static bool nap(double idle, bool has_traffic) {
+static bool nap(double idle, bool backed_up) {
   /* The shortest sleep is longer than a quick command's answers take to follow each other. */
   if (roster.rank == 0 && idle < 100e-6) {
     sched_yield();
     return false;
   }
-  const double seconds = roster.rank == 0 || has_traffic ? wait_nap_seconds(idle) : 0.05;
-  const short wire_events = POLLIN | (post.wire.outgoing.first != NULL ? POLLOUT : 0);
+  const double seconds = roster.rank == 0 || backed_up ? wait_nap_seconds(idle) : 0.05;
+  const short wire_events = POLLIN | (backed_up ? POLLOUT : 0);
+  const short pipe_events = backed_up ? 0 : POLLIN;
   struct pollfd watched[] = {{post.wake, POLLIN, 0},
-                             {post.pipes[0], POLLIN, 0},
-                             {post.pipes[1], POLLIN, 0},
+                             {post.pipes[0], pipe_events, 0},
+                             {post.pipes[1], pipe_events, 0},
                              {post.wire.socket, wire_events, 0}};
   eventfd_t count = 0;
   const int ready = ppoll(watched, 4, &(struct timespec){0, (long)(seconds * 1e9)}, NULL);
@@ -166,9 +178,9 @@ static void *run(void *unused) {
     if (attend(&moved) != STATUS_OK) {
       end_team();
     }
-    const bool has_traffic = post.in_flight.first != NULL;
+    const bool backed_up = is_backed_up();
     pthread_mutex_unlock(&sending);
-    if (moved || nap(clock_seconds() - since, has_traffic)) {
+    if (moved || nap(clock_seconds() - since, backed_up)) {
       since = clock_seconds();
     }
   }
@@ -196,22 +208,37 @@ status post_open(struct wire wire) {
   return STATUS_OK;
 }
 
+/* The thread notices a lost wire. The lock is free between tries, so that it still hears the
+ * console. */
+static status try_delivering(bool *delivered) {
+  pthread_mutex_lock(&sending);
+  const status outcome = forget_delivered();
+  if (roster.rank == 0) {
+    wire_flush(&post.wire);
+  }
+  *delivered = !is_backed_up();
+  pthread_mutex_unlock(&sending);
+  return outcome;
+}
+
 status post_send(chunk_kind kind, const void *data, int64_t bytes) {
   struct wait wait = {.is_idle = true};
   bool moved = false;
+  bool delivered = false;
   pthread_mutex_lock(&sending);
   status outcome = forward_output(&moved);
   outcome = outcome == STATUS_OK ? report_chunk(kind, data, bytes) : outcome;
+  pthread_mutex_unlock(&sending);
+  TRY(outcome);
   if (roster.rank == 0) {
     eventfd_write(post.wake, 1);
   }
-  /* Rank 0's queue also holds commands that busy ranks have yet to take. */
-  while (outcome == STATUS_OK && roster.rank != 0 && (outcome = forget_delivered()) == STATUS_OK &&
-         post.in_flight.first != NULL) {
-    outcome = wait_pause(&wait);
+  TRY(try_delivering(&delivered));
+  while (!delivered) {
+    TRY(wait_pause(&wait));
+    TRY(try_delivering(&delivered));
   }
-  pthread_mutex_unlock(&sending);
-  return outcome;
+  return STATUS_OK;
 }
 
 status post_receive(struct chunk **chunk) {

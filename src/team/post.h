@@ -9,7 +9,8 @@
 /* Collective. Takes over the wire, which is unconnected but on rank 0, and both output streams. */
 status post_open(struct wire wire);
 
-/* Sends whatever was printed first, so that the console sees things in order. */
+/* Sends whatever was printed first, so that the console sees things in order. Waits while the
+ * console is not reading. */
 status post_send(chunk_kind kind, const void *data, int64_t bytes);
 
 /* Waits as long as it takes. The caller frees the chunk. */
