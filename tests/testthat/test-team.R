@@ -87,8 +87,9 @@ test_that("an error is one condition, and the team lives on", {
 test_that("an interrupt is safe while a rank is sending messages", {
   for (trial in 1:10) {
     seen <- 0
-    suppressMessages(tryCatch(
-      withCallingHandlers(
+    # Outermost, as a handler that is running sees only the handlers around it.
+    tryCatch(
+      suppressMessages(withCallingHandlers(
         team_eval(
           team,
           repeat {
@@ -98,9 +99,9 @@ test_that("an interrupt is safe while a rank is sending messages", {
         message = function(message) {
           if ((seen <<- seen + 1) == 20) tools::pskill(Sys.getpid(), tools::SIGINT)
         }
-      ),
+      )),
       interrupt = identity
-    ))
+    )
     expect_identical(suppressMessages(team_eval(team, allreduce(1L)))[[1]], 3L)
   }
 })
