@@ -1,23 +1,32 @@
 # Agreement among ranks, as far as it is R's business. C detects that ranks differ; these functions
 # find out how, and all ranks run them on the same facts, so all raise the same error.
 
-# Opens a collective that is written in R. Ranks must pass equal `options`. An error in evaluating
-# `options` or `value` is raised on every rank.
-agree <- function(name, comm, options = list(), value = NULL) {
-  .Call(C_agree, name, function() list(options, value), comm)
-}
+# Runs a collective that is written in R, in its frame. `steps` is a function of the communicator.
+# It evaluates the export's arguments, and passes that communicator to the collectives it is made
+# of, which then pair only with the same steps of other ranks and take the export's name in errors.
+collective <- function(name, comm, steps) .External2(C_collective, comm, name)
 
-gather_list <- function(x, comm) .Call(C_allgather, x, "list", comm)
+# Every rank evaluates every argument, and its errors are not a matter of agreement.
+evaluate <- function(...) invisible(list(...))
+
+# A step at which the ranks must pass equal `options`. An error in evaluating `options` or `value`
+# is raised on every rank.
+agree <- function(comm, options = NULL, value = NULL) .External2(C_agree, comm)
+
+gather_list <- function(x, comm) allgather(x, "list", comm)
 
 raise_disagreement <- function(name, options, problem, comm) {
-  raise_for_calls(gather_list(describe_call(name, options, problem), comm))
+  raise_for_calls(gather_list(describe_call(name, options, portable_problem(problem)), comm))
 }
 
-describe_call <- function(name, options, problem = NULL) {
+portable_problem <- function(problem) {
   if (!is.null(problem)) {
     class <- if (inherits(problem, "tutti_error")) class(problem)[[1L]] else "tutti_rank_error"
-    problem <- new_error(class, conditionMessage(problem), integer(), NULL)
+    new_error(class, conditionMessage(problem), integer(), NULL)
   }
+}
+
+describe_call <- function(name, options, problem) {
   list(name = name, options = Map(describe_option, names(options), options), problem = problem)
 }
 
@@ -41,10 +50,14 @@ describe_option <- function(name, value) {
   if (inherits(value, "noquote")) {
     value
   } else if (name == "op") {
-    .Call(C_op_name, value) %||% noquote(paste(trimws(deparse(value)), collapse = " "))
+    describe_op(value)
   } else {
     if (is.numeric(value)) as.double(value) else as.vector(value)
   }
+}
+
+describe_op <- function(op) {
+  .Call(C_op_name, op) %||% noquote(paste(trimws(deparse(op)), collapse = " "))
 }
 
 # What makes two ranks' functions the same: their code, but not the data that they enclose.

@@ -1,15 +1,20 @@
 #' Collectives that run while R computes
 #'
-#' Each function starts its collective on a background thread and returns at once. Requests pair in
-#' the order that the ranks start them. Blocking calls may come in between, and ranks may await
-#' their requests in any order. It is safe to change `x`, or to drop the request.
+#' Each function starts its collective and returns at once. Requests pair in the order that the
+#' ranks start them. Blocking calls may come in between, and ranks may await their requests in any
+#' order. A request works on a copy of `x`, so it is safe to change `x`, or to drop the request.
 #'
-#' A mismatch or a bad argument on any rank is raised by `await()`, on every rank.
+#' A mismatch, a bad argument or a rank that has left the call is raised by `await()`, on every
+#' rank. If a call fails in which some ranks have started a request, as a [together()] block may,
+#' that request counts as started, and failed, on the others.
 #'
-#' `allreduce_async()` gathers every rank's `x` whole where the types differ, a rank has `NULL`, a
-#' sum overflows or `op` is a function. The thread calls MPI, so await all requests before a call of
-#' another MPI package. If such a package started MPI without support for threads, the collective
-#' runs before its function returns.
+#' A small request needs no thread. A large one runs on a thread that calls MPI, so await all
+#' requests before a call of another MPI package. If such a package started MPI without support for
+#' threads, the collective runs before its function returns.
+#'
+#' Where the ranks' types or classes differ, a rank has `NULL`, a sum overflows or `op` is a
+#' function, every rank gathers every rank's `x` whole. A rank with a small `x` does its part in
+#' that when it next calls tutti.
 #'
 #' @param x As for [allreduce()], [allgather()] and [bcast()].
 #' @param name `NULL` or a string: a label that must agree among the ranks, and that errors quote.
@@ -31,143 +36,80 @@ allreduce_async <- function(
   name = NULL,
   comm = comm_world()
 ) {
-  options <- list(op = op, na.rm = na.rm, exact = exact, name = name)
-  start_request("allreduce_async", x, options, comm)
+  if (nargs() == 1L) {
+    return(.External2(C_allreduce_async))
+  }
+  .External2(C_allreduce_async, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce_async
 #' @export
 allgather_async <- function(x, combine = "rows", name = NULL, comm = comm_world()) {
-  start_request("allgather_async", x, list(combine = combine, name = name), comm)
+  if (nargs() == 1L) {
+    return(.External2(C_allgather_async))
+  }
+  .External2(C_allgather_async, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce_async
 #' @export
 bcast_async <- function(x = NULL, root = 0, name = NULL, comm = comm_world()) {
-  start_request("bcast_async", x, list(root = root, name = name), comm)
-}
-
-start_request <- function(call, x, options, comm) {
-  force(x)
-  request <- new.env(FALSE, emptyenv())
-  request$call <- call
-  request$options <- options
-  request$rank <- .Call(C_comm_rank, comm)
-  request$pointer <- tryCatch(
-    {
-      check(is.null(options$name) || is_string(options$name), "`name` must be NULL or a string.")
-      # Options are worded only if the ranks disagree, but a function would take its data along.
-      description <- if (is.function(options$op)) {
-        describe_call(call, options)
-      } else {
-        list(name = call, options = options, problem = NULL)
-      }
-      .Call(C_start_request, snapshot(x), description, options, comm)
-    },
-    error = function(problem) {
-      .Call(C_start_request, NULL, describe_call(call, list(), problem), list(NULL), comm)
-    }
-  )
-  `class<-`(request, "tutti_request")
-}
-
-# R copies a value that is changed while a request holds it, but data.table changes it in place.
-snapshot <- function(x) {
-  if (!is.list(x) || !isNamespaceLoaded("data.table")) {
-    return(x)
+  if (nargs() == 1L && !missing(x)) {
+    return(.External2(C_bcast_async))
   }
-  if (inherits(x, "data.table")) {
-    return(data.table::copy(x))
-  }
-  if (!is.object(x)) {
-    x[] <- lapply(x, snapshot)
-  }
-  x
+  .External2(C_bcast_async, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce_async
 #' @export
 await <- function(request) {
-  if (!inherits(request, "tutti_request")) {
-    check_requests(request)
-    return(lapply(request, await))
-  }
-  if (is.null(request$outcome)) {
-    request$outcome <- tryCatch(list(value = finish_request(request)), error = function(error) {
-      label <- request$options$name
-      if (is_string(label)) {
-        error$message <- sprintf("In request \"%s\": %s", label, error$message)
-      }
-      list(error = error)
-    })
-  }
-  if (!is.null(request$outcome$error)) {
-    stop(request$outcome$error)
-  }
-  request$outcome$value
-}
-
-finish_request <- function(request) {
-  options <- request$options
-  held <- .Call(
-    C_await_request,
-    request$pointer,
-    options$op %||% options$combine,
-    request$rank,
-    alone
-  )
-  if (!is.null(held$calls)) {
-    raise_for_calls(lapply(held$calls, do.call, what = describe_call, quote = TRUE))
-  }
-  if (is.null(held$objects)) {
-    return(held$value)
-  }
-  withCallingHandlers(
-    switch(
-      request$call,
-      allreduce_async = reduce_pieces(held$objects, options),
-      allgather_async = if (options$combine == "list") {
-        held$objects
-      } else {
-        join_pieces(held$objects, options$combine)
-      },
-      bcast_async = held$objects[[1L]]
-    ),
-    error = function(error) {
-      if (!inherits(error, "tutti_error")) stop_for_rank(portable_condition(error), request$rank)
-    }
-  )
+  if (is.list(request)) lapply(request, await) else .Call(C_await, request)
 }
 
 #' @rdname allreduce_async
 #' @export
 is_ready <- function(request) {
-  if (!inherits(request, "tutti_request")) {
-    check_requests(request)
-    return(vapply(request, is_ready, NA))
-  }
-  !is.null(request$outcome) || .Call(C_request_is_done, request$pointer)
-}
-
-check_requests <- function(x) {
-  check(
-    is.list(x) && all(vapply(x, inherits, NA, "tutti_request")),
-    "`request` must be a request, or a list of them."
-  )
+  if (is.list(request)) vapply(request, is_ready, NA) else .Call(C_is_ready, request)
 }
 
 #' @export
 print.tutti_request <- function(x, ...) {
-  label <- if (is_string(x$options$name)) sprintf(" \"%s\"", x$options$name)
-  cat(
-    "<request",
-    label,
-    ": ",
-    x$call,
-    "(), ",
-    if (is_ready(x)) "ready" else "running",
-    ">\n",
-    sep = ""
-  )
+  names <- .Call(C_request_names, x)
+  label <- if (!is.null(names[[2L]])) sprintf(" \"%s\"", names[[2L]])
+  state <- if (is_ready(x)) "ready" else "running"
+  cat("<request", label, ": ", as.character(names[[1L]]), "(), ", state, ">\n", sep = "")
   invisible(x)
+}
+
+stop_in_request <- function(error, label) {
+  error$message <- sprintf("In request \"%s\": %s", label, error$message)
+  stop(error)
+}
+
+# What a rank of a request has sent, where the ranks differ.
+read_dossier <- function(dossier) {
+  pairs <- dossier[-c(1:2, length(dossier))]
+  is_name <- seq_along(pairs) %% 2L == 1L
+  options <- `names<-`(pairs[!is_name], unlist(pairs[is_name]))
+  describe_call(dossier[[1L]], options, dossier[[2L]])
+}
+
+raise_for_dossiers <- function(dossiers) raise_for_calls(lapply(dossiers, read_dossier))
+
+# Goes on as the blocking call does, with all ranks' pieces in this process. `how` is this rank's
+# `op` or `combine`.
+finish_from_dossiers <- function(dossiers, how, rank) {
+  call <- read_dossier(dossiers[[1L]])
+  call$options$op <- how
+  pieces <- lapply(dossiers, function(dossier) dossier[[length(dossier)]])
+  withCallingHandlers(
+    if (call$name == "allgather_async") {
+      join_pieces(pieces, how)
+    } else {
+      reduce_pieces(pieces, call$options, alone)
+    },
+    error = function(error) {
+      if (!inherits(error, "tutti_error")) stop_for_rank(portable_condition(error), rank)
+    }
+  )
 }

@@ -5,9 +5,6 @@ manifest_file <- "manifest.tutti"
 streams_file <- "streams.tutti"
 state_file <- function(rank) sprintf("rank-%d.tutti", rank)
 
-# Versions that resume() has found damaged, which therefore do not count toward `keep`.
-damaged_versions <- new.env(parent = emptyenv())
-
 write_synced <- function(content, path, as_is = FALSE) .Call(C_write_synced, content, as_is, path)
 
 sync_folder <- function(path) .Call(C_sync_folder, path)
@@ -35,15 +32,6 @@ draft_path <- function(dir) {
   tempfile(sprintf("tutti-draft-%s-%d-", Sys.info()[["nodename"]], Sys.getpid()), dir)
 }
 
-start_draft <- function(dir) {
-  dir <- make_folder(dir)
-  list_versions(dir, check_format = TRUE)
-  remove_abandoned_drafts(dir)
-  draft <- draft_path(dir)
-  or_stop(dir.create(draft))
-  draft
-}
-
 version_number <- function(path) as.integer(sub(".*-", "", basename(path)))
 
 version_folders <- function(dir) {
@@ -56,21 +44,17 @@ version_folders <- function(dir) {
 }
 
 # Newest first. A folder that pruning has emptied of tutti's files is no version.
-list_versions <- function(dir, check_format = FALSE) {
+list_versions <- function(dir) {
   check(
     !file.exists(dir) || (dir.exists(dir) && file.access(dir, 5L) == 0L),
     "'",
     dir,
     "' is not a folder that can be read."
   )
-  versions <- Filter(function(path) length(own_files(path)) > 0L, version_folders(dir))
-  if (check_format && length(versions) > 0L) {
-    catch_damage(read_manifest(versions[[1L]]))
-  }
-  versions
+  Filter(function(path) length(own_files(path)) > 0L, version_folders(dir))
 }
 
-commit_draft <- function(draft, checksums, streams) {
+write_manifest <- function(draft, checksums, streams) {
   files <- c(streams_file, state_file(seq_along(checksums) - 1L))
   checksums <- c(write_synced(streams, file.path(draft, streams_file)), checksums)
   body <- paste0(
@@ -81,22 +65,6 @@ commit_draft <- function(draft, checksums, streams) {
   manifest <- paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n")
   write_synced(charToRaw(manifest), file.path(draft, manifest_file), as_is = TRUE)
   sync_folder(draft)
-  dir <- dirname(draft)
-  newest <- function() max(0L, version_number(version_folders(dir)))
-  repeat {
-    version <- newest() + 1L
-    # Renaming onto a folder that has files fails, so two jobs cannot take one number.
-    renamed <- tryCatch(
-      or_stop(file.rename(draft, file.path(dir, sprintf("tutti-version-%09d", version)))),
-      error = identity
-    )
-    if (isTRUE(renamed)) {
-      break
-    }
-    if (newest() < version) stop(renamed)
-  }
-  sync_folder(dir)
-  version
 }
 
 stop_damaged <- function(path, how = "damaged") {
@@ -110,15 +78,15 @@ catch_damage <- function(expr) {
   tryCatch(expr, tutti_damage = function(damage) list(damage = conditionMessage(damage)))
 }
 
-require_known_format <- function(format, path) {
+require_known_format <- function(format, path, newest = checkpoint_format) {
   check(
-    !isTRUE(format > checkpoint_format),
+    !isTRUE(format > newest),
     "'",
     path,
     "' has checkpoint format ",
     format,
     ", but this version of tutti reads only up to ",
-    checkpoint_format,
+    newest,
     ". Upgrade tutti."
   )
 }
@@ -126,11 +94,17 @@ require_known_format <- function(format, path) {
 read_manifest <- function(version) {
   path <- file.path(version, manifest_file)
   # Far more than a million ranks need.
-  bytes <- tryCatch(
-    suppressWarnings(readBin(path, "raw", min(file.size(path), 2^27))),
-    error = function(error) stop_damaged(path, "missing")
-  )
-  parse_manifest(bytes, path)
+  parse_manifest(reading(path, readBin(path, "raw", min(file.size(path), 2^27))), path)
+}
+
+# Only a file that is gone is damage. Any other failure to read says nothing about the checkpoint.
+reading <- function(path, expr) {
+  tryCatch(or_stop(expr), error = function(error) {
+    if (file.exists(path) || (dir.exists(dirname(path)) && file.access(dirname(path), 1L) != 0L)) {
+      stop(sprintf("Cannot read '%s': %s", path, conditionMessage(error)), call. = FALSE)
+    }
+    stop_damaged(path, "missing")
+  })
 }
 
 parse_manifest <- function(bytes, path) {
@@ -154,23 +128,15 @@ parse_manifest <- function(bytes, path) {
 }
 
 verify_file <- function(path, checksum) {
-  if (!file.exists(path)) {
-    stop_damaged(path, "missing")
-  }
-  found <- tryCatch(.Call(C_checksum, path), error = function(error) {
-    stop_damaged(path, "unreadable")
-  })
-  if (found != checksum) stop_damaged(path)
+  if (reading(path, .Call(C_checksum, path)) != checksum) stop_damaged(path)
 }
 
 read_checked <- function(folder, file, checksum) {
   path <- file.path(folder, file)
   verify_file(path, checksum)
-  connection <- tryCatch(suppressWarnings(file(path, "rb", raw = TRUE)), error = function(error) {
-    stop_damaged(path, "missing")
-  })
+  connection <- reading(path, file(path, "rb", raw = TRUE))
   on.exit(close(connection))
-  unserialize(connection)
+  .Call(C_revive, unserialize(connection))
 }
 
 own_files <- function(folder) {
@@ -179,24 +145,6 @@ own_files <- function(folder) {
 
 # Leaves a folder that holds anything else. `unlink()` would read wildcards in the path.
 remove_own_files <- function(folder) suppressWarnings(file.remove(c(own_files(folder), folder)))
-
-prune <- function(dir, keep) {
-  kept <- 0L
-  for (version in list_versions(dir)) {
-    manifest <- tryCatch(
-      catch_damage(read_manifest(version)),
-      tutti_bad_argument = function(newer) NULL
-    )
-    if (is.null(manifest)) {
-      next
-    }
-    if (kept >= keep) {
-      remove_own_files(version)
-    } else if (is.null(manifest$damage) && is.null(damaged_versions[[version]])) {
-      kept <- kept + 1L
-    }
-  }
-}
 
 # Drafts of processes that have died: known at once on this host, and after a day elsewhere.
 remove_abandoned_drafts <- function(dir) {

@@ -8,9 +8,14 @@
 #' `resume()` reads the newest whole version. If a file of it is damaged, a message names the file
 #' and the version before it is used. If every version is damaged, that is an error.
 #'
-#' With another number of ranks, a state that all ranks shared resumes, and differing states are a
-#' `tutti_mismatch`; read those with `all = TRUE` and share them out again. Ranks beyond the old
-#' number keep their current random stream, unless all the old ranks shared one.
+#' With another number of ranks, a state that two or more ranks all shared resumes. Differing
+#' states, or that of a lone rank, are a `tutti_mismatch`; read those with `all = TRUE` and share
+#' them out again. Ranks beyond the old number keep their current random stream, unless all the old
+#' ranks shared one.
+#'
+#' A folder has one writer: the first rank of `comm`, until its process ends or `comm` is freed.
+#' `checkpoint()` from another job, or from another part of this one, is refused meanwhile. That
+#' takes a file system with locks.
 #'
 #' `vignette("reliability")` describes the format.
 #'
@@ -33,16 +38,21 @@
 #' checkpoint_version(dir)
 #' @export
 checkpoint <- function(state, dir, keep = 2, comm = comm_world()) {
-  list(state, dir, keep)
-  agree("checkpoint", comm, list(dir = as_folder(dir), keep = as_keep(keep)))
-  draft <- on_root(start_draft(dir), comm = comm)
-  on.exit(if (is_root(comm)) remove_own_files(draft))
-  checksum <- together(write_synced(state, file.path(draft, state_file(comm_rank(comm)))), comm)
-  saved <- gather_to(list(checksum = checksum, stream = random_state()), 0, "list", comm)
-  invisible(on_root(comm = comm, {
-    version <- commit_draft(draft, unlist(field_of(saved, "checksum")), field_of(saved, "stream"))
-    prune(dirname(draft), keep)
-    version
+  invisible(collective("checkpoint", comm, function(steps) {
+    evaluate(state, dir, keep)
+    agree(steps, list(dir = as_folder(dir), keep = as_keep(keep)))
+    writer <- NULL
+    draft <- on_root(start_draft(writer <- claim_versions(dir, comm)), comm = steps)
+    on.exit(if (is_root(comm)) remove_own_files(draft))
+    path <- file.path(draft, state_file(comm_rank(comm)))
+    own <- list(checksum = together(write_synced(state, path), steps), stream = random_state())
+    saved <- gather_to(own, 0, "list", steps)
+    on_root(comm = steps, {
+      checksums <- unlist(field_of(saved, "checksum"))
+      version <- commit_draft(writer, draft, checksums, field_of(saved, "stream"))
+      prune(writer, keep)
+      version
+    })
   }))
 }
 
@@ -62,9 +72,12 @@ as_keep <- function(keep) {
 #' @rdname checkpoint
 #' @export
 resume <- function(dir, init, all = FALSE, comm = comm_world()) {
-  list(dir, all)
+  collective("resume", comm, function(comm) resume_newest(dir, init, all, comm))
+}
+
+resume_newest <- function(dir, init, all, comm) {
+  evaluate(dir, all)
   agree(
-    "resume",
     comm,
     list(dir = as_folder(dir), all = all),
     check(is_flag(all), "`all` must be TRUE or FALSE.")
@@ -84,7 +97,7 @@ resume <- function(dir, init, all = FALSE, comm = comm_world()) {
       }
       return(loaded$state)
     }
-    damaged_versions[[version]] <- TRUE
+    note_damaged(version)
     if (is_root(comm)) message(loaded$damage, " Trying the version before it.")
   }
   if (length(tried) > 0L) {
@@ -140,11 +153,16 @@ shared_state <- function(states, old_size, comm) {
   is_same <- function(state) {
     identical(state, first) || identical(serialize(state, NULL), serialize(first, NULL))
   }
-  if (!allreduce(all(vapply(states, is_same, NA)), "all", comm = comm)) {
+  # A lone rank's state may be the whole of what the ranks should divide.
+  if (old_size == 1L || !allreduce(all(vapply(states, is_same, NA)), "all", comm = comm)) {
     stop_tutti(
       "tutti_mismatch",
       paste0(
-        "The checkpoint holds differing states of ",
+        if (old_size == 1L) {
+          "The checkpoint holds the state of "
+        } else {
+          "The checkpoint holds differing states of "
+        },
         count_of(old_size, "rank"),
         ", but this job has ",
         comm_size(comm),

@@ -69,9 +69,12 @@ print.tutti_comm <- function(x, ...) {
 #' comm_free(half)
 #' @export
 comm_split <- function(color, key = comm_rank(comm), comm = comm_world()) {
-  force(color)
-  force(key)
-  agree("comm_split", comm, value = {
+  collective("comm_split", comm, function(comm) split_ranks(color, key, comm))
+}
+
+split_ranks <- function(color, key, comm) {
+  evaluate(color, key)
+  agree(comm, value = {
     check(is.atomic(color) && length(color) == 1L, "`color` must be a single value.")
     check(is_number(key), "`key` must be a single number.")
   })
@@ -85,7 +88,11 @@ comm_split <- function(color, key = comm_rank(comm), comm = comm_world()) {
 
 #' @rdname comm_split
 #' @export
-comm_free <- function(comm) invisible(.Call(C_comm_free, comm))
+comm_free <- function(comm) {
+  .Call(C_comm_free, comm)
+  release_folders_of(comm)
+  invisible()
+}
 
 #' Wait for all ranks
 #'

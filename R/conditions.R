@@ -36,7 +36,9 @@ user_call <- function() {
   package <- topenv()
   exports <- mget(getNamespaceExports(package), package)
   parents <- sys.parents()
-  is_ours <- function(frame) frame > 0L && identical(environment(sys.function(frame)), package)
+  is_ours <- function(frame) {
+    frame > 0L && identical(topenv(environment(sys.function(frame)), NULL), package)
+  }
   for (frame in rev(seq_along(parents))) {
     from_outside <- is_ours(frame) && !is_ours(parents[[frame]])
     if (from_outside && any(vapply(exports, identical, NA, sys.function(frame)))) {
@@ -46,18 +48,29 @@ user_call <- function() {
   NULL
 }
 
-raise_absence <- function(name, ranks, left) {
+raise_absence <- function(name, ranks, left, reason) {
+  # The reason may have been cut short inside a character.
+  reason <- trimws(iconv(reason, "", "", sub = ""))
   causes <- c(
     if (any(left)) paste(format_ranks(ranks[left]), "left the job"),
-    if (!all(left)) paste(format_ranks(ranks[!left]), "failed")
+    if (!all(left)) paste(format_ranks(ranks[!left]), "left the call")
   )
   stop_tutti(
     "tutti_rank_error",
-    sprintf("%s() cannot complete, as %s before it.", name, paste(causes, collapse = " and ")),
+    sprintf(
+      "%s() cannot complete, as %s%s",
+      name,
+      paste(causes, collapse = " and "),
+      if (nzchar(reason)) paste0(": ", reason) else "."
+    ),
     sort(ranks),
     is_consequence = !any(left)
   )
 }
+
+error_of_rank <- function(error, rank) pooled_error(c(vector("list", rank), list(error)))
+
+stop_for_rank <- function(error, rank) stop(error_of_rank(error, rank))
 
 # One error for several ranks' errors, given as a list with NULL for the ranks that had none. It
 # has the classes and fields of the first, so handlers for those still work.

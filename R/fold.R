@@ -2,16 +2,16 @@
 # combined, so the order is rank order whatever the nodes are. What travels is a partial fold:
 # list(value = ) or, once the function has failed, list(error = , rank = ).
 
-fold <- function(x, op, options, comm) {
-  partial <- list(value = x)
+fold <- function(pieces, op, options, comm) {
+  partial <- list(value = .Call(C_own_copy, Reduce(op, Filter(Negate(is.null), pieces))))
   if (!is.null(options$exclusive)) {
     return(fold_prefix(partial, op, options$exclusive, comm))
   }
   partial <- fold_to_first(partial, op, comm)
   if (is.null(options$root)) {
-    return(value_of_fold(bcast(partial, comm = comm), comm))
+    return(value_of_fold(bcast(partial, comm = comm)))
   }
-  value_of_fold(bcast(partial[names(partial) != "value"], comm = comm), comm)
+  value_of_fold(bcast(partial[names(partial) != "value"], comm = comm))
   rank <- comm_rank(comm)
   if (rank == 0L || rank == options$root) {
     sendrecv(
@@ -69,11 +69,11 @@ fold_prefix <- function(partial, op, exclusive, comm) {
     partial <- combine_partials(below, partial, op, comm)
   }
   failures <- gather_list(partial[names(partial) != "value"], comm)
-  value_of_fold(Find(length, failures), comm)
+  value_of_fold(Find(length, failures))
   partial$value
 }
 
-value_of_fold <- function(partial, comm) {
+value_of_fold <- function(partial) {
   if (!is.null(partial$error)) {
     stop_for_rank(partial$error, partial$rank)
   }

@@ -13,58 +13,61 @@
 #' standardized <- (mine - global_mean(mine, na.rm = TRUE)) / sqrt(global_var(mine, na.rm = TRUE))
 #' @export
 global_sum <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_sum", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_sum")
 }
 
 #' @rdname global_sum
 #' @export
 global_mean <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_mean", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_mean")
 }
 
 #' @rdname global_sum
 #' @export
 global_var <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_var", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_var")
 }
 
 #' @rdname global_sum
 #' @export
 global_min <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_min", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_min")
 }
 
 #' @rdname global_sum
 #' @export
 global_max <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_max", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_max")
 }
 
 #' @rdname global_sum
 #' @export
 global_any <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_any", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_any")
 }
 
 #' @rdname global_sum
 #' @export
 global_all <- function(x, na.rm = FALSE, comm = comm_world()) {
-  .Call(C_summarise, "global_all", x, na.rm, if (missing(comm)) world else comm)
+  .External2(C_summarise, if (missing(comm)) world else comm, "global_all")
 }
 
-# What C hands back: classes, complex numbers, text, and the extremes of nothing.
+# What C hands back: classes, complex numbers and text.
 summarise_unusual <- function(name, x, na.rm, comm) {
   switch(
     name,
-    global_sum = global_total(name, global_sum, "sum", x, na.rm, comm),
-    global_mean = global_total(name, global_mean, "mean", x, na.rm, comm),
-    global_var = global_var(agree_on_summary(name, x, na.rm, comm, as_real), na.rm, comm),
-    global_min = global_extreme(name, min, x, na.rm, comm),
-    global_max = global_extreme(name, max, x, na.rm, comm),
-    global_any = global_any(agree_on_summary(name, x, na.rm, comm, any), comm = comm),
-    global_all = global_all(agree_on_summary(name, x, na.rm, comm, all), comm = comm)
+    global_sum = global_total(global_sum, "sum", x, na.rm, comm),
+    global_mean = global_total(global_mean, "mean", x, na.rm, comm),
+    global_var = global_var(agree_on_summary(x, na.rm, comm, as_real), na.rm, comm),
+    global_min = global_extreme(min, x, na.rm, comm),
+    global_max = global_extreme(max, x, na.rm, comm),
+    global_any = global_any(agree_on_summary(x, na.rm, comm, any), comm = comm),
+    global_all = global_all(agree_on_summary(x, na.rm, comm, all), comm = comm)
   )
 }
+
+# With base R's warning.
+extreme_of_nothing <- function(name) if (name == "global_min") min(numeric()) else max(numeric())
 
 as_real <- function(x, na.rm) {
   check(!is.complex(x) && !is.character(x) && !is.factor(x), "`x` must be real numbers.")
@@ -72,10 +75,8 @@ as_real <- function(x, na.rm) {
 }
 
 # Returns this rank's elements as a vector, or `summary` of those.
-agree_on_summary <- function(name, x, na.rm, comm, summary = function(x, na.rm) x) {
-  force(x)
-  agree(name, comm, list(na.rm = na.rm), {
-    check(is_flag(na.rm), "`na.rm` must be TRUE or FALSE.")
+agree_on_summary <- function(x, na.rm, comm, summary = function(x, na.rm) x) {
+  agree(comm, value = {
     if (is.data.frame(x)) {
       x <- do.call(c, unname(as.list(x)))
     }
@@ -96,8 +97,8 @@ agree_on_summary <- function(name, x, na.rm, comm, summary = function(x, na.rm) 
   })
 }
 
-global_total <- function(name, total, op, x, na.rm, comm) {
-  x <- agree_on_summary(name, x, na.rm, comm)
+global_total <- function(total, op, x, na.rm, comm) {
+  x <- agree_on_summary(x, na.rm, comm)
   if (op == "mean" && inherits(x, "integer64")) {
     x <- as.double(x)
   }
@@ -121,8 +122,8 @@ like <- function(value, model) {
   value
 }
 
-global_extreme <- function(name, extreme, x, na.rm, comm) {
-  own <- agree_on_summary(name, x, na.rm, comm, function(x, na.rm) {
+global_extreme <- function(extreme, x, na.rm, comm) {
+  own <- agree_on_summary(x, na.rm, comm, function(x, na.rm) {
     has_values <- length(x) > 0L && !(na.rm && is.na(x[[1L]]) && all(is.na(x)))
     if (has_values) extreme(x, na.rm = na.rm) else unname(x[0L])
   })
@@ -141,8 +142,12 @@ global_extreme <- function(name, extreme, x, na.rm, comm) {
 #' global_factor(mtcars$cyl[local_indices(nrow(mtcars))])
 #' @export
 global_factor <- function(x, comm = comm_world()) {
+  collective("global_factor", comm, function(comm) pool_factor(x, comm))
+}
+
+pool_factor <- function(x, comm) {
   force(x)
-  groups <- agree("global_factor", comm, value = {
+  groups <- agree(comm, value = {
     check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
     keys <- if (typeof(x) %in% c("complex", "raw", "list", "NULL")) match(x, x) else x
     .Call(C_group_rows, list(keys))

@@ -5,8 +5,10 @@ put_checked <- function(content, folder, kind) {
   draft <- draft_path(folder)
   on.exit(suppressWarnings(file.remove(draft)))
   checksum <- write_synced(content, draft)
-  or_stop(file.rename(draft, file.path(folder, sprintf("%s-%s.tutti", kind, checksum))))
+  file <- sprintf("%s-%s.tutti", kind, checksum)
+  or_stop(file.rename(draft, file.path(folder, file)))
   sync_folder(folder)
+  file
 }
 
 checked_files <- function(folder, kind) {
@@ -17,35 +19,49 @@ get_checked <- function(file, folder) {
   catch_damage(read_checked(folder, file, gsub("^[a-z]+-|\\.tutti$", "", file)))
 }
 
-# Adds to the plan its `folder`, the `earlier` batches of results, and the seed that those used.
-open_task_store <- function(folder, plan, any_seed) {
-  plan$folder <- folder <- make_folder(folder)
+tasks_format <- 2L
+
+# Adds to the plan its `folder`, the `earlier` batches of results, and the generator that those
+# used. `loop` is what else the results depend on.
+open_task_store <- function(folder, plan, loop, any_seed, reuse) {
+  plan$folder <- folder
   remove_abandoned_drafts(folder)
-  if (length(checked_files(folder, "(tasks|results)")) == 0L) {
-    put_checked(list(format = checkpoint_format, x = plan$x, seed = plan$seed), folder, "tasks")
-  }
-  # Two jobs may have started at once, so every record of the tasks must fit this job.
-  records <- lapply(checked_files(folder, "tasks"), get_checked, folder)
   refuse <- function(...) stop_bad_argument(paste0(..., " Use another `.checkpoint` folder."))
-  if (length(records) == 0L) {
+  own <- c(list(format = tasks_format, x = essence(plan$x)), plan[c("seed", "kinds")], loop)
+  files <- checked_files(folder, "tasks")
+  batches <- lapply(checked_files(folder, "results"), get_checked, folder)
+  if (length(files) == 0L && length(batches) > 0L) {
     refuse("'", folder, "' holds results, but no record of their tasks.")
   }
-  if (any_seed) {
-    plan$seed <- records[[1L]]$seed
+  records <- lapply(files, read_record, folder, own)
+  if (any_seed && length(records) > 0L) {
+    own$seed <- plan$seed <- records[[1L]]$seed
   }
   for (record in records) {
     if (!is.null(record$damage)) {
       refuse(record$damage)
     }
-    require_known_format(record$format, folder)
-    if (!same_tasks(record$x, plan$x)) {
+    differs <- function(name) !identical(record[[name]], own[[name]])
+    if (differs("x")) {
       refuse("'", folder, "' holds the results of another `X`.")
     }
-    if (record$seed != plan$seed) {
+    if (differs("seed")) {
       refuse("'", folder, "' holds the results of `.seed = ", record$seed, "`.")
     }
+    if (differs("kinds")) {
+      refuse("'", folder, "' holds the results of another RNGkind(): ", toString(record$kinds), ".")
+    }
+    changed <- c("another `FUN`", "other arguments in `...`")[c(differs("code"), differs("dots"))]
+    check(
+      length(changed) == 0L || reuse || length(batches) == 0L,
+      sprintf("'%s' holds the results of %s. ", folder, paste(changed, collapse = " and ")),
+      "If they still hold, pass `.reuse = TRUE`; otherwise use another `.checkpoint` folder."
+    )
   }
-  batches <- lapply(checked_files(folder, "results"), get_checked, folder)
+  if (length(records) != 1L || !identical(records[[1L]], own)) {
+    current <- put_checked(own, folder, "tasks")
+    or_stop(file.remove(file.path(folder, setdiff(files, current))))
+  }
   for (damage in unlist(field_of(batches, "damage"))) {
     message(damage, " Its tasks will run again.")
   }
@@ -53,9 +69,15 @@ open_task_store <- function(folder, plan, any_seed) {
   plan
 }
 
-# Formulas and functions that were read back have other environments.
-same_tasks <- function(a, b) {
-  identical(a, b) || isTRUE(all.equal(a, b, tolerance = 0, check.environment = FALSE))
+read_record <- function(file, folder, own) {
+  record <- get_checked(file, folder)
+  require_known_format(record$format, folder, tasks_format)
+  if (identical(record$format, 1L)) {
+    # Format 1 has `X` itself, and says nothing of the rest.
+    record$x <- essence(record$x)
+    record <- c(record, own[c("kinds", "code", "dots")])
+  }
+  record
 }
 
 # Returns a function to call with all of this rank's results after each task. It saves the new ones,

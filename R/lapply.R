@@ -1,30 +1,48 @@
 #' A load-balanced `lapply()`
 #'
-#' Each rank, the root too, takes the next task whenever it is free. Every task has its own random
-#' stream, so the number of ranks changes no result. A collective inside a task is an error at once;
-#' use [comm_self()] there.
+#' Each rank, the root too, takes the next task whenever it is free. A task is called as [lapply()]
+#' calls it, but has its own random stream, of the root's [RNGkind()] for normal numbers and
+#' samples. So the number of ranks changes no result. A collective inside a task is an error at
+#' once; use [comm_self()] there.
 #'
-#' A task that fails stops the loop, and is an error on every rank that names it.
-#'
-#' With `.checkpoint`, results are saved as tasks finish, and a rerun on any number of ranks does
-#' only the tasks that remain. A rerun with another `X` or `.seed` is refused; `FUN` and `...` are
-#' not compared, so that a failed task can be mended.
+#' A task that fails stops the loop, and is an error on every rank that names it. A warning names
+#' its task, on the rank that ran it.
 #'
 #' Ranks on other nodes take short tasks in batches of about 20 ms, from a thread of the root. If
 #' another package started MPI without support for threads, tasks on several nodes are dealt out in
 #' turn instead.
 #'
+#' @section Checkpoints:
+#' With `.checkpoint`, results are saved as tasks finish. A rerun on any number of ranks says how
+#' many it has restored, and does only the tasks that remain, the failed ones included. One loop at
+#' a time may use a folder.
+#'
+#' A rerun with another `X`, `.seed` or kind of generator is refused. So is one in which the code of
+#' `FUN` or the root's `...` has changed, unless `.reuse` is `TRUE`. Global variables, and others
+#' that `FUN` finds outside itself, are not compared: pass them in `...`.
+#'
 #' @param X A vector or list. Only the root's is used.
 #' @param FUN A function. Each rank calls its own, with its own `...`.
-#' @param ... Further arguments for `FUN`.
-#' @param .seed `NULL` or a whole number. With `NULL`, the root draws one from its own stream.
+#' @param ... Further arguments for `FUN`. They are evaluated before the loop, except one that names
+#'   a variable that does not exist, as the condition of [subset()] does.
+#' @param .seed `NULL` or a whole number. With `NULL`, every rank draws one number from its own
+#'   stream, and the root's is the seed.
 #' @param .checkpoint `NULL` or a string: a folder that all ranks see.
-#' @param .progress A logical: whether the root reports progress, a line for each tenth of the
-#'   tasks. `NA` reports only once the loop has taken two seconds.
+#' @param .progress A logical: whether to report progress, in a message for each tenth of the tasks.
+#'   `NA` reports only once the loop has taken two seconds. The root reports, unless it is in a long
+#'   task.
+#' @param .on_error `"stop"`, or `"keep"` to make a failed task's error its result and go on.
+#' @param .tasks `NULL`, or a vector of positions or names in `X`: the only tasks to run. Each has
+#'   the random stream that it has in the whole loop.
+#' @param .reuse A logical: whether saved results still hold after a change of `FUN` or `...`.
 #' @inheritParams comm_world
-#' @return The list that `lapply(X, FUN, ...)` gives, on every rank.
+#' @return The list that `lapply(X, FUN, ...)` gives, or its elements `.tasks`, on every rank.
 #' @examples
-#' medians <- spmd_lapply(1:20, function(i) median(sample(precip, replace = TRUE)), .seed = 1)
+#' resample <- function(i) median(sample(precip, replace = TRUE))
+#' medians <- spmd_lapply(1:20, resample, .seed = 1)
+#' identical(spmd_lapply(1:20, resample, .seed = 1, .tasks = 7), medians[7])
+#'
+#' spmd_lapply(list(1, "two"), log, .on_error = "keep")
 #' @export
 spmd_lapply <- function(
   X,
@@ -33,172 +51,188 @@ spmd_lapply <- function(
   .seed = NULL,
   .checkpoint = NULL,
   .progress = NA,
+  .on_error = "stop",
+  .tasks = NULL,
+  .reuse = FALSE,
   comm = comm_world()
 ) {
-  list(X, FUN, ..., .seed, .checkpoint, .progress)
   caller <- parent.frame()
-  f <- agree("spmd_lapply", comm, lapply_options(.seed, .checkpoint, .progress), {
-    f <- if (is_string(FUN)) get0(FUN, caller, "function") else FUN
-    check(is.function(f), "`FUN` must be a function.")
-    f
+  frame <- environment()
+  collective("spmd_lapply", comm, function(comm) {
+    evaluate(X, FUN)
+    dots <- evaluate_dots(frame, caller)
+    evaluate(.seed, .checkpoint, .progress, .on_error, .tasks, .reuse)
+    f <- agree(
+      comm,
+      options <- lapply_options(.seed, .checkpoint, .progress, .on_error, .tasks, .reuse),
+      find_function(FUN, caller)
+    )
+    seed <- .seed %||% sample.int(.Machine$integer.max, 1L)
+    lock <- NULL
+    on.exit(if (!is.null(lock)) .Call(C_unlock_file, lock))
+    plan <- on_root(comm = comm, {
+      plan <- plan_tasks(X, seed, .tasks, .progress)
+      if (!is.null(.checkpoint)) {
+        folder <- make_folder(.checkpoint)
+        lock <- lock_folder(folder, "tasks")
+        loop <- list(code = code_of(f), dots = essence(dots))
+        plan <- restore_tasks(open_task_store(folder, plan, loop, is.null(.seed), .reuse))
+      }
+      plan
+    })
+    finished <- keeping_generator(as_lapply(plan$x, f, frame, caller, function(run_task) {
+      run_tasks(plan, run_task, options$.on_error == "keep", comm)
+    }))
+    arrange_results(c(plan$earlier, finished), plan$wanted, names(plan$x))
   })
-  plan <- on_root(plan_tasks(X, .seed, .checkpoint), comm = comm)
-  restore <- save_generator()
-  on.exit(restore())
-  finished <- run_tasks(plan, function(x) f(x, ...), if (is_root(comm)) .progress else FALSE, comm)
-  results <- vector("list", length(plan$x))
-  for (batch in c(plan$earlier, finished)) {
-    results[batch$indices] <- batch$values
-  }
-  `names<-`(results, names(plan$x))
 }
 
-lapply_options <- function(seed, folder, progress) {
+arrange_results <- function(batches, wanted, names) {
+  values <- do.call(c, c(list(list()), field_of(batches, "values")))
+  `names<-`(values[match(wanted, unlist(field_of(batches, "indices")))], names[wanted])
+}
+
+lapply_options <- function(seed, folder, progress, on_error, tasks, reuse) {
   check(is.logical(progress) && length(progress) == 1L, "`.progress` must be TRUE, FALSE or NA.")
+  check(
+    is_string(on_error) && on_error %in% c("stop", "keep"),
+    "`.on_error` must be \"stop\" or \"keep\"."
+  )
+  check(
+    is.null(tasks) || ((is.numeric(tasks) || is.character(tasks)) && !anyNA(tasks)),
+    "`.tasks` must be positions or names in `X`."
+  )
+  check(is_flag(reuse), "`.reuse` must be TRUE or FALSE.")
   list(
     .seed = if (!is.null(seed)) as_seed(seed, ".seed"),
-    .checkpoint = if (!is.null(folder)) as_folder(folder, ".checkpoint")
+    .checkpoint = if (!is.null(folder)) as_folder(folder, ".checkpoint"),
+    .on_error = on_error,
+    .tasks = if (is.numeric(tasks)) as.double(tasks) else unname(tasks),
+    .reuse = isTRUE(reuse)
   )
 }
 
-plan_tasks <- function(x, seed, folder) {
-  plan <- list(x = if (!is.vector(x) || is.object(x)) as.list(x) else x)
-  plan$seed <- as.integer(seed %||% sample.int(.Machine$integer.max, 1L))
-  if (!is.null(folder)) {
-    plan <- open_task_store(folder, plan, is.null(seed))
+find_function <- function(f, caller) {
+  if (is_string(f) || is.name(f)) {
+    f <- get0(as.character(f), caller, "function")
   }
-  done <- unlist(field_of(plan$earlier, "indices"))
-  plan$todo <- if (is.null(done)) seq_along(plan$x) else setdiff(seq_along(plan$x), done)
+  check(is.function(f), "`FUN` must be a function.")
+  f
+}
+
+plan_tasks <- function(x, seed, tasks, progress) {
+  x <- if (!is.vector(x) || is.object(x)) as.list(x) else x
+  wanted <- if (is.character(tasks)) match(tasks, names(x)) else tasks %||% seq_along(x)
+  is_unknown <- if (!is.null(tasks)) {
+    is.na(wanted) | wanted < 1 | wanted > length(x) | wanted %% 1 > 0
+  }
+  check(!any(is_unknown), "`X` has no task ", format_value(tasks[is_unknown]), " of `.tasks`.")
+  list(
+    x = x,
+    seed = as.integer(seed),
+    kinds = RNGkind()[-1L],
+    wanted = wanted,
+    todo = if (is.null(tasks)) wanted else unique(as.integer(wanted)),
+    progress = progress
+  )
+}
+
+restore_tasks <- function(plan) {
+  is_done <- plan$todo %in% unlist(field_of(plan$earlier, "indices"))
+  if (any(is_done)) {
+    total <- count_of(length(is_done), "task")
+    message(sprintf("Restored %d of %s from '%s'.", sum(is_done), total, plan$folder))
+  }
+  plan$restored <- sum(is_done)
+  plan$todo <- plan$todo[!is_done]
   plan
 }
 
 # Every rank's batch of results, or the first failures as an error.
-run_tasks <- function(plan, f, progress, comm) {
-  dealer <- task_dealer(length(plan$todo), comm)
-  report <- progress_reporter(progress, length(plan$x), length(plan$todo))
-  outcome <- work_through(plan, f, dealer, report, comm)
-  if (!is.null(outcome$error) && .Call(C_is_in_step)) {
-    dealer$cancel()
-  }
-  outcomes <- gather_list(outcome, comm)
+run_tasks <- function(plan, run_task, keeps_errors, comm) {
+  todo <- length(plan$todo)
+  dealer <- task_dealer(todo, comm)
+  total <- sum(todo, plan$restored)
+  report <- progress_reporter(plan$progress, total, todo, dealer$mark, is_root(comm))
+  outcomes <- gather_list(work_through(plan, run_task, keeps_errors, dealer, report, comm), comm)
   .Call(C_tickets_close, comm)
   errors <- field_of(outcomes, "error")
   if (any(lengths(errors) > 0L)) {
     stop(pooled_error(errors))
   }
-  report(length(plan$todo))
+  if (is_root(comm)) {
+    report(todo)
+  }
   outcomes
 }
 
-work_through <- function(plan, f, dealer, report, comm) {
-  set.seed(plan$seed, "L'Ecuyer-CMRG")
-  # Offset, so that no task repeats the draws of a rank that set_rank_seed() gave the same seed.
-  stream <- parallel::nextRNGSubStream(random_state())
+work_through <- function(plan, run_task, keeps_errors, dealer, report, comm) {
+  suppressWarnings(set.seed(plan$seed, "L'Ecuyer-CMRG", plan$kinds[[1L]], plan$kinds[[2L]]))
+  first_stream <- random_state()
   save <- task_saver(plan$folder)
   indices <- integer()
   values <- list()
-  index <- 0L
-  running <- FALSE
+  failures <- list()
+  running <- NULL
   others <- comm_size(comm)
-  outcome <- attempt_alone("spmd_lapply", comm, {
+  name_task <- function(warning) {
+    if (!is.null(running)) {
+      warning(task_condition(warning, "Task %s: %s", running, plan$x))
+      tryInvokeRestart("muffleWarning")
+    }
+  }
+  work <- function() {
     while (!is.na(position <- dealer$draw())) {
       report(position - others)
-      stream <- skip_streams(stream, plan$todo[[position]] - index)
-      index <- plan$todo[[position]]
-      set_random_state(stream)
-      running <- TRUE
-      values[length(values) + 1L] <- list(f(plan$x[[index]]))
-      running <- FALSE
-      indices[[length(values)]] <- index
+      running <<- index <- plan$todo[[position]]
+      set_random_state(task_stream(first_stream, index))
+      values[length(values) + 1L] <<- list(run_task(index))
+      running <<- NULL
+      indices[[length(values)]] <<- index
       save(indices, values)
     }
-  })
+  }
+  # However this rank leaves the loop, the others stop, and what is finished is kept.
+  on.exit(
+    if (.Call(C_is_in_step)) {
+      dealer$cancel()
+      save(indices, values, now = TRUE)
+    }
+  )
+  repeat {
+    error <- attempt_alone(
+      "spmd_lapply",
+      comm,
+      withCallingHandlers(work(), warning = name_task)
+    )$error
+    if (is.null(running) || !keeps_errors) {
+      break
+    }
+    failures[[length(failures) + 1L]] <- task_condition(error, NULL, running, plan$x)
+    running <- NULL
+  }
+  on.exit()
+  if (!is.null(error) && .Call(C_is_in_step)) {
+    dealer$cancel()
+  }
+  if (!is.null(running)) {
+    error <- task_condition(error, "Task %s failed: %s", running, plan$x)
+  }
   saved <- attempt_alone("spmd_lapply", comm, save(indices, values, now = TRUE))
-  error <- if (running) {
-    task_error(outcome$error, index, names(plan$x)[index])
-  } else {
-    outcome$error %||% saved$error
-  }
-  if (is.null(error)) list(indices = indices, values = values) else list(error = error)
-}
-
-task_error <- function(error, index, name) {
-  label <- if (is_string(name)) sprintf(" (\"%s\")", name) else ""
-  error$message <- sprintf("Task %d%s failed: %s", index, label, conditionMessage(error))
-  error$task <- index
-  if (identical(error$call, quote(f(x, ...)))) {
-    error["call"] <- list(NULL)
-  }
-  error
-}
-
-clock <- function() unclass(Sys.time())
-
-# `draw()` gives this rank's next position among `total`, or NA. `cancel()` ends every rank's draws.
-task_dealer <- function(total, comm) {
-  size <- comm_size(comm)
-  # A lone rank needs no counter, and a loop inside one of its tasks would reset it.
-  is_near <- if (size > 1L) .Call(C_tickets_open, comm) else NA
-  position <- if (is.na(is_near)) comm_rank(comm) + 1 - size else 0
-  batch <- list(end = 0, size = 1, started = -Inf)
-  draw_batch <- function() {
-    wanted <- min(
-      2 * batch$size,
-      batch$size * 0.02 / (clock() - batch$started),
-      (total - position) / (4 * size)
-    )
-    count <- max(1, floor(wanted))
-    first <- .Call(C_tickets_draw, count, comm)
-    batch <<- list(end = first + count, size = count, started = clock())
-    first + 1
-  }
   list(
-    draw = function() {
-      position <<- if (is.na(is_near)) {
-        position + size
-      } else if (is_near) {
-        .Call(C_tickets_draw, 1, comm) + 1
-      } else if (position < batch$end) {
-        position + 1
-      } else {
-        draw_batch()
-      }
-      if (position <= total) position else NA
-    },
-    cancel = function() if (!is.na(is_near)) .Call(C_tickets_draw, total, comm)
+    indices = c(indices, unlist(field_of(failures, "task"))),
+    values = if (is.null(error)) c(values, failures),
+    error = error %||% saved$error
   )
 }
 
-# Returns a function to call with the number of tasks that this run has done. It writes whole
-# lines, which read as well in a log file as on a terminal.
-progress_reporter <- function(progress, total, todo) {
-  started <- clock()
-  shown <- floor(10 * (total - todo) / total)
-  due <- if (isFALSE(progress) || todo == 0L) Inf else 0
-  function(count) {
-    if (count < due) {
-      return()
-    }
-    done <- total - todo + count
-    tenths <- floor(10 * done / total)
-    elapsed <- clock() - started
-    if (tenths > shown && count > 0 && (isTRUE(progress) || elapsed >= 2)) {
-      time <- if (done < total) {
-        sprintf("about %.0f s left", elapsed * (todo - count) / count)
-      } else {
-        sprintf("done in %.0f s", elapsed)
-      }
-      bar <- paste0(strrep("##", tenths), strrep("  ", 10 - tenths))
-      message(sprintf(
-        "[%s] %3.0f%%  %.0f of %.0f tasks, %s",
-        bar,
-        floor(100 * done / total),
-        done,
-        total,
-        time
-      ))
-    }
-    shown <<- max(shown, tenths)
-    due <<- ceiling((shown + 1) * total / 10) - (total - todo)
+# Adds the task to a condition, and with a `template` also to its message.
+task_condition <- function(condition, template, index, x) {
+  name <- names(x)[index]
+  if (!is.null(template)) {
+    label <- paste0(index, if (is_string(name)) sprintf(" (\"%s\")", name))
+    condition$message <- sprintf(template, label, conditionMessage(condition))
   }
+  condition$task <- index
+  condition
 }

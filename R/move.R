@@ -29,15 +29,15 @@
 #' @export
 allgather <- function(x, combine = "rows", comm = comm_world()) {
   if (nargs() == 1L) {
-    return(.Call(C_allgather, x, "rows", world))
+    return(.External2(C_allgather))
   }
-  .Call(C_allgather, x, combine, if (missing(comm)) world else comm)
+  .External2(C_allgather, if (missing(comm)) world else comm)
 }
 
 #' @rdname allgather
 #' @export
 gather_to <- function(x, root = 0, combine = "rows", comm = comm_world()) {
-  .Call(C_gather_to, x, root, combine, if (missing(comm)) world else comm)
+  .External2(C_gather_to, if (missing(comm)) world else comm)
 }
 
 #' Send one rank's object to all
@@ -48,12 +48,12 @@ gather_to <- function(x, root = 0, combine = "rows", comm = comm_world()) {
 #' @param x Any object. It is evaluated on every rank, but only the root's is used. To evaluate it
 #'   on the root alone, use [on_root()].
 #' @inheritParams allgather
-#' @return The root's `x`.
+#' @return The root's `x`. What can change by reference is a copy on the root too; see [tutti].
 #' @examples
 #' start <- bcast(runif(3))
 #' @export
 bcast <- function(x = NULL, root = 0, comm = comm_world()) {
-  .Call(C_bcast, x, root, if (missing(comm)) world else comm)
+  .External2(C_bcast, if (missing(comm)) world else comm)
 }
 
 #' Send a part to each rank
@@ -75,13 +75,13 @@ bcast <- function(x = NULL, root = 0, comm = comm_world()) {
 #' received <- unlist(alltoall(split(values, values %% comm_size())))
 #' @export
 scatter_from <- function(x = NULL, root = 0, split = "rows", comm = comm_world()) {
-  .Call(C_scatter_from, x, root, split, if (missing(comm)) world else comm)
+  .External2(C_scatter_from, if (missing(comm)) world else comm)
 }
 
 #' @rdname scatter_from
 #' @export
 alltoall <- function(x, comm = comm_world()) {
-  .Call(C_alltoall, x, if (missing(comm)) world else comm)
+  .External2(C_alltoall, if (missing(comm)) world else comm)
 }
 
 cut_pieces <- function(x, split, comm) {
@@ -172,6 +172,9 @@ by_destination <- function(x, comm) {
 #' the object of `from` has arrived. The two directions are independent, so rings and chains do not
 #' deadlock.
 #'
+#' `to` and `from` are evaluated before `x`. If this rank leaves the call, those of its partners
+#' that it has named by then get an error.
+#'
 #' @param x Any object.
 #' @param to The rank to send to; `NA` to only receive.
 #' @param from The rank to receive from; `NA` to only send.
@@ -183,5 +186,5 @@ by_destination <- function(x, comm) {
 #' sendrecv(comm_rank(), to = right, from = left)
 #' @export
 sendrecv <- function(x, to, from = to, comm = comm_world()) {
-  .Call(C_sendrecv, x, to, from, if (missing(comm)) world else comm)
+  .External2(C_sendrecv, if (missing(comm)) world else comm)
 }

@@ -14,23 +14,28 @@
 #' mine <- crossprod(x[local_indices(nrow(x)), ])
 #' @export
 node_shared <- function(expr, root = 0, comm = comm_world()) {
-  x <- evaluate_on_root("node_shared", expr, root, comm)
-  is_shareable <- is.atomic(x) && !is.character(x) && !isS4(x) && length(unclass(x)) >= 2^17
-  sent <- bcast(
-    if (is_shareable) list(typeof(x), length(unclass(x)), attributes(x)) else list(x),
-    root,
-    comm
-  )
-  if (length(sent) == 1L) {
-    return(sent[[1L]])
+  outcome <- collective("node_shared", comm, function(comm) share_on_nodes(expr, root, comm))
+  deliver(outcome)
+}
+
+share_on_nodes <- function(expr, root, comm) {
+  outcome <- attempt_on_root("node_shared", expr, root, comm)
+  x <- outcome$value
+  if (is.atomic(x) && !is.character(x) && !isS4(x) && length(unclass(x)) >= 2^17) {
+    outcome <- list(outline = list(typeof(x), length(unclass(x)), attributes(x)))
+  }
+  outcome <- share_outcome(outcome, root, comm)
+  if (is.null(outcome$outline)) {
+    return(replace(outcome, "visible", TRUE))
   }
   # The collector does not count shared memory, so it would let old values pile up.
-  uncollected$elements <- uncollected$elements + sent[[2L]]
+  uncollected$elements <- uncollected$elements + outcome$outline[[2L]]
   if (uncollected$elements > 2^25) {
     uncollected$elements <- 0
     gc()
   }
-  .Call(C_node_shared, x, sent, root, comm) %||% bcast(x, root, comm)
+  shared <- .Call(C_node_shared, x, outcome$outline, root, comm) %||% bcast(x, root, comm)
+  list(value = shared, visible = TRUE)
 }
 
 uncollected <- list2env(list(elements = 0), parent = emptyenv())

@@ -1,7 +1,9 @@
 #' Give each rank its own random stream
 #'
 #' Selects the `"L'Ecuyer-CMRG"` generator, and one of the streams that [parallel::nextRNGStream()]
-#' derives from `seed`. Streams are 2^127 draws apart. This is not a collective.
+#' derives from `seed`. Each rank has 2^24 of those to itself, so the children that it forks with
+#' [parallel::mclapply()] repeat no other rank's draws, nor those of a task of [spmd_lapply()]. This
+#' is not a collective.
 #'
 #' @param seed A whole number, the same on every rank.
 #' @param stream A whole number from 0 to 10^7.
@@ -14,7 +16,7 @@ set_rank_seed <- function(seed, stream = comm_rank()) {
   as_seed(seed, "seed")
   check(is_count(stream) && stream <= 1e7, "`stream` must be a whole number from 0 to 10^7.")
   set.seed(seed, "L'Ecuyer-CMRG")
-  set_random_state(skip_streams(random_state(), stream))
+  set_random_state(nth_stream(random_state(), stream))
   invisible()
 }
 
@@ -28,30 +30,34 @@ as_seed <- function(seed, name) {
   as.integer(seed)
 }
 
-skip_streams <- function(state, count) {
-  for (i in seq_len(count)) {
-    state <- parallel::nextRNGStream(state)
-  }
-  state
-}
+# The parallel package gives a process's children the streams that follow its own.
+nth_stream <- function(first, n) .Call(C_skip_streams, first, n * 2^24)
+
+# Tasks come after all the streams that ranks can have.
+task_stream <- function(first, index) nth_stream(first, 2^24 + index)
 
 random_state <- function() globalenv()[[".Random.seed"]]
 
 set_random_state <- function(state) {
   global <- globalenv()
   global[[".Random.seed"]] <- state
+  # This kind keeps every second number outside the state, until it is selected again.
+  if (state[[1L]] %/% 100L %% 100L == box_muller) RNGkind(normal.kind = "Box-Muller")
 }
 
-# Returns a function that puts the generator back as it is now, also if it has not been seeded.
-save_generator <- function() {
+box_muller <- 2L
+
+# Evaluates `expr`, and puts the generator back as it was, also if it had not been seeded.
+keeping_generator <- function(expr) {
   state <- random_state()
   kinds <- RNGkind()
-  function() {
+  on.exit(
     if (is.null(state)) {
       suppressWarnings(do.call(RNGkind, as.list(kinds)))
       rm(".Random.seed", envir = globalenv())
-    } else {
+    } else if (!identical(state, random_state())) {
       set_random_state(state)
     }
-  }
+  )
+  expr
 }

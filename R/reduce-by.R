@@ -22,16 +22,18 @@
 #' @export
 allreduce_by <- function(x, by, op = "sum", na.rm = FALSE, comm = comm_world()) {
   by_names <- missing(by)
-  list(x, if (!by_names) by, op, na.rm)
-  op <- agree("allreduce_by", comm, by_options(op, na.rm, by_names), .Call(C_op_name, op) %||% op)
-  if (!by_names) {
-    return(reduce_rows(x, by, op, na.rm, comm))
-  }
+  collective("allreduce_by", comm, function(comm) {
+    evaluate(x, if (!by_names) by, op, na.rm)
+    op <- agree(comm, by_options(op, na.rm, by_names), .Call(C_op_name, op) %||% op)
+    if (by_names) reduce_by_names(x, op, na.rm, comm) else reduce_rows(x, by, op, na.rm, comm)
+  })
+}
+
+reduce_by_names <- function(x, op, na.rm, comm) {
   if (allreduce(is.table(x), "any", comm = comm)) {
     return(reduce_tables(x, op, na.rm, comm))
   }
   agree(
-    "allreduce_by",
     comm,
     value = check(
       length(x) == 0L || (is.atomic(x) && !is.null(names(x))),
@@ -74,11 +76,7 @@ as_column <- function(x) {
 }
 
 reduce_rows <- function(x, by, op, na.rm, comm) {
-  own <- agree(
-    "allreduce_by",
-    comm,
-    value = if (!is.null(x)) reduce_own_rows(x, by, op, na.rm, comm)
-  )
+  own <- agree(comm, value = if (!is.null(x)) reduce_own_rows(x, by, op, na.rm, comm))
   # Empty columns settle the results' types and classes.
   likes <- if (is.character(op)) allreduce(own$likes, op, comm = comm)
   keys <- allgather(own$keys, comm = comm)
@@ -212,7 +210,6 @@ sort_categories <- function(names) {
 
 reduce_tables <- function(x, op, na.rm, comm) {
   agree(
-    "allreduce_by",
     comm,
     value = check(is.null(x) || is.table(x), "`x` must be a table, as on the other ranks.")
   )

@@ -62,11 +62,10 @@
 #' first_row <- prefix_reduce(length(rows), exclusive = TRUE) + 1
 #' @export
 allreduce <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, comm = comm_world()) {
-  # Evaluating the defaults would take a quarter of a small call's time.
   if (nargs() == 1L) {
-    return(.Call(C_allreduce, x, "sum", FALSE, FALSE, world))
+    return(.External2(C_allreduce))
   }
-  .Call(C_allreduce, x, op, na.rm, exact, if (missing(comm)) world else comm)
+  .External2(C_allreduce, if (missing(comm)) world else comm)
 }
 
 #' @rdname allreduce
@@ -80,10 +79,7 @@ reduce_to <- function(
   exact = FALSE,
   comm = comm_world()
 ) {
-  if (...length() > 0L) {
-    refuse_dots("reduce_to", comm)
-  }
-  .Call(C_reduce_to, x, op, root, na.rm, exact, if (missing(comm)) world else comm)
+  .External2(C_reduce_to, if (missing(comm)) world else comm, ...length())
 }
 
 #' @rdname allreduce
@@ -96,40 +92,30 @@ allreduce_in_place <- function(
   exact = FALSE,
   comm = comm_world()
 ) {
-  # The caller's frame, as parent.frame() gives it at several times the cost.
-  caller <- pos.to.env(-1L)
-  if (nargs() == 1L) {
-    return(invisible(.Call(
-      C_allreduce_in_place,
-      substitute(x),
-      caller,
-      "sum",
-      FALSE,
-      FALSE,
-      world
-    )))
-  }
-  if (...length() > 0L) {
-    refuse_dots("allreduce_in_place", comm)
-  }
-  invisible(.Call(
-    C_allreduce_in_place,
-    substitute(x),
-    caller,
-    op,
-    na.rm,
-    exact,
-    if (missing(comm)) world else comm
-  ))
+  # Byte code may hold the old `x` on its stack. R counts such references only once it meets an
+  # assignment to a part of a variable, which is all that these two lines are for.
+  dummy <- 0
+  dummy[[1L]] <- 0
+  # pos.to.env() gives the caller's frame, at a fraction of parent.frame()'s cost.
+  invisible(
+    if (nargs() == 1L) {
+      .External2(C_allreduce_in_place, substitute(x), pos.to.env(-1L))
+    } else {
+      .External2(
+        C_allreduce_in_place,
+        substitute(x),
+        pos.to.env(-1L),
+        if (missing(comm)) world else comm,
+        ...length()
+      )
+    }
+  )
 }
 
 #' @rdname allreduce
 #' @export
 reduce_scatter <- function(x, op = "sum", ..., na.rm = FALSE, exact = FALSE, comm = comm_world()) {
-  if (...length() > 0L) {
-    refuse_dots("reduce_scatter", comm)
-  }
-  .Call(C_reduce_scatter, x, op, na.rm, exact, if (missing(comm)) world else comm)
+  .External2(C_reduce_scatter, if (missing(comm)) world else comm, ...length())
 }
 
 #' @rdname allreduce
@@ -143,20 +129,7 @@ prefix_reduce <- function(
   exact = FALSE,
   comm = comm_world()
 ) {
-  if (...length() > 0L) {
-    refuse_dots("prefix_reduce", comm)
-  }
-  .Call(C_prefix_reduce, x, op, exclusive, na.rm, exact, if (missing(comm)) world else comm)
-}
-
-refuse_dots <- function(name, comm) {
-  agree(
-    name,
-    comm,
-    value = stop_bad_argument(
-      "`...` must be empty. The arguments after it are `na.rm`, `exact` and `comm`, by full name."
-    )
-  )
+  .External2(C_prefix_reduce, if (missing(comm)) world else comm, ...length())
 }
 
 assign_part <- function(target, value, env) eval(call("<-", target, call("quote", value)), env)

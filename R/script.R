@@ -35,7 +35,7 @@ local_indices <- function(n, rank = comm_rank(comm), comm = comm_world()) {
 #' cat_root("ranks:", comm_size(), "\n")
 #' @export
 print_root <- function(x, ..., comm = comm_world()) {
-  list(x, ...)
+  evaluate(x, ...)
   if (is_root(comm)) {
     print(x, ...)
   }
@@ -45,7 +45,7 @@ print_root <- function(x, ..., comm = comm_world()) {
 #' @rdname print_root
 #' @export
 cat_root <- function(..., comm = comm_world()) {
-  list(...)
+  evaluate(...)
   if (is_root(comm)) {
     cat(...)
   }
@@ -64,26 +64,29 @@ cat_root <- function(..., comm = comm_world()) {
 #' cat_ranks("on", Sys.info()[["nodename"]], "\n")
 #' @export
 print_ranks <- function(x, ..., comm = comm_world()) {
-  list(x, ...)
-  show_in_order("print_ranks", print(x, ...), comm)
+  collective("print_ranks", comm, function(comm) {
+    evaluate(x, ...)
+    show_in_order(print(x, ...), comm)
+  })
   invisible(x)
 }
 
 #' @rdname print_ranks
 #' @export
 cat_ranks <- function(..., comm = comm_world()) {
-  list(...)
-  show_in_order("cat_ranks", cat(...), comm)
+  collective("cat_ranks", comm, function(comm) {
+    evaluate(...)
+    show_in_order(cat(...), comm)
+  })
   invisible()
 }
 
-show_in_order <- function(name, printing, comm) {
-  lines <- agree(name, comm, value = utils::capture.output(invisible(printing)))
+# The call's closing round keeps any rank's later output from overtaking these blocks.
+show_in_order <- function(printing, comm) {
+  lines <- agree(comm, value = utils::capture.output(invisible(printing)))
   blocks <- gather_to(lines, 0, "list", comm)
   for (i in which(lengths(blocks) > 0L)) {
     writeLines(c(sprintf("[rank %d]", i - 1L), blocks[[i]]))
   }
   flush(stdout())
-  # So that no rank's later output overtakes these blocks.
-  barrier(comm)
 }

@@ -64,7 +64,8 @@ start_team <- function(
   link <- new_link(n)
   on.exit(close_link(link, patience = 0))
   secret <- paste(random_bytes(32L), collapse = "")
-  link$process <- processx::process$new(
+  # processx draws the name that it tracks a process by.
+  link$process <- keeping_generator(processx::process$new(
     Sys.which(launcher),
     c(
       launcher_args(launcher, n, hosts),
@@ -75,7 +76,7 @@ start_team <- function(
     stdout = link$log,
     stderr = "2>&1",
     cleanup = FALSE
-  )
+  ))
   admit_team(link, secret, timeout)
   link$map <- ask(link, 0L, list(type = "hello"))[[1L]]
   if (nrow(link$map) != n) {

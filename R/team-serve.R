@@ -47,14 +47,16 @@ serve_eval <- function(command) {
   traceback <- NULL
   tryCatch(
     {
-      outcome <- run_block(comm = world, {
-        if (command$has_data) {
-          receive_data(command$variables, command$scatter)
-        }
-        as_user_code(withVisible(eval(command$expr, globalenv())), command$id, function(calls) {
-          traceback <<- calls
+      outcome <- deliver(collective("team_eval", world, function(comm) {
+        run_block(comm = comm, {
+          if (command$has_data) {
+            receive_data(command$variables, command$scatter, comm)
+          }
+          as_user_code(withVisible(eval(command$expr, globalenv())), command$id, function(calls) {
+            traceback <<- calls
+          })
         })
-      })
+      }))
       if (outcome$visible && comm_rank() %in% (command$wanted %||% comm_rank())) outcome["value"]
     },
     error = function(error) {
@@ -63,12 +65,12 @@ serve_eval <- function(command) {
   )
 }
 
-receive_data <- function(variables, scatter) {
-  shared <- bcast(list(variables = variables, scattered = names(scatter)))
+receive_data <- function(variables, scatter, comm) {
+  shared <- bcast(list(variables = variables, scattered = names(scatter)), comm = comm)
   list2env(shared$variables, globalenv())
   global <- globalenv()
   for (name in shared$scattered) {
-    global[[name]] <- scatter_from(scatter[[name]])
+    global[[name]] <- scatter_from(scatter[[name]], comm = comm)
   }
 }
 

@@ -1,15 +1,20 @@
 #' Share errors among ranks
 #'
-#' An error that one rank catches alone leaves the others a step ahead. These two functions turn
-#' it into the same `tutti_rank_error` on every rank, so a script can recover and go on. That error
-#' has the message, classes and call of the original, which is in its `parent` field.
+#' An error that one rank catches alone, outside any call of tutti, leaves the others a step ahead.
+#' These two functions turn it into the same `tutti_rank_error` on every rank, so a script can
+#' recover and go on. That error has the message, classes and call of the original, which is in its
+#' `parent` field.
 #'
 #' `together()` evaluates `expr` on every rank. An error on any rank reaches the others, also where
-#' they are inside a collective of `comm` or of a part of it. Equal warnings are raised once, on
-#' rank 0, with their ranks. Blocks may nest.
+#' they wait for it in another call. Equal warnings are raised once, on rank 0, with their ranks.
+#' Blocks may nest. A `return()`, `break` or `next` in `expr` ends the block on that rank.
 #'
 #' `on_root()` evaluates `expr` on `root` alone. A collective in it that needs the waiting ranks is
 #' an error at once; use [comm_self()] there.
+#'
+#' If [tryCatch()] catches a warning of either function on the one rank that raises it, the other
+#' ranks signal that warning too, so that the same handler runs on all. Where nothing catches it,
+#' and after any other condition that ends `expr`, they get an error with its text.
 #'
 #' @param expr An expression.
 #' @param root A rank.
@@ -25,87 +30,99 @@
 #' }
 #' @export
 together <- function(expr, comm = comm_world()) {
-  agree("together", comm)
-  run_block(expr, comm)
+  code <- substitute(expr)
+  outcome <- collective("together", comm, function(comm) {
+    agree(comm)
+    run_block(expr, comm, code)
+  })
+  deliver(outcome)
 }
 
-# For ranks that are known to enter the block together.
-run_block <- function(expr, comm) {
-  warnings <- list()
+# For ranks that are known to enter the block together. It closes the frame of `comm`, and gives an
+# outcome for deliver(). `code` is the expression of `expr`.
+run_block <- function(expr, comm, code = NULL) {
+  warnings <- NULL
   keep_warning <- function(warning) {
     if (getOption("warn") < 2L) {
-      is_new <- !any(vapply(warnings, same_message, NA, warning))
-      if (is_new) {
-        warnings[[length(warnings) + 1L]] <<- portable_condition(warning)
-      }
+      warnings <<- add_warning(warnings, warning)
       tryInvokeRestart("muffleWarning")
     }
   }
-  error <- NULL
-  # On exit, so that return(), break and next close the block too.
-  on.exit(close_together(error, warnings, comm))
-  outcome <- tryCatch(
-    withCallingHandlers(withVisible(expr), warning = keep_warning),
-    error = function(caught) error <<- caught
-  )
-  if (isTRUE(outcome$visible)) outcome$value else invisible(outcome$value)
-}
-
-same_message <- function(a, b) identical(conditionMessage(a), conditionMessage(b))
-
-close_together <- function(error, warnings, comm) {
+  outcome <- attempt(collective("block", comm, function(comm) {
+    outcome <- hold_jump(withCallingHandlers(withVisible(expr), warning = keep_warning))
+    if (is.null(outcome$jump)) {
+      return(outcome$value)
+    }
+    # These only end the block early. R does not tell their jumps from that to a restart.
+    if (outcome$is_to_handler || !any(c("return", "break", "next") %in% all.names(code))) {
+      .Call(C_resume_jump, outcome$jump)
+    }
+    list(jump = outcome$jump, visible = FALSE)
+  }))
   if (!.Call(C_is_in_step)) {
-    return(if (!is.null(error)) stop(error))
+    return(outcome)
   }
-  if (is.null(error)) {
-    ended <- .Call(C_together_end, length(warnings) > 0L, comm)
-    if (is.list(ended)) {
-      return(close_together(ended, warnings, comm))
-    }
-    if (!ended) {
-      return()
-    }
-  } else {
-    .Call(C_together_fail, comm)
-    # A rank that was only stopped by another's failure is not at fault.
-    error <- if (!isTRUE(error$is_consequence)) portable_condition(error)
+  has_failed <- is.null(outcome$visible)
+  if (!.Call(C_conclude, comm, has_failed || !is.null(warnings))) {
+    return(outcome)
   }
-  reports <- gather_list(list(error = error, warnings = warnings), comm)
-  if (is_root(comm)) {
-    raise_warnings(field_of(reports, "warnings"))
+  error <- if (has_failed) error_of(outcome, "together")
+  reports <- gather_list(list(error = error, warnings = list_warnings(warnings)), comm)
+  if (any(lengths(field_of(reports, "warnings")) > 0L)) {
+    on_root(raise_warnings(field_of(reports, "warnings")), comm = comm)
   }
-  raise_errors(field_of(reports, "error"))
+  error <- block_error(field_of(reports, "error"))
+  if (is.null(error) || (has_failed && !is.null(outcome$jump))) outcome else list(error = error)
 }
 
-raise_errors <- function(errors) {
+# Distinct warnings by their text, each with its place in the order.
+add_warning <- function(warnings, warning) {
+  warnings <- warnings %||% utils::hashtab()
+  if (is.null(utils::gethash(warnings, conditionMessage(warning)))) {
+    kept <- list(utils::numhash(warnings) + 1L, portable_condition(warning))
+    utils::sethash(warnings, conditionMessage(warning), kept)
+  }
+  warnings
+}
+
+list_warnings <- function(warnings) {
+  listed <- list()
+  if (!is.null(warnings)) {
+    length(listed) <- utils::numhash(warnings)
+    utils::maphash(warnings, function(text, kept) listed[[kept[[1L]]]] <<- kept[[2L]])
+  }
+  listed
+}
+
+block_error <- function(errors) {
+  # A rank that was only stopped by another's failure is not at fault.
+  is_consequence <- vapply(errors, function(error) isTRUE(error$is_consequence), NA)
+  if (any(lengths(errors) > 0L & !is_consequence)) {
+    errors[is_consequence] <- list(NULL)
+  }
   failed <- Filter(Negate(is.null), errors)
   if (length(failed) == 0L) {
-    return()
-  }
-  is_pooled <- length(failed) == length(errors) &&
-    inherits(failed[[1L]], "tutti_error") &&
-    length(failed[[1L]]$ranks) > 0L &&
-    all(vapply(failed, same_message, NA, failed[[1L]]))
-  if (!is_pooled) {
-    stop(pooled_error(errors))
+    return(NULL)
   }
   error <- failed[[1L]]
-  class(error) <- union("tutti_rank_error", class(error))
-  stop(error)
+  is_pooled <- inherits(error, "tutti_error") &&
+    length(error$ranks) > 0L &&
+    (length(failed) == length(errors) || isTRUE(error$is_consequence)) &&
+    length(unique(lapply(failed, conditionMessage))) == 1L
+  if (is_pooled) `class<-`(error, union("tutti_rank_error", class(error))) else pooled_error(errors)
 }
 
 raise_warnings <- function(by_rank) {
   ranks <- rep(seq_along(by_rank) - 1L, lengths(by_rank))
   warnings <- do.call(c, by_rank)
   messages <- vapply(warnings, conditionMessage, "")
-  for (i in which(!duplicated(messages))) {
-    from <- ranks[messages == messages[[i]]]
-    classes <- setdiff(class(warnings[[i]]), c("rlang_warning", "warning", "condition"))
+  for (equal in split(seq_along(messages), match(messages, messages))) {
+    first <- warnings[[equal[[1L]]]]
     warning(warningCondition(
-      sprintf("On %s: %s", format_ranks(from), messages[[i]]),
-      ranks = from,
-      class = classes,
-      call = conditionCall(warnings[[i]])
+      sprintf("On %s: %s", format_ranks(ranks[equal]), conditionMessage(first)),
+      ranks = ranks[equal],
+      class = setdiff(class(first), c("rlang_warning", "warning", "condition")),
+      call = conditionCall(first)
     ))
   }
 }
@@ -113,40 +130,8 @@ raise_warnings <- function(by_rank) {
 #' @rdname together
 #' @export
 on_root <- function(expr, root = 0, comm = comm_world()) {
-  outcome <- evaluate_on_root("on_root", withVisible(expr), root, comm)
-  outcome <- bcast(outcome, root, comm)
-  if (outcome$visible) outcome$value else invisible(outcome$value)
-}
-
-# The value of `expr` on the root and NULL elsewhere, or its error on every rank.
-evaluate_on_root <- function(name, expr, root, comm) {
-  force(root)
-  agree(name, comm, list(root = as_rank(root, "root", comm)))
-  outcome <- NULL
-  on.exit(report_from_root(name, outcome, root, comm))
-  outcome <- if (comm_rank(comm) == root) attempt_alone(name, comm, expr) else list()
-  outcome$value
-}
-
-report_from_root <- function(name, outcome, root, comm) {
-  if (is.null(outcome)) {
-    outcome <- list(error = simpleError(sprintf("The expression jumped out of %s().", name)))
-  }
-  error <- if (.Call(C_is_in_step)) bcast(outcome$error, root, comm)
-  if (!is.null(error)) stop_for_rank(error, root)
-}
-
-# Evaluates `expr` while the other ranks of `comm` are busy elsewhere, so that it must not call on
-# them. Returns list(value = ) or list(error = , rank = ).
-attempt_alone <- function(name, comm, expr) {
-  .Call(C_enter_solo, name, comm)
-  on.exit(.Call(C_leave_solo))
-  tryCatch(
-    list(value = expr),
-    error = function(error) list(error = portable_condition(error), rank = comm_rank(comm))
-  )
-}
-
-stop_for_rank <- function(error, rank, what = "Error") {
-  stop(pooled_error(c(vector("list", rank), list(error)), what = what))
+  outcome <- collective("on_root", comm, function(comm) {
+    share_outcome(attempt_on_root("on_root", expr, root, comm), root, comm)
+  })
+  deliver(outcome)
 }

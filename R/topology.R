@@ -44,7 +44,8 @@ format_layout <- function(topology) {
 #' * `blas_threads`: the threads that each rank's BLAS will use, judged by the library's name and
 #'   the environment.
 #' * `messages_sent`, `bytes_sent`: what this rank has sent point to point. On the tuned path that
-#'   is all of its traffic.
+#'   is all of its traffic, but for `notices_sent`, the messages with which ranks find out whom they
+#'   wait for.
 #' @examples
 #' mpi_info()
 #' @export

@@ -1,7 +1,7 @@
 #' Trace the collectives of some code
 #'
 #' Evaluates `expr` on every rank, and records each call that it makes to the core. A function that
-#' is made of several collectives shows as those. Times are in seconds, from a barrier before
+#' takes several steps has a row for each. Times are in seconds, from a barrier before
 #' `expr`. With no trace on, recording costs one test of a flag.
 #'
 #' A call's time is split into three parts:
@@ -31,8 +31,12 @@
 #' if (is_root()) plot(trace)
 #' @export
 with_trace <- function(expr, file = NULL, comm = comm_world()) {
+  collective("with_trace", comm, function(comm) record_trace(expr, file, comm))
+}
+
+record_trace <- function(expr, file, comm) {
   force(file)
-  agree("with_trace", comm, value = {
+  agree(comm, value = {
     check(is.null(file) || is_string(file), "`file` must be NULL or a path.")
     check(!.Call(C_trace_is_on), "A trace is already on.")
     if (!is.null(file) && is_root(comm)) {

@@ -11,7 +11,10 @@
 #' * Ranks count from 0. Joined results are in rank order, however ranks are placed on nodes.
 #' * Every rank gets the same bits, and a rerun on the same layout gets them again.
 #' * Every collective waits for all ranks, and every rank evaluates every argument.
-#' * No call changes a value that another variable can see.
+#' * No call changes a value that other code can see, or shares one on some ranks only. A rank's own
+#'   environment, closure or data.table comes back as a copy, as the other ranks' do; so does any
+#'   vector once data.table is loaded. What holds an external pointer, such as a connection, stays
+#'   the original, as it works nowhere else.
 #' * `NULL` from a rank means "I have nothing". It is left out of a reduction or a join.
 #' * Ranks must agree on the function, its options and the shape of the data. Logical, integer,
 #'   double and complex values are promoted instead.
@@ -19,14 +22,19 @@
 #'
 #' @section Errors:
 #' Errors inherit from `tutti_error`, carry the user's call, and list the ranks at fault in their
-#' `ranks` field. After any caught error but a time-out or an interrupt, the communicator still
-#' works. An uncaught error on any rank ends the whole job with a non-zero status.
+#' `ranks` field. After any caught error but a time-out, the communicator still works. An uncaught
+#' error on any rank ends the whole job with a non-zero status.
+#'
+#' A call begins once `comm` is evaluated, before its other arguments. However a rank then leaves
+#' it, by an error, another caught condition, a restart or a time limit, the ranks that still need
+#' it get an error from that same call, and the next call works. They also get one from any call in
+#' its arguments that the rank has skipped. To protect the code between calls too, use [together()].
 #'
 #' | Class | Cause |
 #' |---|---|
-#' | `tutti_mismatch` | The ranks disagree. The message says which ranks passed what. |
+#' | `tutti_mismatch` | The ranks disagree, or wait for each other. The message says who does what. |
 #' | `tutti_bad_argument` | An argument is invalid on at least one rank. |
-#' | `tutti_rank_error` | A rank has left, has failed, or cannot allocate the result. |
+#' | `tutti_rank_error` | A rank has left the job or the call, or cannot allocate the result. |
 #' | `tutti_timeout` | A wait has lasted longer than `tutti.timeout`. The job cannot go on. |
 #' | `tutti_mpi_error` | MPI has failed, or this process cannot use it. |
 #'
@@ -47,20 +55,26 @@
 world <- NULL
 alone <- NULL
 
+note_data_table <- function(...) .Call(C_note_data_table)
+
+load_hooks <- function() list(Rmpi = warn_of_late_rmpi, data.table = note_data_table)
+
 .onLoad <- function(libname, pkgname) {
   .Call(C_on_load, topenv())
   world <<- .Call(C_builtin_comm, TRUE)
   alone <<- .Call(C_builtin_comm, FALSE)
-  setHook(packageEvent("Rmpi", "onLoad"), warn_of_late_rmpi)
+  for (package in names(load_hooks())) {
+    setHook(packageEvent(package, "onLoad"), load_hooks()[[package]])
+  }
+  if (isNamespaceLoaded("data.table")) note_data_table()
 }
 
 .onUnload <- function(libpath) {
-  event <- packageEvent("Rmpi", "onLoad")
-  setHook(
-    event,
-    Filter(function(hook) !identical(hook, warn_of_late_rmpi), getHook(event)),
-    "replace"
-  )
+  for (package in names(load_hooks())) {
+    event <- packageEvent(package, "onLoad")
+    is_other <- function(hook) !identical(hook, load_hooks()[[package]])
+    setHook(event, Filter(is_other, getHook(event)), "replace")
+  }
 }
 
 `%||%` <- function(x, y) if (is.null(x)) y else x

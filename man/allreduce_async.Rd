@@ -51,17 +51,22 @@ A request. \code{await()} returns what the blocking function would, or a list of
 be called again. \code{is_ready()} returns whether \code{await()} would return at once, for each request.
 }
 \description{
-Each function starts its collective on a background thread and returns at once. Requests pair in
-the order that the ranks start them. Blocking calls may come in between, and ranks may await
-their requests in any order. It is safe to change \code{x}, or to drop the request.
+Each function starts its collective and returns at once. Requests pair in the order that the
+ranks start them. Blocking calls may come in between, and ranks may await their requests in any
+order. A request works on a copy of \code{x}, so it is safe to change \code{x}, or to drop the request.
 }
 \details{
-A mismatch or a bad argument on any rank is raised by \code{await()}, on every rank.
+A mismatch, a bad argument or a rank that has left the call is raised by \code{await()}, on every
+rank. If a call fails in which some ranks have started a request, as a \code{\link[=together]{together()}} block may,
+that request counts as started, and failed, on the others.
 
-\code{allreduce_async()} gathers every rank's \code{x} whole where the types differ, a rank has \code{NULL}, a
-sum overflows or \code{op} is a function. The thread calls MPI, so await all requests before a call of
-another MPI package. If such a package started MPI without support for threads, the collective
-runs before its function returns.
+A small request needs no thread. A large one runs on a thread that calls MPI, so await all
+requests before a call of another MPI package. If such a package started MPI without support for
+threads, the collective runs before its function returns.
+
+Where the ranks' types or classes differ, a rank has \code{NULL}, a sum overflows or \code{op} is a
+function, every rank gathers every rank's \code{x} whole. A rank with a small \code{x} does its part in
+that when it next calls tutti.
 }
 \examples{
 request <- allreduce_async(rep(1, 1e5), name = "gradient")

@@ -15,7 +15,7 @@ on the root alone, use \code{\link[=on_root]{on_root()}}.}
 \item{comm}{A communicator.}
 }
 \value{
-The root's \code{x}.
+The root's \code{x}. What can change by reference is a copy on the root too; see \link{tutti}.
 }
 \description{
 Vectors, also inside lists and S4 objects, travel straight into the result. Only what has no

@@ -40,9 +40,14 @@ were.
 \code{resume()} reads the newest whole version. If a file of it is damaged, a message names the file
 and the version before it is used. If every version is damaged, that is an error.
 
-With another number of ranks, a state that all ranks shared resumes, and differing states are a
-\code{tutti_mismatch}; read those with \code{all = TRUE} and share them out again. Ranks beyond the old
-number keep their current random stream, unless all the old ranks shared one.
+With another number of ranks, a state that two or more ranks all shared resumes. Differing
+states, or that of a lone rank, are a \code{tutti_mismatch}; read those with \code{all = TRUE} and share
+them out again. Ranks beyond the old number keep their current random stream, unless all the old
+ranks shared one.
+
+A folder has one writer: the first rank of \code{comm}, until its process ends or \code{comm} is freed.
+\code{checkpoint()} from another job, or from another part of this one, is refused meanwhile. That
+takes a file system with locks.
 
 \code{vignette("reliability")} describes the format.
 }

@@ -20,7 +20,8 @@ A list that prints as a short report:
 \item \code{blas_threads}: the threads that each rank's BLAS will use, judged by the library's name and
 the environment.
 \item \code{messages_sent}, \code{bytes_sent}: what this rank has sent point to point. On the tuned path that
-is all of its traffic.
+is all of its traffic, but for \code{notices_sent}, the messages with which ranks find out whom they
+wait for.
 }
 }
 \description{

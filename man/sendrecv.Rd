@@ -23,6 +23,10 @@ Only this rank and its partners take part. The call returns once \code{to} has b
 the object of \code{from} has arrived. The two directions are independent, so rings and chains do not
 deadlock.
 }
+\details{
+\code{to} and \code{from} are evaluated before \code{x}. If this rank leaves the call, those of its partners
+that it has named by then get an error.
+}
 \examples{
 right <- (comm_rank() + 1) \%\% comm_size()
 left <- (comm_rank() - 1) \%\% comm_size()

@@ -16,7 +16,9 @@ set_rank_seed(seed, stream = comm_rank())
 }
 \description{
 Selects the \code{"L'Ecuyer-CMRG"} generator, and one of the streams that \code{\link[parallel:RngStream]{parallel::nextRNGStream()}}
-derives from \code{seed}. Streams are 2^127 draws apart. This is not a collective.
+derives from \code{seed}. Each rank has 2^24 of those to itself, so the children that it forks with
+\code{\link[parallel:mclapply]{parallel::mclapply()}} repeat no other rank's draws, nor those of a task of \code{\link[=spmd_lapply]{spmd_lapply()}}. This
+is not a collective.
 }
 \examples{
 set_rank_seed(42)

@@ -11,6 +11,9 @@ spmd_lapply(
   .seed = NULL,
   .checkpoint = NULL,
   .progress = NA,
+  .on_error = "stop",
+  .tasks = NULL,
+  .reuse = FALSE,
   comm = comm_world()
 )
 }
@@ -19,36 +22,59 @@ spmd_lapply(
 
 \item{FUN}{A function. Each rank calls its own, with its own \code{...}.}
 
-\item{...}{Further arguments for \code{FUN}.}
+\item{...}{Further arguments for \code{FUN}. They are evaluated before the loop, except one that names
+a variable that does not exist, as the condition of \code{\link[=subset]{subset()}} does.}
 
-\item{.seed}{\code{NULL} or a whole number. With \code{NULL}, the root draws one from its own stream.}
+\item{.seed}{\code{NULL} or a whole number. With \code{NULL}, every rank draws one number from its own
+stream, and the root's is the seed.}
 
 \item{.checkpoint}{\code{NULL} or a string: a folder that all ranks see.}
 
-\item{.progress}{A logical: whether the root reports progress, a line for each tenth of the
-tasks. \code{NA} reports only once the loop has taken two seconds.}
+\item{.progress}{A logical: whether to report progress, in a message for each tenth of the tasks.
+\code{NA} reports only once the loop has taken two seconds. The root reports, unless it is in a long
+task.}
+
+\item{.on_error}{\code{"stop"}, or \code{"keep"} to make a failed task's error its result and go on.}
+
+\item{.tasks}{\code{NULL}, or a vector of positions or names in \code{X}: the only tasks to run. Each has
+the random stream that it has in the whole loop.}
+
+\item{.reuse}{A logical: whether saved results still hold after a change of \code{FUN} or \code{...}.}
 
 \item{comm}{A communicator.}
 }
 \value{
-The list that \code{lapply(X, FUN, ...)} gives, on every rank.
+The list that \code{lapply(X, FUN, ...)} gives, or its elements \code{.tasks}, on every rank.
 }
 \description{
-Each rank, the root too, takes the next task whenever it is free. Every task has its own random
-stream, so the number of ranks changes no result. A collective inside a task is an error at once;
-use \code{\link[=comm_self]{comm_self()}} there.
+Each rank, the root too, takes the next task whenever it is free. A task is called as \code{\link[=lapply]{lapply()}}
+calls it, but has its own random stream, of the root's \code{\link[=RNGkind]{RNGkind()}} for normal numbers and
+samples. So the number of ranks changes no result. A collective inside a task is an error at
+once; use \code{\link[=comm_self]{comm_self()}} there.
 }
 \details{
-A task that fails stops the loop, and is an error on every rank that names it.
-
-With \code{.checkpoint}, results are saved as tasks finish, and a rerun on any number of ranks does
-only the tasks that remain. A rerun with another \code{X} or \code{.seed} is refused; \code{FUN} and \code{...} are
-not compared, so that a failed task can be mended.
+A task that fails stops the loop, and is an error on every rank that names it. A warning names
+its task, on the rank that ran it.
 
 Ranks on other nodes take short tasks in batches of about 20 ms, from a thread of the root. If
 another package started MPI without support for threads, tasks on several nodes are dealt out in
 turn instead.
 }
+\section{Checkpoints}{
+
+With \code{.checkpoint}, results are saved as tasks finish. A rerun on any number of ranks says how
+many it has restored, and does only the tasks that remain, the failed ones included. One loop at
+a time may use a folder.
+
+A rerun with another \code{X}, \code{.seed} or kind of generator is refused. So is one in which the code of
+\code{FUN} or the root's \code{...} has changed, unless \code{.reuse} is \code{TRUE}. Global variables, and others
+that \code{FUN} finds outside itself, are not compared: pass them in \code{...}.
+}
+
 \examples{
-medians <- spmd_lapply(1:20, function(i) median(sample(precip, replace = TRUE)), .seed = 1)
+resample <- function(i) median(sample(precip, replace = TRUE))
+medians <- spmd_lapply(1:20, resample, .seed = 1)
+identical(spmd_lapply(1:20, resample, .seed = 1, .tasks = 7), medians[7])
+
+spmd_lapply(list(1, "two"), log, .on_error = "keep")
 }

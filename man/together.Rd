@@ -21,17 +21,22 @@ on_root(expr, root = 0, comm = comm_world())
 on every rank.
 }
 \description{
-An error that one rank catches alone leaves the others a step ahead. These two functions turn
-it into the same \code{tutti_rank_error} on every rank, so a script can recover and go on. That error
-has the message, classes and call of the original, which is in its \code{parent} field.
+An error that one rank catches alone, outside any call of tutti, leaves the others a step ahead.
+These two functions turn it into the same \code{tutti_rank_error} on every rank, so a script can
+recover and go on. That error has the message, classes and call of the original, which is in its
+\code{parent} field.
 }
 \details{
 \code{together()} evaluates \code{expr} on every rank. An error on any rank reaches the others, also where
-they are inside a collective of \code{comm} or of a part of it. Equal warnings are raised once, on
-rank 0, with their ranks. Blocks may nest.
+they wait for it in another call. Equal warnings are raised once, on rank 0, with their ranks.
+Blocks may nest. A \code{return()}, \code{break} or \code{next} in \code{expr} ends the block on that rank.
 
 \code{on_root()} evaluates \code{expr} on \code{root} alone. A collective in it that needs the waiting ranks is
 an error at once; use \code{\link[=comm_self]{comm_self()}} there.
+
+If \code{\link[=tryCatch]{tryCatch()}} catches a warning of either function on the one rank that raises it, the other
+ranks signal that warning too, so that the same handler runs on all. Where nothing catches it,
+and after any other condition that ends \code{expr}, they get an error with its text.
 }
 \examples{
 settings <- on_root(list(started = Sys.time()))

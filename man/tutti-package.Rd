@@ -19,7 +19,10 @@ same type, \code{NA}s and attributes. Where \code{NA} meets \code{NaN}, \code{NA
 \item Ranks count from 0. Joined results are in rank order, however ranks are placed on nodes.
 \item Every rank gets the same bits, and a rerun on the same layout gets them again.
 \item Every collective waits for all ranks, and every rank evaluates every argument.
-\item No call changes a value that another variable can see.
+\item No call changes a value that other code can see, or shares one on some ranks only. A rank's own
+environment, closure or data.table comes back as a copy, as the other ranks' do; so does any
+vector once data.table is loaded. What holds an external pointer, such as a connection, stays
+the original, as it works nowhere else.
 \item \code{NULL} from a rank means "I have nothing". It is left out of a reduction or a join.
 \item Ranks must agree on the function, its options and the shape of the data. Logical, integer,
 double and complex values are promoted instead.
@@ -30,12 +33,17 @@ double and complex values are promoted instead.
 \section{Errors}{
 
 Errors inherit from \code{tutti_error}, carry the user's call, and list the ranks at fault in their
-\code{ranks} field. After any caught error but a time-out or an interrupt, the communicator still
-works. An uncaught error on any rank ends the whole job with a non-zero status.\tabular{ll}{
+\code{ranks} field. After any caught error but a time-out, the communicator still works. An uncaught
+error on any rank ends the whole job with a non-zero status.
+
+A call begins once \code{comm} is evaluated, before its other arguments. However a rank then leaves
+it, by an error, another caught condition, a restart or a time limit, the ranks that still need
+it get an error from that same call, and the next call works. They also get one from any call in
+its arguments that the rank has skipped. To protect the code between calls too, use \code{\link[=together]{together()}}.\tabular{ll}{
    Class \tab Cause \cr
-   \code{tutti_mismatch} \tab The ranks disagree. The message says which ranks passed what. \cr
+   \code{tutti_mismatch} \tab The ranks disagree, or wait for each other. The message says who does what. \cr
    \code{tutti_bad_argument} \tab An argument is invalid on at least one rank. \cr
-   \code{tutti_rank_error} \tab A rank has left, has failed, or cannot allocate the result. \cr
+   \code{tutti_rank_error} \tab A rank has left the job or the call, or cannot allocate the result. \cr
    \code{tutti_timeout} \tab A wait has lasted longer than \code{tutti.timeout}. The job cannot go on. \cr
    \code{tutti_mpi_error} \tab MPI has failed, or this process cannot use it. \cr
 }

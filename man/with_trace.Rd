@@ -34,7 +34,7 @@ On every rank, a data frame with a row per call and rank: \code{rank}, \code{cal
 }
 \description{
 Evaluates \code{expr} on every rank, and records each call that it makes to the core. A function that
-is made of several collectives shows as those. Times are in seconds, from a barrier before
+takes several steps has a row for each. Times are in seconds, from a barrier before
 \code{expr}. With no trace on, recording costs one test of a flag.
 }
 \details{

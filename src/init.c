@@ -4,18 +4,11 @@
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>
 
+#include "bridge/async.h"
 #include "bridge/handle.h"
 #include "bridge/interface.h"
+#include "bridge/jump.h"
 #include "bridge/shared.h"
-
-static void check_interrupt(void *unused) {
-  (void)unused;
-  R_CheckUserInterrupt();
-}
-
-/* A team is interrupted as a whole. The rank that is being waited for drops out, which ends the
- * wait with all ranks still in step. */
-static bool interrupted(void) { return !job_is_team() && !R_ToplevelExec(check_interrupt, NULL); }
 
 static SEXP stall_option, timeout_option;
 
@@ -39,23 +32,35 @@ static status adjust_limits(struct wait_limits *limits) {
 }
 
 SEXP r_on_load(SEXP namespace) {
-  static const struct wait_host host = {interrupted, adjust_limits};
+  static const struct wait_host host = {jump_poll, adjust_limits};
   stall_option = Rf_install("tutti.stall");
   timeout_option = Rf_install("tutti.timeout");
   values_on_load(namespace);
-  handle_on_load();
   wait_set_host(&host);
   job_on_load();
   return R_NilValue;
 }
+
+#define WRAP(name)                                                                                 \
+  static SEXP external_##name(SEXP call, SEXP op, SEXP arguments, SEXP env) {                      \
+    (void)call, (void)op;                                                                          \
+    return r_##name(CDR(arguments), env);                                                          \
+  }
+LAZY_ENTRY_POINTS(WRAP)
 
 attribute_visible void R_init_tutti(DllInfo *library);
 
 attribute_visible void R_init_tutti(DllInfo *library) {
 #define ROW(name, count) {#name, (DL_FUNC)(void (*)(void))r_##name, count},
   static const R_CallMethodDef routines[] = {ENTRY_POINTS(ROW){NULL, NULL, 0}};
-  R_registerRoutines(library, NULL, routines, NULL, NULL);
+#define LAZY_ROW(name) {#name, (DL_FUNC)(void (*)(void))external_##name, -1},
+  static const R_ExternalMethodDef lazy_routines[] = {LAZY_ENTRY_POINTS(LAZY_ROW){NULL, NULL, 0}};
+  R_registerRoutines(library, NULL, routines, NULL, lazy_routines);
   R_RegisterCCallable("tutti", "tutti_interface", (DL_FUNC)(void (*)(void))interface_for);
+  handle_on_load();
+  jump_on_load();
+  call_on_load();
+  async_on_load();
   shared_on_load(library);
   R_useDynamicSymbols(library, FALSE);
   R_forceSymbols(library, TRUE);

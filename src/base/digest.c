@@ -23,6 +23,7 @@ void digest_copy(struct digest *out, const struct digest *in) {
     out->call = in->call;
     out->shape = in->shape;
     out->flags = in->flags;
+    out->depth = in->depth;
     out->bytes = in->bytes;
   }
 }
@@ -32,29 +33,57 @@ static uint32_t flags_against(const struct digest *digest, const struct digest *
          (digest->shape != own->shape ? DIGEST_SHAPES_DIFFER : 0);
 }
 
-/* Once any rank is absent, only absent ranks' records count. Records that do not fit are lost,
- * so a caller that needs them all must keep them short enough. */
-static void merge_records(struct digest *out, const struct digest *a, const struct digest *b,
-                          bool absent_only, int64_t capacity) {
-  if (!absent_only || (a->flags & DIGEST_ABSENT)) {
+/* The callers keep their records short enough to fit. */
+static void merge_records(struct digest *out, const struct digest *a, const struct digest *b) {
+  digest_copy(out, a);
+  memcpy(out->body + out->bytes, b->body, b->bytes);
+  out->bytes += b->bytes;
+}
+
+static bool has_remark(const struct digest *digest, const struct record *remark) {
+  for (const struct record *record = digest_next_record(digest, NULL); record != NULL;
+       record = digest_next_record(digest, record)) {
+    if (record->rank == remark->rank &&
+        (remark->rank == REMARK_REASON ||
+         memcmp(record, remark, sizeof *record + (size_t)record->carried) == 0)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Keeps one reason, every distinct gap, and as many absent ranks as leave room for those. False if
+ * a gap did not fit. */
+static bool merge_absences(struct digest *out, const struct digest *a, const struct digest *b,
+                           int64_t capacity) {
+  bool has_all_gaps = true;
+  if (a->flags & DIGEST_ABSENT) {
     digest_copy(out, a);
   } else {
     out->bytes = 0;
   }
-  const struct record *record = digest_next_record(b, NULL);
-  while ((!absent_only || (b->flags & DIGEST_ABSENT)) && record != NULL &&
-         out->bytes + record_size(record->carried) <= capacity) {
-    digest_add_record(out, *record, record + 1);
-    record = digest_next_record(b, record);
+  for (const struct record *record = b->flags & DIGEST_ABSENT ? digest_next_record(b, NULL) : NULL;
+       record != NULL; record = digest_next_record(b, record)) {
+    if (record->rank < 0 && has_remark(out, record)) {
+      continue;
+    }
+    const int64_t room = record->rank == REMARK_GAP ? capacity : capacity * 3 / 4;
+    if (out->bytes + record_size(record->carried) <= room) {
+      digest_add_record(out, *record, record + 1);
+    } else {
+      has_all_gaps &= record->rank != REMARK_GAP;
+    }
   }
+  return has_all_gaps;
 }
 
 void digest_merge(struct digest *out, const struct digest *a, const struct digest *b,
                   const struct merger *merger) {
   uint32_t flags = flags_against(a, merger->own) | flags_against(b, merger->own);
+  const uint16_t depth = a->depth > b->depth ? a->depth : b->depth;
   if (flags & DIGEST_ABSENT) {
-    merge_records(out, a, b, true, merger->capacity);
-  } else if (flags & (DIGEST_CALLS_DIFFER | DIGEST_SHAPES_DIFFER)) {
+    flags |= merge_absences(out, a, b, merger->capacity) ? 0 : DIGEST_OVERFLOW;
+  } else if (flags & DIGEST_DIFFERS) {
     out->bytes = 0;
   } else if (flags & DIGEST_FOLDED) {
     out->bytes = a->bytes;
@@ -62,9 +91,10 @@ void digest_merge(struct digest *out, const struct digest *a, const struct diges
       flags |= DIGEST_OVERFLOW;
     }
   } else {
-    merge_records(out, a, b, false, merger->capacity);
+    merge_records(out, a, b);
   }
   out->call = merger->own->call;
   out->shape = merger->own->shape;
-  out->flags = flags;
+  out->flags = (uint16_t)flags;
+  out->depth = depth;
 }

@@ -25,10 +25,7 @@ static void populate(uint8_t *start, int64_t bytes) {
   }
 }
 
-void pages_expect_writes(void *start, int64_t bytes) {
-  if (bytes < 120 * KIB) {
-    return;
-  }
+void pages_prepare(void *start, int64_t bytes) {
   const int64_t page = sysconf(_SC_PAGESIZE);
   uint8_t *first = (uint8_t *)start + gap_to(start, page);
   const int64_t whole = round_down(bytes - gap_to(start, page), page);
@@ -49,7 +46,7 @@ void pages_expect_writes(void *start, int64_t bytes) {
 
 #else
 
-void pages_expect_writes(void *start, int64_t bytes) {
+void pages_prepare(void *start, int64_t bytes) {
   (void)start;
   (void)bytes;
 }

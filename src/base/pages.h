@@ -3,9 +3,15 @@
 
 #include <stdint.h>
 
+void pages_prepare(void *start, int64_t bytes);
+
 /* Tells the kernel that new memory is about to be written in full. Page faults, not copying,
  * are most of the cost of a large result. */
-void pages_expect_writes(void *start, int64_t bytes);
+static inline void pages_expect_writes(void *start, int64_t bytes) {
+  if (bytes >= 120 * INT64_C(1024)) {
+    pages_prepare(start, bytes);
+  }
+}
 
 /* Across a network, faults are better taken during the transfer, while the link is busy, than
  * before it. */

@@ -7,6 +7,7 @@ typedef enum {
   STATUS_CALLS_DIFFER,  /* ranks made different calls, or one refused its own */
   STATUS_SHAPES_DIFFER, /* the same call, on data that does not conform */
   STATUS_ABSENT,        /* a rank has left or failed, so it will never make the call */
+  STATUS_DEADLOCK,      /* some ranks can only wait for each other */
   STATUS_TIMEOUT,
   STATUS_INTERRUPTED,
   STATUS_MPI_ERROR,

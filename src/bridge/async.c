@@ -1,200 +1,350 @@
-/* Starting requests, and collecting them. */
+#include "bridge/async.h"
+
+#include "base/numbers.h"
+#include "bridge/copy.h"
 #include "bridge/entry.h"
 #include "bridge/handle.h"
-#include "bridge/join.h"
-#include "bridge/leaves.h"
-#include "core/request.h"
+#include "bridge/options.h"
+#include "bridge/scope.h"
+#include "bridge/unpack.h"
+#include "core/backlog.h"
+#include "core/gaps.h"
 
-/* What a request's pointer protects, as the worker reads and writes it. */
-enum { HELD_X, HELD_RESULTS, HELD_DESCRIPTION, HELD_NAME, HELD_HANDLE, HELD_COUNT };
+/* A request of R is a pointer to one of these. It protects what the call keeps, and once awaited
+ * the value. Its tag is a cell of the export's symbol and the label, tagged once it is awaited. */
+struct deferred {
+  struct deferral deferral;
+  SEXP name, label;
+  alignas(16) struct call call; /* and the rest of the collective's state */
+};
+
+enum { SPARE_BYTES = 1024 };
+
+static SEXP model; /* has the class of a request */
 
 /* A cell whose tail lists the requests that may be running, so that dropping one is safe. */
 static SEXP running;
 
-static void forget_finished(void) {
-  if (running == NULL) {
-    R_PreserveObject(running = Rf_cons(R_NilValue, R_NilValue));
-  }
-  for (SEXP cell = running; CDR(cell) != R_NilValue;) {
-    if (((const struct request *)R_ExternalPtrAddr(CADR(cell)))->task.done) {
-      SETCDR(cell, CDDR(cell));
-    } else {
-      cell = CDR(cell);
-    }
-  }
+void async_on_load(void) {
+  R_PreserveObject(running = Rf_cons(R_NilValue, R_NilValue));
+  R_PreserveObject(model = R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
+  Rf_setAttrib(model, R_ClassSymbol, PROTECT(Rf_mkString("tutti_request")));
+  UNPROTECT(1);
+}
+
+static struct deferred *deferred_of(struct call *call) {
+  return (struct deferred *)((uint8_t *)call - offsetof(struct deferred, call));
 }
 
 static void release(SEXP pointer) {
-  if (R_ExternalPtrAddr(pointer) != NULL) {
-    request_free(R_ExternalPtrAddr(pointer));
-  }
-  R_ClearExternalPtr(pointer);
-  for (int32_t i = 0; i < HELD_COUNT; i++) {
-    SET_VECTOR_ELT(R_ExternalPtrProtected(pointer), i, R_NilValue);
-  }
-}
-
-static void *checked(void *memory) {
-  check_status(NULL, memory == NULL ? OUT_OF_MEMORY() : STATUS_OK);
-  return memory;
-}
-
-static struct part lasting_part(struct request *request, struct packer *packer) {
-  struct part part = packer_end(packer);
-  part.head = checked(request_copy(request, part.head, part.head_bytes));
-  part.source = checked(request_copy(request, part.source, packer->spans.bytes));
-  return part;
-}
-
-static struct part lasting_object(struct call *call, struct request *request, SEXP x) {
-  struct packer packer = packer_begin(call, 0);
-  pack_object(&packer, x);
-  return lasting_part(request, &packer);
-}
-
-static void plan_join(struct call *call, struct request *request, SEXP x, SEXP combine) {
-  const arrangement by = call_arrangement(call, "combine", combine);
-  if (by != AS_LIST && is_one_column(x, by)) {
-    const struct joining joining = joining_of_one(call, x, by);
-    struct packer packer = packer_begin(call, 0);
-    join_pack(&joining, &packer);
-    request->aim = HOLDS_PIECES;
-    request->piece = lasting_part(request, &packer);
-    call->intent.shape = join_hash(&joining);
-  } else if (by != AS_LIST) {
-    call->intent.flags = DIGEST_SHAPES_DIFFER;
+  const struct deferred *deferred = R_ExternalPtrAddr(pointer);
+  if (deferred != NULL) {
+    comm_drop(deferred->call.comm);
+    request_free(deferred->call.request);
+    R_ClearExternalPtr(pointer);
   }
 }
 
-static void plan_reduction(struct call *call, struct request *request, SEXP held, SEXP options) {
-  struct leaves leaves = {call, .delivery = TO_ALL};
-  leaves.reduction =
-      call_reduction(call, VECTOR_ELT(options, 0), VECTOR_ELT(options, 1), VECTOR_ELT(options, 2));
-  leaves.is_unusual = leaves.reduction.op == OP_CUSTOM;
-  if (!leaves.is_unusual) {
-    leaves_collect(&leaves, VECTOR_ELT(held, HELD_X));
-  }
-  request->aim = HOLDS_REDUCTION;
-  if (leaves.is_unusual) {
-    call->intent.flags = DIGEST_SHAPES_DIFFER;
+/* It looks through the list as rarely as that is long. A request that is awaited before then never
+ * needs a finalizer. */
+static void forget_finished(void) {
+  static int64_t calls_to_skip;
+  if (--calls_to_skip > 0) {
     return;
   }
-  leaves_allocate(&leaves);
-  SET_VECTOR_ELT(held, HELD_RESULTS, leaves.results);
-  request->plan = leaves.plan;
-  request->plan.runs = checked(request_copy(request, leaves.runs.data, leaves.runs.bytes));
+  calls_to_skip = 0;
+  for (SEXP cell = running; CDR(cell) != R_NilValue;) {
+    const struct deferred *deferred = R_ExternalPtrAddr(CADR(cell));
+    if (deferred != NULL && !deferred->call.request->is_done) {
+      cell = CDR(cell);
+      calls_to_skip++;
+      continue;
+    }
+    if (deferred != NULL) {
+      R_RegisterCFinalizer(CADR(cell), release);
+    }
+    SETCDR(cell, CDDR(cell));
+  }
 }
 
-/* `description` is list(name, options, problem), as raise_disagreement() makes it; with a problem,
- * the request only refuses. `options` are the arguments themselves. An error here starts nothing.
+/* The start of a dossier: a list of the export's name, a problem, and each option's name and value,
+ * with one more element to come. */
+static void pack_description(struct packer *packer, SEXP problem) {
+  struct call *call = packer->call;
+  const int32_t count = problem == R_NilValue ? call->option_count : 0;
+  pack_list_start(packer, 3 + 2 * count);
+  pack_text(packer, call->frame.name);
+  pack_object(packer, problem);
+  for (const struct option *option = call->options; option < call->options + count; option++) {
+    SEXP value = option->value;
+    pack_text(packer, option->name);
+    /* A function would take its data along. */
+    pack_object(packer,
+                Rf_isFunction(value) ? call_keep(call, CALL_R("describe_op", value)) : value);
+  }
+}
+
+/* A loop starts the same few calls again and again, and describing one costs more than its round.
  */
-SEXP r_start_request(SEXP x, SEXP description, SEXP options, SEXP handle) {
-  struct call call;
-  SEXP name = VECTOR_ELT(description, 0);
-  call_begin(&call, CHAR(STRING_ELT(name, 0)), handle);
-  call.is_guarded = true;
-  forget_finished();
-  SEXP held = call_keep(&call, Rf_allocVector(VECSXP, HELD_COUNT));
-  SET_VECTOR_ELT(held, HELD_X, x);
-  SET_VECTOR_ELT(held, HELD_DESCRIPTION, description);
-  SET_VECTOR_ELT(held, HELD_NAME, name);
-  SET_VECTOR_ELT(held, HELD_HANDLE, handle);
-  SEXP pointer = call_keep(&call, R_MakeExternalPtr(NULL, R_NilValue, held));
-  SEXP entry = call_keep(&call, Rf_cons(pointer, CDR(running)));
-  R_RegisterCFinalizer(pointer, release);
-  struct request *request = checked(request_new());
-  R_SetExternalPtrAddr(pointer, request);
-
-  request->comm = call.comm->twin;
-  request->name = call.name;
-  request->from = EVERYONE;
-  request->aim = HOLDS_OBJECTS;
-  request->description = lasting_object(&call, request, description);
-  if (VECTOR_ELT(description, 2) != R_NilValue) {
-    call.intent.flags = DIGEST_CALLS_DIFFER;
-  } else if (strcmp(call.name, "allreduce_async") == 0) {
-    plan_reduction(&call, request, held, options);
-  } else if (strcmp(call.name, "bcast_async") == 0) {
-    request->from = call_root(&call, VECTOR_ELT(options, 0));
-  } else {
-    plan_join(&call, request, x, VECTOR_ELT(options, 0));
+static void pack_known_description(struct packer *packer) {
+  static struct known {
+    uint64_t call;
+    int64_t bytes;
+    uint8_t head[112];
+  } table[8];
+  const uint64_t call = packer->call->intent.call;
+  struct known *known = &table[call >> 61];
+  if (known->call == call) {
+    packer->head.bytes = 0;
+    memcpy(growing_extend(packer->call, &packer->head, known->bytes), known->head,
+           (size_t)known->bytes);
+    return;
   }
-  if (request->from == EVERYONE || request->from == call.comm->rank) {
-    request->object = lasting_object(&call, request, x);
+  pack_description(packer, R_NilValue);
+  if (packer->head.bytes <= (int64_t)sizeof known->head && packer->serialized.bytes == 0) {
+    *known = (struct known){call, packer->head.bytes, {0}};
+    memcpy(known->head, packer->head.data, (size_t)known->bytes);
   }
-  request->intent = call.intent;
-  request->intent.call = hash_value(call.intent.call, VECTOR_ELT(options, XLENGTH(options) - 1));
-  check_status(NULL, request_start(request, current_job()->allows_threads));
-  SETCDR(running, entry);
-  return call_end(&call, pointer);
 }
 
-static struct request *request_of(SEXP pointer) {
-  if (R_ExternalPtrAddr(pointer) == NULL) {
+static void pack_dossier(struct call *call, SEXP problem, SEXP x) {
+  struct packer packer = packer_begin(call, 0);
+  if (problem == R_NilValue) {
+    pack_known_description(&packer);
+  } else {
+    pack_description(&packer, problem);
+  }
+  pack_object(&packer, x);
+  pack_list_end(&packer);
+  call->request->dossier = packer_end(&packer);
+}
+
+static void note_enclosed(struct call *call) {
+  struct cause *enclosed = call_memory(call, sizeof *enclosed);
+  *enclosed = cause_of(DIGEST_FAILED, "");
+  gaps_add_requests(enclosed, call->frame.requests_before, call->request->comm);
+  call->request->enclosed = enclosed->gap_count > 0 ? enclosed : NULL;
+}
+
+static SEXP submit(struct deferred *deferred) {
+  struct call *call = &deferred->call;
+  struct request *request = call->request;
+  forget_finished();
+  if (!handle_is_builtin(call->handle)) {
+    call_keep(call, call->handle);
+  }
+  SEXP tag = PROTECT(Rf_cons(deferred->name, deferred->label));
+  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, tag, call->kept));
+  SHALLOW_DUPLICATE_ATTRIB(pointer, model);
+  SETCDR(running, Rf_cons(pointer, CDR(running)));
+  request->name = call->frame.name;
+  request->intent = call_intent(call);
+  request->intent.depth = frame_starts_around(&call->frame);
+  if (backlog_all_started() > call->frame.requests_before) {
+    note_enclosed(call);
+  }
+  R_SetExternalPtrAddr(pointer, deferred);
+  comm_hold(call->comm);
+  backlog_add(request);
+  call_done(call);
+  if (!current_job()->allows_threads) {
+    check_status(call, frame_await(&call->frame, request->comm, request->number));
+  }
+  UNPROTECT(2);
+  return pointer;
+}
+
+/* The problem is for await() to raise, so the export returns as usual. */
+static SEXP refuse(SEXP problem, void *data) {
+  struct call *call = data;
+  call->is_guarded = true;
+  pack_dossier(call, call_keep(call, CALL_R("portable_problem", problem)), R_NilValue);
+  call->intent.flags = DIGEST_CALLS_DIFFER;
+  SEXP pointer = PROTECT(submit(deferred_of(call)));
+  Rf_eval(PROTECT(Rf_lang2(Rf_install("return"), pointer)), call->env);
+  __builtin_unreachable();
+}
+
+static SEXP prepare(void *data) {
+  struct call *call = data;
+  struct deferred *deferred = deferred_of(call);
+  SEXP *x = deferred->deferral.x;
+  SEXP label = deferred->label;
+  if (label != R_NilValue &&
+      (TYPEOF(label) != STRSXP || XLENGTH(label) != 1 || STRING_ELT(label, 0) == NA_STRING)) {
+    deferred->label = R_NilValue;
+    call_reject(call, "`name` must be NULL or a string.");
+  }
+  *x = snapshot(call, *x);
+  SEXP operand = deferred->deferral.prepare(call);
+  call_keep(call, call->options[0].value);
+  if (label != R_NilValue) {
+    call_option(call, "name", label, hash_value(0, label));
+  }
+  pack_dossier(call, R_NilValue, operand);
+  return R_NilValue;
+}
+
+SEXP async_start(struct call *call, struct deferral deferral) {
+  struct deferred *deferred = deferred_of(call);
+  deferred->deferral = deferral;
+  deferred->label = call_argument(call, ARGUMENT_NAME);
+  call->refuse = refuse;
+  call_prepare_unless(call, is_light(*deferral.x), prepare, call);
+  return submit(deferred);
+}
+
+SEXP async_run(const char *name, call_work *body, int64_t bytes, SEXP handle, SEXP env) {
+  static const char *last_name;
+  static SEXP symbol;
+  if (name != last_name) {
+    symbol = Rf_install(last_name = name);
+  }
+  SEXP own_symbol = symbol;
+  struct comm *comm = call_admit(name, handle);
+  bytes = round_up(bytes + (int64_t)offsetof(struct deferred, call), 16);
+  struct request *request = request_new(comm->twin, bytes + SPARE_BYTES);
+  check_status(NULL, request == NULL ? OUT_OF_MEMORY() : STATUS_OK);
+  struct deferred *deferred = request_memory(request, bytes);
+  deferred->name = own_symbol;
+  SEXP pointer = call_run_on(&deferred->call, comm, request,
+                             (struct call_kind){FRAME_START, name, body}, handle, env);
+  make_visible();
+  return pointer;
+}
+
+void async_offer(struct call *call, const struct share *share) {
+  const struct part *own = share_own_parts(share);
+  call->request->from = share->from;
+  call->request->own = own == NULL ? (struct part){0} : *own;
+  call->request->is_foreseeable = share->from == call->comm->rank;
+}
+
+SEXP async_receive(struct call *call, struct share *share, call_work *unpack) {
+  share->parts = call->request->share.parts;
+  SEXP result = unpack(call);
+  for (int64_t i = 0; i < share->count; i++) {
+    part_copy_bulk(&share->parts[i]);
+  }
+  return result;
+}
+
+static SEXP unpack_dossiers(struct call *call) {
+  const struct share *share = &call->request->share;
+  SEXP dossiers = call_keep(call, Rf_allocVector(VECSXP, share->count));
+  for (int64_t i = 0; i < share->count; i++) {
+    SET_VECTOR_ELT(dossiers, i, unpack_part(call, &share->parts[i]));
+    part_copy_bulk(&share->parts[i]);
+  }
+  return dossiers;
+}
+
+/* It involves no other rank's R. */
+static SEXP finish_unusual(struct call *call) {
+  const struct request *request = call->request;
+  if (request->status != STATUS_CALLS_DIFFER && request->status != STATUS_SHAPES_DIFFER) {
+    raise_status(FAIL(request->status, "%s", request->detail == NULL ? "" : request->detail), NULL);
+  }
+  SEXP dossiers = unpack_dossiers(call);
+  if (request->status == STATUS_CALLS_DIFFER) {
+    CALL_R("raise_for_dossiers", dossiers);
+  }
+  return CALL_R("finish_from_dossiers", dossiers, call->options[0].value,
+                call_keep(call, Rf_ScalarInteger(call->comm->rank)));
+}
+
+static SEXP finish(struct deferred *deferred) {
+  struct call *call = &deferred->call;
+  /* The request protects what the call has kept so far. */
+  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
+  call->kept_count = 0;
+  call->is_guarded = true;
+  SEXP value =
+      call->request->status == STATUS_OK ? deferred->deferral.finish(call) : finish_unusual(call);
+  UNPROTECT(1);
+  return value;
+}
+
+struct awaiting {
+  struct call call;
+  struct deferred *deferred;
+  SEXP label;
+};
+
+static SEXP wait_and_finish(void *data) {
+  struct awaiting *awaiting = data;
+  struct call *call = &awaiting->call;
+  const struct request *request = awaiting->deferred->call.request;
+  call->frame.name = request->name;
+  if (!request->is_done) {
+    const double since = meter_start();
+    check_status(call, frame_await(&call->frame, request->comm, request->number));
+    meter_stop(&meter.waiting, since);
+  }
+  if (request->absent != NULL) {
+    call_fail(call, request->absent);
+  }
+  call->frame.name = "await";
+  call_done(call);
+  return finish(awaiting->deferred);
+}
+
+static SEXP add_label(SEXP error, void *label) { return CALL_R("stop_in_request", error, label); }
+
+static SEXP await(void *data) {
+  SEXP label = ((const struct awaiting *)data)->label;
+  return label == R_NilValue ? wait_and_finish(data)
+                             : R_withCallingErrorHandler(wait_and_finish, data, add_label, label);
+}
+
+/* NULL if the request has been awaited. Otherwise it is moved on, as far as that takes no waiting.
+ */
+static struct deferred *find_deferred(SEXP pointer) {
+  if (TYPEOF(pointer) != EXTPTRSXP || !Rf_inherits(pointer, "tutti_request")) {
+    call_reject(NULL, "`request` must be a request, or a list of them.");
+  }
+  if (R_ExternalPtrAddr(pointer) == NULL && TAG(R_ExternalPtrTag(pointer)) == R_NilValue) {
     call_reject(NULL, "The request was started by another process.");
   }
-  return R_ExternalPtrAddr(pointer);
+  struct deferred *deferred = R_ExternalPtrAddr(pointer);
+  if (deferred != NULL && !deferred->call.request->is_done) {
+    check_status(NULL, job_check_usable(deferred->call.comm));
+    check_status(NULL, scope_check_wait());
+    check_status(NULL, settle_at_once());
+    backlog_advance_all();
+  }
+  return deferred;
 }
 
-SEXP r_request_is_done(SEXP pointer) { return Rf_ScalarLogical(request_of(pointer)->task.done); }
-
-static void deliver_bulk(const struct request *request) {
-  for (const struct part *part = request->parts; part < request->parts + request->part_count;
-       part++) {
-    if (part->sink != NULL) {
-      cursor_copy(&(struct cursor){part->sink, 0}, &(struct cursor){part->source, 0},
-                  part->bulk_bytes);
-    }
+SEXP r_await(SEXP pointer) {
+  struct deferred *deferred = find_deferred(pointer);
+  if (deferred == NULL) {
+    return R_ExternalPtrProtected(pointer);
   }
-}
-
-static SEXP unpack_objects(struct call *call, const struct request *request, SEXP own,
-                           int32_t rank) {
-  SEXP objects = call_keep(call, Rf_allocVector(VECSXP, request->part_count));
-  for (int64_t i = 0; i < request->part_count; i++) {
-    const bool is_own =
-        (request->part_count > 1 || request->from == EVERYONE ? i : request->from) == rank;
-    SET_VECTOR_ELT(objects, i, is_own ? own : unpack_part(call, &request->parts[i]));
-  }
-  return objects;
-}
-
-/* Returns a list with one of `value`, `objects` and `calls`. It involves no other rank's R.
- * `how` is the request's `op` or `combine`. */
-SEXP r_await_request(SEXP pointer, SEXP how, SEXP rank, SEXP alone) {
-  const struct request *request = request_of(pointer);
-  SEXP held = R_ExternalPtrProtected(pointer);
-  check_status(NULL, request->task.done ? STATUS_OK : job_check_usable(request->comm));
-  const struct trace_mark mark = {meter_start(), meter};
-  const status outcome = request_wait(request);
-  meter_stop(&meter.waiting, mark.started);
-  if (outcome == STATUS_ABSENT && request->absent != NULL) {
-    raise_absence(request->name, request->absent);
-  }
-  raise_status(outcome, request->comm);
-
-  struct call call;
-  call_begin(&call, "await", alone);
-  call.mark = mark;
-  static const char *const contents[] = {"value", "value", "objects", "calls"};
-  SEXP result =
-      call_keep(&call, Rf_mkNamed(VECSXP, (const char *[]){contents[request->holds], ""}));
-  SEXP own = VECTOR_ELT(held, request->holds == HOLDS_CALLS ? HELD_DESCRIPTION : HELD_X);
-  if (request->holds == HOLDS_REDUCTION) {
-    const struct leaves leaves = {&call, .reduction.op = op_of(NULL, how), .plan = request->plan,
-                                  .results = VECTOR_ELT(held, HELD_RESULTS)};
-    SET_VECTOR_ELT(result, 0, leaves_rebuild(&leaves, own));
-  } else if (request->holds == HOLDS_PIECES) {
-    const struct joining joining =
-        joining_of_one(&call, own, call_arrangement(&call, "combine", how));
-    SET_VECTOR_ELT(result, 0,
-                   join_parts(&call, &joining, request->parts, (int32_t)request->part_count,
-                              Rf_asInteger(rank)));
-  } else {
-    SET_VECTOR_ELT(result, 0, unpack_objects(&call, request, own, Rf_asInteger(rank)));
-  }
-  deliver_bulk(request);
-  forget_finished();
+  const struct request *request = deferred->call.request;
+  SEXP tag = R_ExternalPtrTag(pointer);
+  struct awaiting awaiting;
+  awaiting.deferred = deferred;
+  awaiting.label = CDR(tag);
+  /* A request that has succeeded concerns no other rank any more. */
+  SEXP value = request->is_done && request->status == STATUS_OK && !meter.on
+                   ? finish(deferred)
+                   : call_run_on(&awaiting.call, deferred->call.comm, NULL,
+                                 (struct call_kind){FRAME_AWAIT, "await", await}, R_NilValue, NULL);
+  R_SetExternalPtrProtected(pointer, value);
+  SET_TAG(tag, CAR(tag));
   release(pointer);
-  return call_end(&call, result);
+  forget_finished();
+  return value;
+}
+
+SEXP r_is_ready(SEXP pointer) {
+  const struct deferred *deferred = find_deferred(pointer);
+  return Rf_ScalarLogical(deferred == NULL || deferred->call.request->is_done);
+}
+
+/* list(export, label). */
+SEXP r_request_names(SEXP pointer) {
+  SEXP tag = R_ExternalPtrTag(pointer);
+  return Rf_list2(CAR(tag), CDR(tag));
 }

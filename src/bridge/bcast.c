@@ -1,5 +1,9 @@
-/* bcast(). */
+/* bcast() and bcast_async(). */
+#include "bridge/async.h"
+#include "bridge/copy.h"
 #include "bridge/entry.h"
+#include "bridge/handle.h"
+#include "bridge/options.h"
 #include "bridge/unpack.h"
 
 struct broadcast {
@@ -7,6 +11,11 @@ struct broadcast {
   SEXP x, root;
   struct share share;
 };
+
+static void read_arguments(struct broadcast *broadcast) {
+  broadcast->x = call_argument(&broadcast->call, ARGUMENT_X);
+  broadcast->root = call_argument(&broadcast->call, ARGUMENT_ROOT);
+}
 
 static SEXP prepare(void *data) {
   struct broadcast *broadcast = data;
@@ -21,17 +30,46 @@ static SEXP prepare(void *data) {
 
 static SEXP unpack(void *data) {
   struct broadcast *broadcast = data;
-  const bool is_root = broadcast->share.from == broadcast->call.comm->rank;
-  return is_root ? broadcast->x : unpack_part(&broadcast->call, broadcast->share.parts);
+  struct call *call = &broadcast->call;
+  return broadcast->share.from == call->comm->rank ? own_copy(call, broadcast->x)
+                                                   : unpack_part(call, broadcast->share.parts);
 }
 
-SEXP r_bcast(SEXP x, SEXP root, SEXP handle) {
+static SEXP bcast(void *data) {
+  struct broadcast *broadcast = data;
+  struct call *call = &broadcast->call;
+  read_arguments(broadcast);
+  call_prepare_unless(call, is_light(broadcast->x), prepare, broadcast);
+  const status heads = share_heads(&broadcast->share, call_intent(call));
+  return receive_parts(call, &broadcast->share, heads, unpack, broadcast);
+}
+
+SEXP r_bcast(SEXP arguments, SEXP env) {
   struct broadcast broadcast;
-  struct call *call = &broadcast.call;
-  broadcast.x = x;
-  broadcast.root = root;
-  call_begin(call, "bcast", handle);
-  call_prepare_unless(call, is_light(x), prepare, &broadcast);
-  const status heads = share_heads(&broadcast.share, call->intent);
-  return call_end(call, receive_parts(call, &broadcast.share, heads, unpack, &broadcast));
+  return call_run(&broadcast.call, (struct call_kind){FRAME_COLLECTIVE, "bcast", bcast},
+                  CAR(arguments), env);
+}
+
+static SEXP prepare_request(void *data) {
+  prepare(data);
+  async_offer(data, &((struct broadcast *)data)->share);
+  return R_NilValue;
+}
+
+static SEXP finish_request(void *data) {
+  return async_receive(data, &((struct broadcast *)data)->share, unpack);
+}
+
+static SEXP start(void *data) {
+  struct broadcast *broadcast = data;
+  read_arguments(broadcast);
+  /* Only the root's value needs a snapshot. */
+  if (Rf_isNumeric(broadcast->root) && Rf_asReal(broadcast->root) != broadcast->call.comm->rank) {
+    broadcast->x = R_NilValue;
+  }
+  return async_start(data, (struct deferral){&broadcast->x, prepare_request, finish_request});
+}
+
+SEXP r_bcast_async(SEXP arguments, SEXP env) {
+  return async_run("bcast_async", start, sizeof(struct broadcast), handle_in(arguments), env);
 }

@@ -3,38 +3,32 @@
 #include <stdarg.h>
 
 #include "base/numbers.h"
-#include "bridge/entry.h"
 #include "bridge/handle.h"
+#include "bridge/jump.h"
 #include "bridge/scope.h"
+#include "control/poison.h"
 
-void call_begin_locally(struct call *call) {
+/* One serves all calls, as R has read it before any other call can open. */
+static SEXP passing_jump;
+
+void call_on_load(void) { R_PreserveObject(passing_jump = R_MakeUnwindCont()); }
+
+void call_begin_locally(struct call *call, struct arena *arena) {
   call->option_count = 0;
-  call->arena_used = call->kept_count = 0;
+  call->option_list = NULL;
+  call->kept_count = 0;
   call->is_guarded = true;
+  call->request = NULL;
   call->intent = (struct intent){0};
-  call->mark.started = 0;
+  call->spare = arena->bytes;
+  call->spare_bytes = sizeof arena->bytes;
   PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
 }
 
-void call_begin(struct call *call, const char *name, SEXP handle) {
-  struct comm *comm = handle_comm(handle);
-  check_status(NULL, job_check_usable(comm));
-  check_status(NULL, scope_check(comm, name));
-  call_begin_locally(call);
-  comm->call = call->name = name;
-  call->handle = handle;
-  call->comm = comm;
-  call->intent.call = hash_text(0, name);
-  call->is_guarded = false;
-  call->mark = (struct trace_mark){meter_start(), meter};
-}
-
-SEXP call_end(const struct call *call, SEXP result) {
-  if (call->mark.started > 0 && meter.on) {
-    trace_record(call->name, &call->mark);
-  }
+SEXP call_end_locally(const struct call *call, SEXP result) {
   /* What was kept must not look shared afterwards. */
-  for (SEXP cell = call->kept; call->kept_count > 1 && cell != R_NilValue; cell = CDR(cell)) {
+  for (SEXP cell = call->kept; call->kept_count > 1 && call->request == NULL && cell != R_NilValue;
+       cell = CDR(cell)) {
     SETCAR(cell, R_NilValue);
   }
   UNPROTECT(1);
@@ -42,12 +36,17 @@ SEXP call_end(const struct call *call, SEXP result) {
 }
 
 void *call_memory(struct call *call, int64_t bytes) {
-  if (bytes > ARENA_BYTES - call->arena_used) {
+  if (call->request != NULL) {
+    void *memory = request_memory(call->request, bytes);
+    check_status(NULL, memory == NULL ? OUT_OF_MEMORY() : STATUS_OK);
+    return memory;
+  }
+  if (bytes > call->spare_bytes) {
     return R_alloc((size_t)bytes, 1);
   }
-  void *start = call->arena + call->arena_used;
-  call->arena_used += (bytes + 15) & -16;
-  return start;
+  bytes = (bytes + 15) & -16;
+  call->spare_bytes -= bytes;
+  return (call->spare += bytes) - bytes;
 }
 
 /* The first is protected as it is, so that a small call allocates nothing but its result. */
@@ -62,25 +61,40 @@ SEXP call_keep(struct call *call, SEXP x) {
 }
 
 SEXP call_options(const struct call *call) {
-  const char *names[MOST_OPTIONS + 1];
-  memcpy(names, call->option_names, (size_t)call->option_count * sizeof *names);
-  names[call->option_count] = "";
-  SEXP options = Rf_mkNamed(VECSXP, names);
-  for (int32_t i = 0; i < call->option_count; i++) {
-    SET_VECTOR_ELT(options, i, call->options[i]);
+  if (call->option_list != NULL) {
+    return call->option_list;
   }
+  const R_xlen_t count = call->option_count;
+  SEXP options = PROTECT(Rf_allocVector(VECSXP, count));
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
+  for (R_xlen_t i = 0; i < count; i++) {
+    SET_VECTOR_ELT(options, i, call->options[i].value);
+    SET_STRING_ELT(names, i, Rf_mkChar(call->options[i].name));
+  }
+  Rf_setAttrib(options, R_NamesSymbol, names);
+  UNPROTECT(2);
   return options;
 }
 
-static void raise_disagreement(const struct call *call, SEXP problem) {
-  SEXP name = PROTECT(Rf_mkString(call->name));
-  SEXP options = PROTECT(call_options(call));
-  CALL_R("raise_disagreement", name, options, problem, call->handle);
-  UNPROTECT(2);
+SEXP call_steps(struct call *call) {
+  if (call->steps == NULL) {
+    call->steps = call_keep(call, handle_for_steps(&call->frame, call->handle));
+  }
+  return call->steps;
+}
+
+static void raise_disagreement(struct call *call, SEXP problem) {
+  /* Ranks that are in different calls must still meet in the steps of their conference. */
+  struct frame *neutral = memcpy(call_memory(call, sizeof *neutral), &call->frame, sizeof *neutral);
+  neutral->call = 0;
+  R_SetExternalPtrAddr(call_steps(call), neutral);
+  SEXP name = call_keep(call, Rf_mkString(call->frame.name));
+  CALL_R("raise_disagreement", name, call_keep(call, call_options(call)), problem, call->steps);
 }
 
 static SEXP refuse(SEXP problem, void *data) {
   struct call *call = data;
+  call_intent(call);
   const status outcome = round_refuse(call->comm);
   if (outcome == STATUS_CALLS_DIFFER) {
     raise_disagreement(call, problem);
@@ -89,14 +103,14 @@ static SEXP refuse(SEXP problem, void *data) {
   return R_NilValue;
 }
 
-SEXP call_prepare(struct call *call, SEXP (*work)(void *), void *data) {
+SEXP call_prepare(struct call *call, call_work *work, void *data) {
   call->is_guarded = true;
-  SEXP result = R_withCallingErrorHandler(work, data, refuse, call);
+  SEXP result = R_withCallingErrorHandler(work, data, call->refuse, call);
   call->is_guarded = false;
   return result;
 }
 
-void call_prepare_unless(struct call *call, bool is_safe, SEXP (*work)(void *), void *data) {
+void call_prepare_unless(struct call *call, bool is_safe, call_work *work, void *data) {
   if (is_safe) {
     work(data);
   } else {
@@ -119,94 +133,126 @@ void call_reject(struct call *call, const char *format, ...) {
   __builtin_unreachable();
 }
 
-void check_status(struct call *call, status outcome) {
-  if (outcome == STATUS_OK) {
-    return;
+void call_fail(struct call *call, const struct digest *absent) {
+  const status outcome = frame_fail(&call->frame, absent);
+  if (outcome == STATUS_ABSENT) {
+    raise_absence(call->frame.name, absent);
   }
+  raise_status(outcome, call->comm);
+}
+
+void call_raise(struct call *call, status outcome) {
   if (outcome == STATUS_CALLS_DIFFER && call != NULL) {
     raise_disagreement(call, R_NilValue);
   } else if (outcome == STATUS_ABSENT && call != NULL) {
-    raise_absence(call->name, call->comm->round.verdict);
+    call_fail(call, call->comm->round.verdict);
   }
   raise_status(outcome, call == NULL ? NULL : call->comm);
 }
 
-void call_option(struct call *call, const char *name, SEXP value, uint64_t meaning) {
-  call->option_names[call->option_count] = name;
-  call->options[call->option_count++] = value;
-  call->intent.call = hash_word(call->intent.call, meaning);
-}
-
-bool call_flag(struct call *call, const char *name, SEXP value) {
-  if (TYPEOF(value) != LGLSXP || XLENGTH(value) != 1 || LOGICAL_ELT(value, 0) == NA_LOGICAL) {
-    call_reject(call, "`%s` must be TRUE or FALSE.", name);
+static void start_clock(struct call *call) {
+  call->mark.started = 0;
+  if (meter.on) {
+    call->mark = (struct trace_mark){clock_seconds(), meter};
   }
-  const bool flag = LOGICAL_ELT(value, 0);
-  call_option(call, name, value, flag);
-  return flag;
 }
 
-int32_t as_rank(struct call *call, const struct comm *comm, const char *name, SEXP value) {
-  const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1;
-  const double rank = is_number ? Rf_asReal(value) : -1;
-  if (!(rank >= 0 && rank < comm->size && rank == (int32_t)rank)) {
-    call_reject(call, "`%s` must be one rank: a whole number from 0 to %d.", name, comm->size - 1);
+static void stop_clock(struct call *call) {
+  if (call->mark.started > 0 && meter.on) {
+    trace_record(call->frame.name, &call->mark);
   }
-  return (int32_t)rank;
+  call->mark.started = 0;
 }
 
-int32_t call_root(struct call *call, SEXP root) {
-  const int32_t rank = as_rank(call, call->comm, "root", root);
-  call_option(call, "root", root, (uint64_t)rank);
-  return rank;
-}
-
-arrangement call_arrangement(struct call *call, const char *name, SEXP value) {
-  static const char *const choices[] = {"rows", "columns", "list"};
-  for (int32_t i = 0; i <= AS_LIST && TYPEOF(value) == STRSXP && XLENGTH(value) == 1; i++) {
-    if (strcmp(CHAR(STRING_ELT(value, 0)), choices[i]) == 0) {
-      call_option(call, name, value, (uint64_t)i);
-      return (arrangement)i;
-    }
+SEXP call_evaluate(struct call *call, SEXP expr, SEXP env) {
+  SEXP value = Rf_eval(expr, env);
+  if (call->mark.started > 0) {
+    start_clock(call);
   }
-  call_reject(call, "`%s` must be \"rows\", \"columns\" or \"list\".", name);
+  return value;
 }
 
-struct opening {
-  struct call call;
-  SEXP work;
-};
+struct intent call_intent(struct call *call) {
+  check_status(call, frame_ready(&call->frame));
+  return call->intent;
+}
 
-static SEXP run_work(void *data) {
-  struct opening *opening = data;
-  SEXP prepared = call_keep(&opening->call,
-                            Rf_eval(call_keep(&opening->call, Rf_lang1(opening->work)), R_BaseEnv));
-  SEXP options = VECTOR_ELT(prepared, 0);
-  SEXP names = Rf_getAttrib(options, R_NamesSymbol);
-  for (R_xlen_t i = 0; i < Rf_xlength(options); i++) {
-    call_option(&opening->call, CHAR(STRING_ELT(names, i)), VECTOR_ELT(options, i),
-                hash_value(0, VECTOR_ELT(options, i)));
+bool call_conclude(struct call *call, bool has_more) {
+  const bool has_own_clock = call->mark.started == 0;
+  if (has_own_clock) {
+    start_clock(call);
   }
-  return VECTOR_ELT(prepared, 1);
+  check_status(call, job_check_usable(call->comm));
+  check_status(call, frame_conclude(&call->frame, has_more));
+  if (has_own_clock) {
+    stop_clock(call);
+  }
+  return !call->frame.is_done;
 }
 
-/* Opens a collective that is written in R. `work` returns its options and a value. */
-SEXP r_agree(SEXP name, SEXP work, SEXP handle) {
-  struct opening opening;
-  opening.work = work;
-  call_begin(&opening.call, CHAR(STRING_ELT(name, 0)), handle);
-  SEXP value = call_prepare(&opening.call, run_work, &opening);
-  check_status(&opening.call, round_meet(opening.call.comm, opening.call.intent));
-  return call_end(&opening.call, value);
+static SEXP run_body(void *data) {
+  struct call *call = data;
+  check_status(call, frame_begin(&call->frame));
+  start_clock(call);
+  call->result = PROTECT(call->body(call));
+  if (!frame_is_over(&call->frame)) {
+    call_conclude(call, false);
+  }
+  stop_clock(call);
+  UNPROTECT(1);
+  return R_NilValue;
 }
 
-SEXP r_barrier(SEXP handle) {
-  struct call call;
-  call_begin(&call, "barrier", handle);
-  check_status(&call, round_meet(call.comm, call.intent));
-  return call_end(&call, R_NilValue);
+static void close_frame(void *data, Rboolean is_jump) {
+  struct call *call = data;
+  if (call->steps != NULL) {
+    R_ClearExternalPtr(call->steps);
+  }
+  if (is_jump && !job_is_forked()) {
+    const struct cause cause = jump_cause(passing_jump);
+    /* An error that ends the job must not wait, nor should the others add their own to the log. */
+    frame_abandon(&call->frame, &cause, !jump_is_uncaught(passing_jump));
+  }
+  frame_pop(&call->frame);
+  if (is_jump && call->request != NULL && call->request->number == 0) {
+    request_free(call->request);
+  }
 }
 
-SEXP r_as_rank(SEXP value, SEXP name, SEXP handle) {
-  return Rf_ScalarInteger(as_rank(NULL, handle_comm(handle), CHAR(STRING_ELT(name, 0)), value));
+struct comm *call_admit(const char *name, SEXP handle) {
+  struct comm *comm = handle_comm(handle);
+  const struct frame *whole = handle_frame(handle);
+  check_status(NULL, job_check_usable(comm));
+  check_status(NULL, scope_check(comm, whole == NULL ? name : whole->name));
+  return comm;
+}
+
+SEXP call_run_on(struct call *call, struct comm *comm, struct request *request,
+                 struct call_kind kind, SEXP handle, SEXP env) {
+  struct arena arena;
+  call_begin_locally(call, &arena);
+  call->comm = comm;
+  call->handle = handle;
+  call->env = env;
+  call->has_defaults = handle == bare_world;
+  call->request = request;
+  call->is_guarded = false;
+  call->refuse = refuse;
+  call->body = kind.body;
+  call->steps = NULL;
+  frame_push(&call->frame, kind.frame, comm, kind.name, handle_frame(handle));
+  call->intent.call = call->frame.call;
+  const bool meets_others = comm->size > 1 && kind.frame != FRAME_START;
+  R_UnwindProtect(run_body, call, close_frame, call, passing_jump);
+  if (meets_others) {
+    poison_at_exit(false);
+  }
+  jump_resume_held();
+  return call_end_locally(call, call->result);
+}
+
+SEXP call_run(struct call *call, struct call_kind kind, SEXP handle, SEXP env) {
+  SEXP result = call_run_on(call, call_admit(kind.name, handle), NULL, kind, handle, env);
+  make_visible();
+  return result;
 }

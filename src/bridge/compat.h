@@ -11,6 +11,7 @@
 
 #if R_VERSION < R_Version(4, 5, 0)
 #define ANY_ATTRIB(x) (ATTRIB(x) != R_NilValue)
+#define R_ClosureEnv(x) CLOENV(x)
 #endif
 
 #if R_VERSION < R_Version(4, 6, 0)

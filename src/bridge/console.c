@@ -27,7 +27,7 @@ static void send_to_ranks(void *to, chunk_kind kind, const void *data, int64_t b
   struct console *console = ((const struct addressees *)to)->console;
   SEXP ranks = ((const struct addressees *)to)->ranks;
   for (R_xlen_t i = 0; i < XLENGTH(ranks); i++) {
-    struct chunk *chunk = chunk_new((struct frame){INTEGER_ELT(ranks, i), kind, bytes}, data);
+    struct chunk *chunk = chunk_new((struct envelope){INTEGER_ELT(ranks, i), kind, bytes}, data);
     if (chunk == NULL) {
       wire_close(&console->wire);
       raise_status(OUT_OF_MEMORY(), NULL);
@@ -109,7 +109,7 @@ static SEXP delivery(int32_t rank, const char *kind, SEXP content) {
 static struct chunk *next_arrived(void *queue) { return queue_pop(queue); }
 
 static SEXP text_of(struct queue *parts) {
-  SEXP text = Rf_allocVector(RAWSXP, parts->first->frame.bytes);
+  SEXP text = Rf_allocVector(RAWSXP, parts->first->envelope.bytes);
   memcpy(RAW(text), parts->first->data, (size_t)XLENGTH(text));
   return text;
 }
@@ -121,7 +121,7 @@ SEXP r_console_receive(SEXP pointer, SEXP seconds) {
   for (;;) {
     queue_clear(&console->reading);
     if (!wire_read(&console->wire, &chunk) ||
-        (chunk != NULL && (chunk->frame.rank < 0 || chunk->frame.rank >= console->size))) {
+        (chunk != NULL && (chunk->envelope.rank < 0 || chunk->envelope.rank >= console->size))) {
       free(chunk);
       return delivery(0, "lost", R_NilValue);
     }
@@ -132,16 +132,16 @@ SEXP r_console_receive(SEXP pointer, SEXP seconds) {
       }
       continue;
     }
-    const struct frame frame = chunk->frame;
-    if (frame.kind == CHUNK_STDOUT || frame.kind == CHUNK_STDERR) {
+    const struct envelope envelope = chunk->envelope;
+    if (envelope.kind == CHUNK_STDOUT || envelope.kind == CHUNK_STDERR) {
       queue_push(&console->reading, chunk);
-      return delivery(frame.rank, frame.kind == CHUNK_STDOUT ? "stdout" : "stderr",
+      return delivery(envelope.rank, envelope.kind == CHUNK_STDOUT ? "stdout" : "stderr",
                       text_of(&console->reading));
     }
-    queue_push(&console->arriving[frame.rank], chunk);
-    if (frame.kind == CHUNK_LAST) {
-      return delivery(frame.rank, "object",
-                      letter_receive(next_arrived, &console->arriving[frame.rank]));
+    queue_push(&console->arriving[envelope.rank], chunk);
+    if (envelope.kind == CHUNK_LAST) {
+      return delivery(envelope.rank, "object",
+                      letter_receive(next_arrived, &console->arriving[envelope.rank]));
     }
   }
 }

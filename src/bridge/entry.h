@@ -5,16 +5,10 @@
 #include "bridge/compat.h"
 
 #define ENTRY_POINTS(X)                                                                            \
-  X(agree, 3)                                                                                      \
-  X(allgather, 3)                                                                                  \
-  X(allreduce, 5)                                                                                  \
-  X(allreduce_in_place, 6)                                                                         \
-  X(alltoall, 2)                                                                                   \
   X(are_stored, 1)                                                                                 \
   X(as_rank, 3)                                                                                    \
-  X(await_request, 4)                                                                              \
+  X(await, 1)                                                                                      \
   X(barrier, 1)                                                                                    \
-  X(bcast, 3)                                                                                      \
   X(builtin_comm, 1)                                                                               \
   X(checksum, 1)                                                                                   \
   X(comm_free, 1)                                                                                  \
@@ -24,6 +18,7 @@
   X(comm_relative, 2)                                                                              \
   X(comm_size, 1)                                                                                  \
   X(comm_split, 3)                                                                                 \
+  X(conclude, 2)                                                                                   \
   X(console_admit, 3)                                                                              \
   X(console_close, 1)                                                                              \
   X(console_interrupt, 3)                                                                          \
@@ -32,30 +27,29 @@
   X(console_receive, 2)                                                                            \
   X(console_send, 3)                                                                               \
   X(enter_solo, 2)                                                                                 \
+  X(evaluate_in, 2)                                                                                \
   X(finalize, 0)                                                                                   \
-  X(gather_to, 4)                                                                                  \
   X(group_rows, 1)                                                                                 \
   X(is_forked, 0)                                                                                  \
   X(is_in_step, 0)                                                                                 \
+  X(is_ready, 1)                                                                                   \
   X(job_facts, 1)                                                                                  \
   X(join_locally, 2)                                                                               \
   X(leave_solo, 0)                                                                                 \
   X(library_version, 0)                                                                            \
+  X(lock_file, 2)                                                                                  \
   X(node_shared, 4)                                                                                \
+  X(note_data_table, 0)                                                                            \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
+  X(own_copy, 1)                                                                                   \
   X(owns_mpi, 0)                                                                                   \
-  X(prefix_reduce, 6)                                                                              \
-  X(reduce_conformed, 7)                                                                           \
+  X(reduce_conformed, 4)                                                                           \
   X(reduce_groups, 5)                                                                              \
-  X(reduce_locally, 6)                                                                             \
-  X(reduce_scatter, 5)                                                                             \
-  X(reduce_to, 6)                                                                                  \
-  X(request_is_done, 1)                                                                            \
-  X(scatter_from, 4)                                                                               \
-  X(sendrecv, 4)                                                                                   \
-  X(start_request, 4)                                                                              \
-  X(summarise, 4)                                                                                  \
+  X(request_names, 1)                                                                              \
+  X(resume_jump, 1)                                                                                \
+  X(revive, 1)                                                                                     \
+  X(skip_streams, 2)                                                                               \
   X(sync_folder, 1)                                                                                \
   X(team_join, 3)                                                                                  \
   X(team_receive, 0)                                                                               \
@@ -63,15 +57,37 @@
   X(team_set_command, 1)                                                                           \
   X(tickets_close, 1)                                                                              \
   X(tickets_draw, 2)                                                                               \
+  X(tickets_mark, 2)                                                                               \
   X(tickets_open, 1)                                                                               \
-  X(together_end, 2)                                                                               \
-  X(together_fail, 1)                                                                              \
   X(topology, 1)                                                                                   \
   X(trace_is_on, 0)                                                                                \
   X(trace_start, 0)                                                                                \
   X(trace_stop, 0)                                                                                 \
+  X(unlock_file, 1)                                                                                \
   X(vector_operand, 2)                                                                             \
   X(write_synced, 3)
+
+/* Those that evaluate their R function's arguments themselves. .External2() gives them a pairlist,
+ * which starts with the communicator if there is one, and that function's frame. */
+#define LAZY_ENTRY_POINTS(X)                                                                       \
+  X(agree)                                                                                         \
+  X(allgather)                                                                                     \
+  X(allgather_async)                                                                               \
+  X(allreduce)                                                                                     \
+  X(allreduce_async)                                                                               \
+  X(allreduce_in_place)                                                                            \
+  X(alltoall)                                                                                      \
+  X(bcast)                                                                                         \
+  X(bcast_async)                                                                                   \
+  X(collective)                                                                                    \
+  X(gather_to)                                                                                     \
+  X(hold_jump)                                                                                     \
+  X(prefix_reduce)                                                                                 \
+  X(reduce_scatter)                                                                                \
+  X(reduce_to)                                                                                     \
+  X(scatter_from)                                                                                  \
+  X(sendrecv)                                                                                      \
+  X(summarise)
 
 #define PARAMETERS_0 void
 #define PARAMETERS_1 SEXP
@@ -79,11 +95,13 @@
 #define PARAMETERS_3 PARAMETERS_2, SEXP
 #define PARAMETERS_4 PARAMETERS_3, SEXP
 #define PARAMETERS_5 PARAMETERS_4, SEXP
-#define PARAMETERS_6 PARAMETERS_5, SEXP
-#define PARAMETERS_7 PARAMETERS_6, SEXP
 
 #define DECLARE(name, count) SEXP r_##name(PARAMETERS_##count);
 ENTRY_POINTS(DECLARE)
+#undef DECLARE
+
+#define DECLARE(name) SEXP r_##name(SEXP arguments, SEXP env);
+LAZY_ENTRY_POINTS(DECLARE)
 #undef DECLARE
 
 #endif

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
@@ -140,13 +141,13 @@ static SEXP sum_content(void *data) {
   return checksum_text(&file->checksum);
 }
 
-/* Of a raw vector, or of the file that a string names. */
+/* Of a vector's bytes, or of the file that a string names. */
 SEXP r_checksum(SEXP what) {
   struct file file = {0};
-  if (TYPEOF(what) != RAWSXP) {
+  if (TYPEOF(what) == STRSXP) {
     return with_file(what, O_RDONLY, sum_content, &file);
   }
-  checksum_add(&file.checksum, RAW_RO(what), XLENGTH(what));
+  checksum_add(&file.checksum, DATAPTR_RO(what), XLENGTH(what) * element_bytes(TYPEOF(what)));
   return checksum_text(&file.checksum);
 }
 
@@ -158,3 +159,32 @@ static SEXP sync_entries(void *data) {
 }
 
 SEXP r_sync_folder(SEXP path) { return with_file(path, O_RDONLY, sync_entries, &(struct file){0}); }
+
+static bool is_same_file(int descriptor, const char *path) {
+  struct stat open;
+  struct stat named;
+  return fstat(descriptor, &open) == 0 && stat(path, &named) == 0 && open.st_ino == named.st_ino &&
+         open.st_dev == named.st_dev;
+}
+
+/* Locks a file until r_unlock_file() or the end of this process, however that comes. Returns the
+ * lock, which is `held` if that still is one on this file; NA if another process has it. */
+SEXP r_lock_file(SEXP path, SEXP held) {
+  struct file file = {Rf_translateChar(STRING_ELT(path, 0)), .descriptor = Rf_asInteger(held)};
+  if (file.descriptor == NA_INTEGER || !is_same_file(file.descriptor, file.path)) {
+    file.descriptor = open(file.path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    check_call(&file, file.descriptor >= 0, "create");
+  }
+  /* Any other error is from a file system that has no locks. */
+  if (fcntl(file.descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+      (errno == EAGAIN || errno == EACCES)) {
+    close(file.descriptor);
+    return Rf_ScalarInteger(NA_INTEGER);
+  }
+  return Rf_ScalarInteger(file.descriptor);
+}
+
+SEXP r_unlock_file(SEXP lock) {
+  close(Rf_asInteger(lock));
+  return R_NilValue;
+}

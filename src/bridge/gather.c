@@ -1,6 +1,9 @@
-/* allgather() and gather_to(). */
+/* allgather(), gather_to() and allgather_async(). */
 #include "base/numbers.h"
+#include "bridge/async.h"
+#include "bridge/copy.h"
 #include "bridge/entry.h"
+#include "bridge/handle.h"
 #include "bridge/join.h"
 #include "bridge/promote.h"
 
@@ -79,7 +82,7 @@ static SEXP unpack_list(struct gathering *gathering) {
   SEXP list = PROTECT(Rf_allocVector(VECSXP, call->comm->size));
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     SET_VECTOR_ELT(list, rank,
-                   rank == call->comm->rank ? gathering->x
+                   rank == call->comm->rank ? own_copy(call, gathering->x)
                                             : unpack_part(call, &gathering->share.parts[rank]));
   }
   UNPROTECT(1);
@@ -106,38 +109,82 @@ static SEXP unpack(void *data) {
                     copies_own_piece(gathering) ? comm->rank : -1);
 }
 
-/* `root` is NULL, in C's sense, for allgather(). */
-static SEXP gather(const char *name, SEXP x, SEXP root, SEXP combine, SEXP handle) {
-  struct gathering gathering;
-  struct call *call = &gathering.call;
-  gathering.x = x;
-  gathering.combine = combine;
-  gathering.form = NULL;
-  call_begin(call, name, handle);
-  gathering.to = root == NULL ? EVERYONE : call_root(call, root);
-  gathering.by = call_arrangement(call, "combine", combine);
-  call_prepare_unless(call, gathering.by != BY_COLUMNS && is_light(x), prepare, &gathering);
-  status heads = share_heads(&gathering.share, call->intent);
-  if (heads == STATUS_SHAPES_DIFFER) {
-    gathering.type = gathering.by == BY_ROWS ? promote(call, x).type : NILSXP;
-    if (gathering.type == NILSXP) {
-      gathering.form = call_keep(call, CALL_R("agree_on_outline", x, combine, handle));
-    }
-    call_prepare(call, gathering.type == NILSXP ? prepare_conformed : prepare_promoted, &gathering);
-    heads = share_heads(&gathering.share, call->intent);
-  }
-  SEXP result = receive_parts(call, &gathering.share, heads, unpack, &gathering);
-  if (gathering.form != NULL && result != R_NilValue) {
-    result = CALL_R("assemble_pieces", gathering.form, PROTECT(result), combine);
+static SEXP assemble(const struct gathering *gathering, SEXP joined) {
+  if (gathering->form != NULL && joined != R_NilValue) {
+    joined = CALL_R("assemble_pieces", gathering->form, PROTECT(joined), gathering->combine);
     UNPROTECT(1);
   }
-  return call_end(call, result);
+  return joined;
 }
 
-SEXP r_allgather(SEXP x, SEXP combine, SEXP handle) {
-  return gather("allgather", x, NULL, combine, handle);
+static void read_arguments(struct gathering *gathering) {
+  gathering->x = call_argument(&gathering->call, ARGUMENT_X);
+  gathering->combine = call_argument(&gathering->call, ARGUMENT_COMBINE);
+  gathering->form = NULL;
+  gathering->to = EVERYONE;
 }
 
-SEXP r_gather_to(SEXP x, SEXP root, SEXP combine, SEXP handle) {
-  return gather("gather_to", x, root, combine, handle);
+static SEXP gather(struct gathering *gathering) {
+  struct call *call = &gathering->call;
+  SEXP x = gathering->x;
+  gathering->by = call_arrangement(call, "combine", gathering->combine);
+  call_prepare_unless(call, gathering->by != BY_COLUMNS && is_light(x), prepare, gathering);
+  status heads = share_heads(&gathering->share, call_intent(call));
+  if (heads == STATUS_SHAPES_DIFFER) {
+    gathering->type = gathering->by == BY_ROWS ? promote(call, x).type : NILSXP;
+    if (gathering->type == NILSXP) {
+      gathering->form =
+          call_keep(call, CALL_R("agree_on_outline", x, gathering->combine, call_steps(call)));
+    }
+    call_prepare(call, gathering->type == NILSXP ? prepare_conformed : prepare_promoted, gathering);
+    heads = share_heads(&gathering->share, call_intent(call));
+  }
+  return assemble(gathering, receive_parts(call, &gathering->share, heads, unpack, gathering));
+}
+
+static SEXP allgather(void *data) {
+  read_arguments(data);
+  return gather(data);
+}
+
+SEXP r_allgather(SEXP arguments, SEXP env) {
+  struct gathering gathering;
+  return call_run(&gathering.call, (struct call_kind){FRAME_COLLECTIVE, "allgather", allgather},
+                  handle_in(arguments), env);
+}
+
+static SEXP gather_to(void *data) {
+  struct gathering *gathering = data;
+  read_arguments(gathering);
+  gathering->to = call_root(data, call_argument(data, ARGUMENT_ROOT));
+  return gather(gathering);
+}
+
+SEXP r_gather_to(SEXP arguments, SEXP env) {
+  struct gathering gathering;
+  return call_run(&gathering.call, (struct call_kind){FRAME_COLLECTIVE, "gather_to", gather_to},
+                  handle_in(arguments), env);
+}
+
+static SEXP prepare_request(void *data) {
+  struct gathering *gathering = data;
+  gathering->by = call_arrangement(data, "combine", gathering->combine);
+  prepare(gathering);
+  async_offer(data, &gathering->share);
+  return gathering->by == AS_LIST ? R_NilValue : gathering->x;
+}
+
+static SEXP finish_request(void *data) {
+  struct gathering *gathering = data;
+  return assemble(gathering, async_receive(data, &gathering->share, unpack));
+}
+
+static SEXP start(void *data) {
+  struct gathering *gathering = data;
+  read_arguments(gathering);
+  return async_start(data, (struct deferral){&gathering->x, prepare_request, finish_request});
+}
+
+SEXP r_allgather_async(SEXP arguments, SEXP env) {
+  return async_run("allgather_async", start, sizeof(struct gathering), handle_in(arguments), env);
 }

@@ -20,7 +20,7 @@ static const struct {
 
 struct summarising {
   struct call call;
-  SEXP x;
+  SEXP name, x;
   summary summary;
   struct reduction reduction;
   const void *values;
@@ -56,7 +56,7 @@ static status pool_sums(struct summarising *work) {
   if (work->reduction.na_rm) {
     total_drop_missing(&work->tally.sum);
   }
-  return comm_reduce_runs(work->call.comm, work->call.intent, &run, 1);
+  return comm_reduce_runs(work->call.comm, call_intent(&work->call), &run, 1);
 }
 
 static status pool_variance(struct summarising *work, double mean, double *variance) {
@@ -64,7 +64,7 @@ static status pool_variance(struct summarising *work, double mean, double *varia
   const bool is_unknown = sum->terms < 2 || sum->nans > 0;
   if (is_unknown || !isfinite(mean)) {
     *variance = is_unknown ? NA_F64 : NAN;
-    return STATUS_OK;
+    return round_confirm(work->call.comm);
   }
   work->tally = (struct tally){0};
   total_of_squares(sum, work->values, work->type, work->length, mean);
@@ -95,10 +95,7 @@ static status by_kernel(struct summarising *work, double *value) {
     plan_lay_out(&plan);
     total_by_kernel(&plan, &accumulator);
   }
-  TRY(comm_reduce_runs(work->call.comm, work->call.intent, runs, 2));
-  /* For the extreme of nothing, base R has a warning. */
-  const bool is_empty = work->tally.length == 0 || (work->reduction.na_rm && isnan(*value));
-  return work->summary < ANY && is_empty ? STATUS_SHAPES_DIFFER : STATUS_OK;
+  return comm_reduce_runs(work->call.comm, call_intent(&work->call), runs, 2);
 }
 
 static SEXP as_result(const struct summarising *work, double value) {
@@ -118,29 +115,43 @@ static summary summary_named(const char *name) {
   return found;
 }
 
-SEXP r_summarise(SEXP name, SEXP x, SEXP na_rm, SEXP handle) {
-  struct summarising work;
-  struct call *call = &work.call;
-  work.x = x;
-  work.summary = summary_named(CHAR(STRING_ELT(name, 0)));
-  call_begin(call, summaries[work.summary].name, handle);
-  work.reduction =
-      (struct reduction){summaries[work.summary].op, .na_rm = call_flag(call, "na.rm", na_rm)};
+static SEXP summarise(void *data) {
+  struct summarising *work = data;
+  struct call *call = &work->call;
+  SEXP x = work->x = call_argument(call, ARGUMENT_X);
+  SEXP na_rm = call_argument(call, ARGUMENT_NA_RM);
+  work->reduction =
+      (struct reduction){summaries[work->summary].op, .na_rm = call_flag(call, "na.rm", na_rm)};
 
   /* A rank that has something else takes part with nothing. */
-  const bool is_usual = is_bare(x, work.summary);
-  call->intent.flags = is_usual ? 0 : DIGEST_SHAPES_DIFFER;
-  work.type = is_usual && TYPEOF(x) == REALSXP ? TYPE_DOUBLE : TYPE_LOGICAL;
-  work.type = is_usual && TYPEOF(x) == INTSXP ? TYPE_INTEGER : work.type;
-  work.tally.length = work.length = is_usual ? Rf_xlength(x) : 0;
-  work.tally.doubles = work.type == TYPE_DOUBLE;
-  call_prepare_unless(call, !ALTREP(x), find_values, &work);
+  const bool is_usual = is_bare(x, work->summary);
+  call->intent.flags =
+      (is_usual ? 0 : DIGEST_SHAPES_DIFFER) | (work->summary == VAR ? DIGEST_CONTINUES : 0);
+  work->type = is_usual && TYPEOF(x) == REALSXP ? TYPE_DOUBLE : TYPE_LOGICAL;
+  work->type = is_usual && TYPEOF(x) == INTSXP ? TYPE_INTEGER : work->type;
+  work->tally.length = work->length = is_usual ? Rf_xlength(x) : 0;
+  work->tally.doubles = work->type == TYPE_DOUBLE;
+  call_prepare_unless(call, !ALTREP(x), find_values, work);
 
   double value = 0;
-  const status outcome = work.summary < MIN ? by_sums(&work, &value) : by_kernel(&work, &value);
+  const status outcome = work->summary < MIN ? by_sums(work, &value) : by_kernel(work, &value);
   if (outcome == STATUS_SHAPES_DIFFER) {
-    return call_end(call, CALL_R("summarise_unusual", name, x, na_rm, handle));
+    return CALL_R("summarise_unusual", work->name, x, na_rm, call_steps(call));
   }
   check_status(call, outcome);
-  return call_end(call, as_result(&work, value));
+  call_done(call);
+  const bool is_empty = work->tally.length == 0 || (work->reduction.na_rm && isnan(value));
+  return (work->summary == MIN || work->summary == MAX) && is_empty
+             ? CALL_R("extreme_of_nothing", work->name)
+             : as_result(work, value);
+}
+
+/* Arguments: the communicator, and the export's name. */
+SEXP r_summarise(SEXP arguments, SEXP env) {
+  struct summarising work;
+  work.name = CADR(arguments);
+  work.summary = summary_named(CHAR(STRING_ELT(work.name, 0)));
+  return call_run(&work.call,
+                  (struct call_kind){FRAME_COLLECTIVE, summaries[work.summary].name, summarise},
+                  CAR(arguments), env);
 }

@@ -1,17 +1,12 @@
 #include "bridge/handle.h"
 
 #include "bridge/entry.h"
+#include "bridge/jump.h"
 #include "bridge/raise.h"
 
 /* A handle's tag says what it is. The first two have no address, so they survive serialization. */
-static SEXP world_tag, self_tag, split_tag, relative_tag;
-
-void handle_on_load(void) {
-  world_tag = Rf_install("tutti_world");
-  self_tag = Rf_install("tutti_self");
-  split_tag = Rf_install("tutti_split");
-  relative_tag = Rf_install("tutti_relative");
-}
+static SEXP world_tag, self_tag, split_tag, relative_tag, steps_tag;
+SEXP bare_world;
 
 const struct job *current_job(void) {
   const struct job *job = NULL;
@@ -19,13 +14,23 @@ const struct job *current_job(void) {
   return job;
 }
 
+static SEXP tag_of(SEXP handle) {
+  if (handle == bare_world) {
+    return world_tag;
+  }
+  return TYPEOF(handle) == EXTPTRSXP ? R_ExternalPtrTag(handle) : R_NilValue;
+}
+
 status handle_find(SEXP handle, struct comm **comm) {
-  SEXP tag = TYPEOF(handle) == EXTPTRSXP ? R_ExternalPtrTag(handle) : R_NilValue;
+  SEXP tag = tag_of(handle);
   if (tag == world_tag || tag == self_tag) {
     const struct job *job = NULL;
     TRY(job_get(&job));
     *comm = tag == world_tag ? job->world : job->self;
     return STATUS_OK;
+  }
+  if (tag == steps_tag) {
+    return handle_find(R_ExternalPtrProtected(handle), comm);
   }
   if (handle == R_NilValue) {
     return FAIL(STATUS_BAD_ARGUMENT,
@@ -42,7 +47,10 @@ status handle_find(SEXP handle, struct comm **comm) {
 
 struct comm *handle_comm(SEXP handle) {
   struct comm *comm = NULL;
-  raise_status(handle_find(handle, &comm), NULL);
+  const status found = handle_find(handle, &comm);
+  if (found != STATUS_OK) {
+    raise_status(found, NULL);
+  }
   return comm;
 }
 
@@ -62,6 +70,15 @@ static SEXP new_handle(struct comm *comm, SEXP tag, SEXP parent) {
   return handle;
 }
 
+void handle_on_load(void) {
+  world_tag = Rf_install("tutti_world");
+  self_tag = Rf_install("tutti_self");
+  split_tag = Rf_install("tutti_split");
+  relative_tag = Rf_install("tutti_relative");
+  steps_tag = Rf_install("tutti_steps");
+  R_PreserveObject(bare_world = new_handle(NULL, world_tag, R_NilValue));
+}
+
 SEXP r_builtin_comm(SEXP is_world) {
   return new_handle(NULL, Rf_asLogical(is_world) ? world_tag : self_tag, R_NilValue);
 }
@@ -69,6 +86,14 @@ SEXP r_builtin_comm(SEXP is_world) {
 SEXP handle_for(struct comm *comm) { return new_handle(comm, relative_tag, R_NilValue); }
 
 SEXP handle_owning(struct comm *comm) { return new_handle(comm, split_tag, R_NilValue); }
+
+SEXP handle_for_steps(struct frame *frame, SEXP handle) {
+  return R_MakeExternalPtr(frame, steps_tag, handle);
+}
+
+struct frame *handle_frame(SEXP handle) {
+  return tag_of(handle) == steps_tag ? R_ExternalPtrAddr(handle) : NULL;
+}
 
 bool handle_is_builtin(SEXP handle) {
   return R_ExternalPtrTag(handle) == world_tag || R_ExternalPtrTag(handle) == self_tag;
@@ -92,6 +117,7 @@ SEXP r_comm_from_handle(SEXP number) {
   raise_status(job_adopt(Rf_asInteger(number), &comm), job->world);
   SEXP handle = handle_owning(comm);
   comm_drop(comm);
+  jump_resume_held();
   return handle;
 }
 

@@ -1,13 +1,13 @@
 /* The C interface of inst/include/tutti.h. */
 #include "bridge/interface.h"
 
-#include <signal.h>
-
 #include "base/numbers.h"
 #include "bridge/handle.h"
+#include "bridge/jump.h"
 #include "bridge/scope.h"
 #include "core/buffers.h"
 #include "core/reduce.h"
+#include "core/settle.h"
 
 _Static_assert((int)TUTTI_FLOAT == (int)TYPE_FLOAT && (int)TUTTI_BXOR == (int)OP_BXOR &&
                    TUTTI_EVERY_RANK == EVERYONE,
@@ -21,6 +21,7 @@ struct terms {
   struct comm *comm;
   int64_t count, type, op, root;
   const char *problem; /* NULL if the arguments are sound */
+  struct frame frame;  /* open if it has a communicator */
 };
 
 static const char *status_text(tutti_status code) {
@@ -53,14 +54,16 @@ static void confer(void *data) {
   }
   SEXP name = PROTECT(Rf_mkString(terms->name));
   SEXP problem = PROTECT(terms->problem == NULL ? R_NilValue : Rf_mkString(terms->problem));
-  SEXP handle = PROTECT(handle_for(terms->comm));
-  SEXP verdict = CALL_R("explain_disagreement", name, options, problem, handle);
+  struct frame neutral = terms->frame;
+  neutral.call = 0;
+  SEXP steps = PROTECT(handle_for_steps(&neutral, PROTECT(handle_for(terms->comm))));
+  SEXP verdict = CALL_R("explain_disagreement", name, options, problem, steps);
   conference->code = fail((tutti_status)Rf_asInteger(VECTOR_ELT(verdict, 0)),
                           CHAR(STRING_ELT(VECTOR_ELT(verdict, 1), 0)));
-  UNPROTECT(4);
+  UNPROTECT(5);
 }
 
-static tutti_status conclude(const struct terms *terms, status outcome) {
+static tutti_status code_for(const struct terms *terms, status outcome) {
   switch (outcome) {
   case STATUS_OK:
     return TUTTI_OK;
@@ -69,8 +72,9 @@ static tutti_status conclude(const struct terms *terms, status outcome) {
     R_ToplevelExec(confer, &conference);
     return conference.code;
   }
+  case STATUS_DEADLOCK:
+    return fail(TUTTI_MISMATCH, status_detail());
   case STATUS_INTERRUPTED:
-    raise(SIGINT);
     return fail(TUTTI_INTERRUPTED, status_detail());
   case STATUS_ABSENT:
     return fail(TUTTI_RANK_ERROR, status_detail());
@@ -81,6 +85,24 @@ static tutti_status conclude(const struct terms *terms, status outcome) {
   default:
     return fail(TUTTI_MPI_ERROR, status_detail());
   }
+}
+
+/* Closes the frame, as call_run() does for an export. */
+static tutti_status conclude(struct terms *terms, status outcome) {
+  struct frame *frame = &terms->frame;
+  if (frame->comm == NULL) {
+    return code_for(terms, outcome);
+  }
+  outcome = outcome == STATUS_ABSENT ? frame_fail(frame, frame->comm->round.verdict) : outcome;
+  jump_resume_held();
+  polling = POLL_AND_HOLD;
+  const tutti_status code = code_for(terms, outcome);
+  if (code != TUTTI_OK) {
+    const struct cause cause = cause_of(DIGEST_FAILED, message);
+    frame_abandon(frame, &cause, true);
+  }
+  frame_pop(frame);
+  return code;
 }
 
 static void require(struct terms *terms, bool condition, const char *problem) {
@@ -98,9 +120,12 @@ static status begin(struct terms *terms, struct intent *intent) {
   require(terms, terms->count >= 0 && terms->count < INT64_C(1) << 52,
           "`count` must be from 0 to 2^52.");
   require(terms, terms->root >= EVERYONE && terms->root < comm->size, "`root` is not a rank.");
-  comm->call = terms->name;
+  frame_push(&terms->frame, FRAME_COLLECTIVE, comm, terms->name, NULL);
+  polling = POLL_AT_TOP;
+  TRY(frame_begin(&terms->frame));
+  TRY(frame_ready(&terms->frame));
   *intent = (struct intent){
-      .call = hash_bytes(hash_text(0, terms->name),
+      .call = hash_bytes(terms->frame.call,
                          (const int64_t[]){terms->count, terms->type, terms->op, terms->root},
                          4 * sizeof(int64_t))};
   return terms->problem == NULL ? STATUS_OK : round_refuse(comm);
@@ -120,7 +145,7 @@ static bool require_type(struct terms *terms) {
 
 static tutti_status comm_of(SEXP object, tutti_comm **comm) {
   *comm = NULL;
-  return conclude(NULL, handle_find(object, (struct comm **)comm));
+  return code_for(NULL, handle_find(object, (struct comm **)comm));
 }
 
 static int rank_of(const tutti_comm *comm) { return ((const struct comm *)comm)->rank; }
@@ -169,7 +194,7 @@ static tutti_status reduce(const void *in, void *out, int64_t count, tutti_type 
                         type,
                         op,
                         root,
-                        NULL};
+                        .problem = NULL};
   require(&terms, terms.op >= 0 && terms.op <= OP_BXOR, "`op` is not a tutti_op.");
   if (require_type(&terms)) {
     const bool is_defined =
@@ -189,8 +214,8 @@ static tutti_status reduce(const void *in, void *out, int64_t count, tutti_type 
 
 static tutti_status fold(const void *in, void *out, int64_t count, int64_t element_bytes,
                          tutti_function *function, void *context, int root, tutti_comm *comm) {
-  struct terms terms = {
-      "tutti_reduce_with", (struct comm *)comm, count, element_bytes, 0, root, NULL};
+  struct terms terms = {"tutti_reduce_with", (struct comm *)comm, count, element_bytes, 0, root,
+                        .problem = NULL};
   require(&terms, element_bytes > 0 && element_bytes <= MIB,
           "`element_bytes` must be from 1 to 2^20.");
   require(&terms, function != NULL, "`function` is NULL.");
@@ -203,7 +228,7 @@ static tutti_status fold(const void *in, void *out, int64_t count, int64_t eleme
 }
 
 static tutti_status bcast(void *data, int64_t count, tutti_type type, int root, tutti_comm *comm) {
-  struct terms terms = {"tutti_bcast", (struct comm *)comm, count, type, 0, root, NULL};
+  struct terms terms = {"tutti_bcast", (struct comm *)comm, count, type, 0, root, .problem = NULL};
   require_type(&terms);
   require(&terms, root >= 0, "`root` is not a rank.");
   require_buffers(&terms, data, data);
@@ -219,7 +244,8 @@ static tutti_status bcast(void *data, int64_t count, tutti_type type, int root, 
 
 static tutti_status allgatherv(const void *in, void *out, const int64_t *counts, tutti_type type,
                                tutti_comm *comm) {
-  struct terms terms = {"tutti_allgatherv", (struct comm *)comm, 0, type, 0, EVERYONE, NULL};
+  struct terms terms = {"tutti_allgatherv", (struct comm *)comm, 0, type, 0,
+                        EVERYONE,           .problem = NULL};
   require_type(&terms);
   require(&terms, counts != NULL, "`counts` is NULL.");
   for (int32_t rank = 0; comm != NULL && terms.problem == NULL && rank < terms.comm->size; rank++) {

@@ -1,7 +1,10 @@
 /* Facts about the job, and its end. */
 #include "bridge/entry.h"
 #include "bridge/handle.h"
+#include "bridge/jump.h"
 #include "bridge/raise.h"
+#include "bridge/scope.h"
+#include "control/notice.h"
 #include "control/poison.h"
 
 SEXP r_topology(SEXP handle) {
@@ -26,9 +29,10 @@ SEXP r_job_facts(SEXP handle) {
   const struct comm *comm = handle_comm(handle);
   const struct job *job = current_job();
   const struct traffic traffic = link_traffic();
-  SEXP facts = PROTECT(Rf_mkNamed(
-      VECSXP, (const char *[]){"library", "started", "launcher", "why_plain", "host_ranks",
-                               "host_cores", "messages_sent", "bytes_sent", "own_cores", ""}));
+  SEXP facts =
+      PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"library", "started", "launcher", "why_plain",
+                                                  "host_ranks", "host_cores", "messages_sent",
+                                                  "bytes_sent", "own_cores", "notices_sent", ""}));
   SET_VECTOR_ELT(facts, 0, Rf_mkString(library_version()));
   SET_VECTOR_ELT(facts, 1, Rf_ScalarLogical(job->uses_mpi));
   SET_VECTOR_ELT(facts, 2, Rf_mkString(job->launcher.name));
@@ -38,6 +42,7 @@ SEXP r_job_facts(SEXP handle) {
   SET_VECTOR_ELT(facts, 6, Rf_ScalarReal((double)traffic.messages));
   SET_VECTOR_ELT(facts, 7, Rf_ScalarReal((double)traffic.bytes));
   SET_VECTOR_ELT(facts, 8, Rf_ScalarInteger(job->machine.own_cores));
+  SET_VECTOR_ELT(facts, 9, Rf_ScalarReal((double)notices_sent()));
   UNPROTECT(1);
   return facts;
 }
@@ -45,7 +50,9 @@ SEXP r_job_facts(SEXP handle) {
 SEXP r_owns_mpi(void) { return Rf_ScalarLogical(job_owns_mpi()); }
 
 SEXP r_finalize(void) {
+  raise_status(scope_check_wait(), NULL);
   raise_status(job_finish(), NULL);
+  jump_resume_held();
   return R_NilValue;
 }
 

@@ -1,6 +1,7 @@
 #include "bridge/join.h"
 
 #include "base/numbers.h"
+#include "bridge/copy.h"
 #include "bridge/entry.h"
 #include "bridge/stored.h"
 
@@ -147,10 +148,11 @@ static void fill(SEXP to, struct placement placement, struct piece *piece, int64
                  bool labels) {
   if (piece->columns == NULL) {
     unpack_elements(&piece->unpacker, to, placement);
-  } else {
-    copy_elements(to, placement,
-                  labels ? piece->columns[index].labels : piece->columns[index].value);
+    return;
   }
+  SEXP from = labels ? piece->columns[index].labels : piece->columns[index].value;
+  copy_elements(to, placement,
+                TYPEOF(from) == VECSXP ? own_copy(piece->unpacker.call, from) : from);
 }
 
 static void set_array_shape(SEXP joined, const struct column *like, int64_t total, SEXP labels,
@@ -228,6 +230,7 @@ SEXP join_parts(struct call *call, const struct joining *joining, struct part *p
   struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
   for (int32_t rank = 0; rank < count; rank++) {
     pieces[rank].columns = joining->like;
+    pieces[rank].unpacker.call = call;
     if (rank != own) {
       pieces[rank].columns = NULL;
       pieces[rank].unpacker = unpacker_begin(call, &parts[rank]);
@@ -244,8 +247,9 @@ SEXP join_parts(struct call *call, const struct joining *joining, struct part *p
 
 /* Joins pieces that are all in this process: a list of conforming lists of columns. */
 SEXP r_join_locally(SEXP column_lists, SEXP combine) {
+  struct arena arena;
   struct call call;
-  call_begin_locally(&call);
+  call_begin_locally(&call, &arena);
   const arrangement by = call_arrangement(&call, "combine", combine);
   const struct joining first = joining_of_list(&call, VECTOR_ELT(column_lists, 0), by);
   struct piece *pieces = call_memory(&call, XLENGTH(column_lists) * (int64_t)sizeof *pieces);
@@ -255,6 +259,7 @@ SEXP r_join_locally(SEXP column_lists, SEXP combine) {
       check_status(NULL, STATUS_SHAPES_DIFFER);
     }
     pieces[i].columns = own.like;
+    pieces[i].unpacker.call = &call;
   }
-  return call_end(&call, join_columns(&first, pieces, XLENGTH(column_lists)));
+  return call_end_locally(&call, join_columns(&first, pieces, XLENGTH(column_lists)));
 }

@@ -3,6 +3,7 @@
 #ifndef TUTTI_JOIN_H
 #define TUTTI_JOIN_H
 
+#include "bridge/options.h"
 #include "bridge/unpack.h"
 
 struct column {

@@ -169,9 +169,10 @@ static SEXP rebuild(const struct leaves *leaves, SEXP x, R_xlen_t *next, bool in
   if (TYPEOF(x) != VECSXP) {
     SEXP result = PROTECT(result_of(leaves, *next));
     /* Or the result would look shared, and the user's first change to it would copy it. */
-    if (result != leaves->results) {
-      SET_VECTOR_ELT(leaves->results, (*next)++, R_NilValue);
+    if (result != leaves->results && leaves->call->request == NULL) {
+      SET_VECTOR_ELT(leaves->results, *next, R_NilValue);
     }
+    ++*next;
     if (result != x) {
       result = dress_result(result, x,
                             !Rf_isObject(x) ||

@@ -26,8 +26,9 @@ static void put(struct sender *sender, const struct span *spans, int64_t bytes) 
 }
 
 void letter_send(SEXP object, chunk_writer *write, void *to) {
+  struct arena arena;
   struct call call;
-  call_begin_locally(&call);
+  call_begin_locally(&call, &arena);
   const struct part part = pack_part(&call, object, 0);
   const int64_t sizes[] = {part.head_bytes, part.bulk_bytes};
   struct sender sender;
@@ -38,7 +39,7 @@ void letter_send(SEXP object, chunk_writer *write, void *to) {
       (int64_t)sizeof sizes + part.head_bytes);
   put(&sender, part.source, part.bulk_bytes);
   write(to, CHUNK_LAST, sender.buffer, sender.used);
-  call_end(&call, R_NilValue);
+  call_end_locally(&call, R_NilValue);
 }
 
 struct reader {
@@ -49,7 +50,7 @@ struct reader {
 };
 
 static bool next_chunk(struct reader *reader) {
-  if (reader->chunk != NULL && reader->chunk->frame.kind != CHUNK_PART) {
+  if (reader->chunk != NULL && reader->chunk->envelope.kind != CHUNK_PART) {
     return false;
   }
   free(reader->chunk);
@@ -61,10 +62,10 @@ static bool next_chunk(struct reader *reader) {
 
 static void take(struct reader *reader, const struct span *spans, int64_t bytes) {
   for (struct cursor to = {spans, 0}; bytes > 0;) {
-    if (reader->chunk == NULL || reader->used == reader->chunk->frame.bytes) {
+    if (reader->chunk == NULL || reader->used == reader->chunk->envelope.bytes) {
       require_sound(next_chunk(reader));
     }
-    const int64_t part = min64(bytes, reader->chunk->frame.bytes - reader->used);
+    const int64_t part = min64(bytes, reader->chunk->envelope.bytes - reader->used);
     cursor_write(&to, reader->chunk->data + reader->used, part);
     reader->used += part;
     bytes -= part;
@@ -72,8 +73,9 @@ static void take(struct reader *reader, const struct span *spans, int64_t bytes)
 }
 
 static SEXP read_object(void *reader) {
+  struct arena arena;
   struct call call;
-  call_begin_locally(&call);
+  call_begin_locally(&call, &arena);
   int64_t sizes[2] = {0};
   take(reader, (struct span[]){span_of(sizes, sizeof sizes)}, sizeof sizes);
   require_sound(sizes[0] >= 0 && sizes[1] >= 0);
@@ -81,7 +83,7 @@ static SEXP read_object(void *reader) {
   take(reader, (struct span[]){span_of(part.head, part.head_bytes)}, part.head_bytes);
   SEXP object = call_keep(&call, unpack_part(&call, &part));
   take(reader, part.sink, part.bulk_bytes);
-  return call_end(&call, object);
+  return call_end_locally(&call, object);
 }
 
 static void skip_rest(void *data) {

@@ -101,6 +101,13 @@ struct reduction call_reduction(struct call *call, SEXP op, SEXP na_rm, SEXP exa
   return reduction;
 }
 
+struct reduction call_default_reduction(struct call *call) {
+  call_option(call, "op", argument_defaults[ARGUMENT_OP], OP_SUM);
+  call_option(call, "na.rm", argument_defaults[ARGUMENT_NA_RM], false);
+  call_option(call, "exact", argument_defaults[ARGUMENT_EXACT], false);
+  return (struct reduction){.op = OP_SUM};
+}
+
 #define BIT(op) (1U << (op))
 #define EXTREMES (BIT(OP_MIN) | BIT(OP_MAX))
 #define RANKS (BIT(OP_RANK_MIN) | BIT(OP_RANK_MAX))

@@ -3,7 +3,7 @@
 #define TUTTI_OPERAND_H
 
 #include "base/kernel.h"
-#include "bridge/call.h"
+#include "bridge/options.h"
 
 #define OP_CUSTOM OP_COUNT
 
@@ -11,6 +11,9 @@ reduce_op op_of(struct call *call, SEXP op);
 
 /* Checks the three arguments that every reduction takes. */
 struct reduction call_reduction(struct call *call, SEXP op, SEXP na_rm, SEXP exact);
+
+/* The same for their defaults, at a fraction of the cost. */
+struct reduction call_default_reduction(struct call *call);
 
 typedef enum {
   OPERAND_VECTOR,

@@ -5,15 +5,11 @@
 
 enum { LONGEST_NUMBER = 10, ALWAYS_IN_HEAD = 256 };
 
-void *growing_extend(struct call *call, struct growing *array, int64_t bytes) {
-  if (array->bytes + bytes > array->room) {
-    array->room = max64(array->bytes + bytes + 64, 2 * array->room);
-    uint8_t *data = call_memory(call, array->room);
-    pages_expect_writes(data, array->bytes + bytes);
-    array->data = array->bytes > 0 ? memcpy(data, array->data, (size_t)array->bytes) : data;
-  }
-  array->bytes += bytes;
-  return array->data + array->bytes - bytes;
+void growing_enlarge(struct call *call, struct growing *array, int64_t bytes) {
+  array->room = max64(array->bytes + bytes + 128, 2 * array->room);
+  uint8_t *data = call_memory(call, array->room);
+  pages_expect_writes(data, array->bytes + bytes);
+  array->data = array->bytes > 0 ? memcpy(data, array->data, (size_t)array->bytes) : data;
 }
 
 struct span placement_span(struct placement placement, const void *data, int64_t element_size) {
@@ -43,15 +39,32 @@ void pack_number(struct packer *packer, uint64_t number) {
   packer->head.bytes = out - packer->head.data;
 }
 
+static void pack_characters(struct packer *packer, const char *text, int64_t length,
+                            cetype_t encoding) {
+  pack_number(packer, 2 * (4 * (uint64_t)length + encoding + 1));
+  memcpy(extend_head(packer, length), text, (size_t)length);
+}
+
 static void pack_string(struct packer *packer, SEXP string) {
   if (string == NA_STRING) {
     pack_number(packer, 0);
-    return;
+  } else {
+    pack_characters(packer, CHAR(string), LENGTH(string), Rf_getCharCE(string));
   }
-  const int64_t length = LENGTH(string);
-  pack_number(packer, 2 * (4 * (uint64_t)length + Rf_getCharCE(string) + 1));
-  memcpy(extend_head(packer, length), CHAR(string), (size_t)length);
 }
+
+void pack_text(struct packer *packer, const char *text) {
+  memcpy(extend_head(packer, 2), (const uint8_t[]){STRSXP, 1}, 2);
+  pack_characters(packer, text, (int64_t)strlen(text), CE_NATIVE);
+  *extend_head(packer, 1) = 0;
+}
+
+void pack_list_start(struct packer *packer, int64_t length) {
+  pack_number(packer, VECSXP);
+  pack_number(packer, (uint64_t)length);
+}
+
+void pack_list_end(struct packer *packer) { pack_number(packer, 0); }
 
 /* R keeps one copy of each string, so a table of addresses finds most repeats. A repeat spares the
  * receiver a search of R's string cache. */
@@ -195,14 +208,18 @@ static void append_to_head(void *packer, const void *data, int64_t bytes) {
   memcpy(extend_head(packer, bytes), data, (size_t)bytes);
 }
 
-static void serialize_rest(struct packer *packer) {
+SEXP packer_serialized(const struct packer *packer) {
   const R_xlen_t count = packer->serialized.bytes / (int64_t)sizeof(SEXP);
-  SEXP list = PROTECT(Rf_allocVector(VECSXP, count));
+  SEXP list = Rf_allocVector(VECSXP, count);
   for (R_xlen_t i = 0; i < count; i++) {
     SET_VECTOR_ELT(list, i, ((SEXP *)packer->serialized.data)[i]);
   }
+  return list;
+}
+
+static void serialize_rest(struct packer *packer) {
   memcpy(packer->head.data, &packer->head.bytes, sizeof(int64_t));
-  serialize_to(list, append_to_head, packer);
+  packer->holds_pointer = serialize_to(PROTECT(packer_serialized(packer)), append_to_head, packer);
   UNPROTECT(1);
 }
 

@@ -25,7 +25,15 @@ struct growing {
   int64_t bytes, room;
 };
 
-void *growing_extend(struct call *call, struct growing *array, int64_t bytes);
+void growing_enlarge(struct call *call, struct growing *array, int64_t bytes);
+
+static inline void *growing_extend(struct call *call, struct growing *array, int64_t bytes) {
+  if (array->bytes + bytes > array->room) {
+    growing_enlarge(call, array, bytes);
+  }
+  array->bytes += bytes;
+  return array->data + array->bytes - bytes;
+}
 
 /* Which elements of a vector: `count` of them from `first`, in runs that start `stride` apart. */
 struct placement {
@@ -51,6 +59,7 @@ struct packer {
   int64_t bulk_bytes;
   int64_t head_limit; /* vectors go in the head while it stays this short */
   bool no_bulk;
+  bool holds_pointer; /* known at the end */
   int32_t depth;
 };
 
@@ -59,12 +68,20 @@ void pack_number(struct packer *packer, uint64_t number);
 void pack_elements(struct packer *packer, SEXP x, struct placement placement);
 void pack_object(struct packer *packer, SEXP x);
 
+/* As objects: a string; and a bare list, whose elements the caller packs in between. */
+void pack_text(struct packer *packer, const char *text);
+void pack_list_start(struct packer *packer, int64_t length);
+void pack_list_end(struct packer *packer);
+
 /* Some elements of a vector as an object of their own. `cut` gives each of its attributes. */
 typedef SEXP attribute_cutter(SEXP name, SEXP value, void *context);
 void pack_slice(struct packer *packer, SEXP x, struct placement placement, attribute_cutter *cut,
                 void *context);
 
 struct part packer_end(struct packer *packer);
+
+/* The list of what has no typed form. */
+SEXP packer_serialized(const struct packer *packer);
 
 /* One object as a whole part. */
 struct part pack_part(struct call *call, SEXP x, int64_t head_limit);

@@ -17,7 +17,7 @@ struct promotion promote(struct call *call, SEXP x) {
       run_in_place((struct reduction){.op = OP_MAX}, TYPE_INT64, most, 4),
       run_in_place((struct reduction){.op = OP_SUM}, TYPE_INT64, &contributors, 1)};
   call->intent.shape = call->intent.flags = 0;
-  check_status(call, comm_reduce_runs(call->comm, call->intent, runs, 2));
+  check_status(call, comm_reduce_runs(call->comm, call_intent(call), runs, 2));
   /* R numbers the types that promote in that order, up to complex. */
   const bool promotes = most[0] <= CPLXSXP || most[0] == -most[1];
   return (struct promotion){promotes ? (SEXPTYPE)most[0] : NILSXP, (int32_t)contributors, -most[3],

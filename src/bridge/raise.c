@@ -1,29 +1,38 @@
 #include "bridge/raise.h"
 
-#include <signal.h>
-
-#include "bridge/values.h"
+#include "base/cause.h"
+#include "bridge/jump.h"
+#include "control/attendance.h"
 
 void raise_absence(const char *call, const struct digest *verdict) {
-  const R_xlen_t count = verdict->bytes / record_size(0);
+  R_xlen_t count = 0;
+  for (const struct record *record = digest_next_record(verdict, NULL); record != NULL;
+       record = digest_next_record(verdict, record)) {
+    count += record->rank >= 0;
+  }
   SEXP ranks = PROTECT(Rf_allocVector(INTSXP, count));
   SEXP left = PROTECT(Rf_allocVector(LGLSXP, count));
-  const struct record *record = NULL;
-  for (R_xlen_t i = 0; i < count; i++) {
-    record = digest_next_record(verdict, record);
-    INTEGER(ranks)[i] = record->rank;
-    LOGICAL(left)[i] = record->head_bytes == DIGEST_LEFT;
+  count = 0;
+  for (const struct record *record = digest_next_record(verdict, NULL); record != NULL;
+       record = digest_next_record(verdict, record)) {
+    if (record->rank >= 0) {
+      INTEGER(ranks)[count] = record->rank;
+      LOGICAL(left)[count++] = record->head_bytes == DIGEST_LEFT;
+    }
   }
+  const struct cause cause = cause_read(verdict);
   SEXP name = PROTECT(Rf_mkString(call));
-  CALL_R("raise_absence", name, ranks, left);
-  UNPROTECT(3);
+  SEXP reason = PROTECT(Rf_mkString(cause.reason));
+  CALL_R("raise_absence", name, ranks, left, reason);
+  UNPROTECT(4);
 }
 
-static SEXP missing_ranks(const struct comm *comm) {
-  SEXP ranks = PROTECT(Rf_allocVector(INTSXP, comm->size));
+static SEXP ranks_at_fault(status outcome, const struct comm *comm) {
+  SEXP ranks = PROTECT(Rf_allocVector(INTSXP, comm == NULL ? 0 : comm->size));
   R_xlen_t count = 0;
-  for (int32_t rank = 0; rank < comm->size; rank++) {
-    if (roll_call_missed(comm->party.world_ranks[rank])) {
+  for (int32_t rank = 0; rank < XLENGTH(ranks); rank++) {
+    if (outcome == STATUS_DEADLOCK ||
+        (outcome == STATUS_TIMEOUT && attendance_missed(comm->party.world_ranks[rank]))) {
       INTEGER(ranks)[count++] = rank;
     }
   }
@@ -35,6 +44,7 @@ static SEXP missing_ranks(const struct comm *comm) {
 static const char *class_for(status outcome) {
   switch (outcome) {
   case STATUS_SHAPES_DIFFER:
+  case STATUS_DEADLOCK:
     return "tutti_mismatch";
   case STATUS_TIMEOUT:
     return "tutti_timeout";
@@ -53,16 +63,13 @@ void raise_status(status outcome, const struct comm *comm) {
     return;
   }
   if (outcome == STATUS_INTERRUPTED) {
-    /* The wait used the interrupt up; R's own handlers should see it too. */
-    raise(SIGINT);
-    R_CheckUserInterrupt();
+    jump_resume_held();
   } else if (outcome == STATUS_SHAPES_DIFFER) {
     status_explain("The ranks' values of `x` have attributes that cannot be reconciled.");
   }
   SEXP message = PROTECT(Rf_mkString(status_detail()));
   SEXP class = PROTECT(Rf_mkString(class_for(outcome)));
-  SEXP ranks = PROTECT(outcome == STATUS_TIMEOUT && comm != NULL ? missing_ranks(comm)
-                                                                 : Rf_allocVector(INTSXP, 0));
+  SEXP ranks = PROTECT(ranks_at_fault(outcome, comm));
   CALL_R("stop_tutti", class, message, ranks);
   UNPROTECT(3);
 }

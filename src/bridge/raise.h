@@ -4,7 +4,7 @@
 
 #include "core/comm.h"
 
-/* Does nothing for STATUS_OK. `comm`, which may be NULL, numbers the ranks that timed out. */
+/* Does nothing for STATUS_OK. `comm`, which may be NULL, numbers the ranks at fault. */
 void raise_status(status outcome, const struct comm *comm);
 
 void raise_absence(const char *call, const struct digest *verdict);

@@ -3,7 +3,9 @@
 #include "core/reduce.h"
 
 #include "base/numbers.h"
+#include "bridge/async.h"
 #include "bridge/entry.h"
+#include "bridge/handle.h"
 #include "bridge/leaves.h"
 #include "bridge/promote.h"
 #include "core/prefix.h"
@@ -13,8 +15,10 @@ struct reducing {
   struct leaves leaves;
   SEXP x, op, na_rm, exact;
   SEXP where;         /* `root` or `exclusive` */
-  SEXP variable, env; /* to assign to; NULL, in C's sense, for none */
-  SEXP pieces; /* every rank's leaves, where they are all in this process; or NULL, in C's sense */
+  SEXP variable, env; /* to assign to; R_NilValue for none */
+  PROTECT_INDEX x_index;
+  SEXP pieces;       /* for each piece in this process, a list of its leaves; or R_NilValue */
+  int32_t dot_count; /* how many arguments it was given in `...` */
   struct promotion promotion;
   int64_t finished;
 };
@@ -42,14 +46,14 @@ static status run_locally(struct reducing *reducing) {
 static status run_plan(struct reducing *reducing) {
   const struct leaves *leaves = &reducing->leaves;
   struct call *call = &reducing->call;
-  if (reducing->pieces != NULL) {
+  if (Rf_xlength(reducing->pieces) > 1) {
     return run_locally(reducing);
   }
   if (leaves->delivery >= PREFIX) {
-    return comm_prefix(call->comm, call->intent, &leaves->plan,
+    return comm_prefix(call->comm, call_intent(call), &leaves->plan,
                        leaves->delivery == EXCLUSIVE_PREFIX, &reducing->finished);
   }
-  return comm_reduce(call->comm, call->intent, &leaves->plan,
+  return comm_reduce(call->comm, call_intent(call), &leaves->plan,
                      leaves->delivery == TO_ROOT ? leaves->root : EVERYONE, &reducing->finished);
 }
 
@@ -83,12 +87,17 @@ static void redo_wide(struct reducing *reducing) {
   if (!exceeds) {
     call_prepare(call, narrow_all, leaves);
   }
-  check_status(call, round_meet(call->comm, call->intent));
+  check_status(call, round_meet(call->comm, call_intent(call)));
+  call_done(call);
   warn_of_lost_sums();
 }
 
 static void read_options(struct reducing *reducing) {
   struct leaves *leaves = &reducing->leaves;
+  if (leaves->call->has_defaults) {
+    leaves->reduction = call_default_reduction(leaves->call);
+    return;
+  }
   leaves->reduction = call_reduction(leaves->call, reducing->op, reducing->na_rm, reducing->exact);
   if (leaves->delivery == TO_ROOT) {
     leaves->root = call_root(leaves->call, reducing->where);
@@ -113,8 +122,12 @@ static void check_assignable(struct call *call, SEXP variable, SEXP env) {
 static SEXP prepare(void *data) {
   struct reducing *reducing = data;
   struct leaves *leaves = &reducing->leaves;
+  if (reducing->dot_count > 0) {
+    call_reject(leaves->call, "`...` must be empty. The arguments after it are `na.rm`, `exact` "
+                              "and `comm`, by full name.");
+  }
   read_options(reducing);
-  if (reducing->variable != NULL) {
+  if (reducing->variable != R_NilValue) {
     check_assignable(leaves->call, reducing->variable, reducing->env);
     leaves->in_place =
         TYPEOF(reducing->variable) == SYMSXP && binds_value(reducing->variable, reducing->env);
@@ -129,6 +142,7 @@ static SEXP prepare(void *data) {
   if (!leaves->is_unusual) {
     leaves_allocate(leaves);
   }
+  leaves->call->intent.flags = leaves->is_unusual ? DIGEST_SHAPES_DIFFER : 0;
   return R_NilValue;
 }
 
@@ -137,17 +151,31 @@ static SEXP reduce_in_r(struct reducing *reducing) {
   struct call *call = &reducing->call;
   SEXP options = call_keep(call, call_options(call));
   SEXP mode = call_keep(call, Rf_mkString(deliveries[reducing->leaves.delivery]));
-  return CALL_R("reduce_unusual", reducing->x, options, mode, call->handle);
+  return CALL_R("reduce_unusual", reducing->x, options, mode, call_steps(call));
 }
 
-static void begin(struct reducing *reducing, const char *name, delivery mode, SEXP op, SEXP na_rm,
-                  SEXP exact, SEXP handle) {
+static void begin(struct reducing *reducing, delivery mode) {
   reducing->leaves = (struct leaves){&reducing->call, .delivery = mode};
-  reducing->op = op;
-  reducing->na_rm = na_rm;
-  reducing->exact = exact;
-  reducing->variable = reducing->pieces = NULL;
-  call_begin(&reducing->call, name, handle);
+  reducing->variable = reducing->pieces = R_NilValue;
+  reducing->dot_count = 0;
+}
+
+static void read_arguments(struct reducing *reducing) {
+  struct call *call = &reducing->call;
+  const delivery mode = reducing->leaves.delivery;
+  if (reducing->variable == R_NilValue) {
+    reducing->x = call_argument(call, ARGUMENT_X);
+  } else {
+    /* A promise, or call_keep(), would make the value look shared. */
+    REPROTECT(reducing->x = call_evaluate(call, reducing->variable, reducing->env),
+              reducing->x_index);
+  }
+  reducing->op = call_argument(call, ARGUMENT_OP);
+  if (mode == TO_ROOT || mode == PREFIX) {
+    reducing->where = call_argument(call, mode == TO_ROOT ? ARGUMENT_ROOT : ARGUMENT_EXCLUSIVE);
+  }
+  reducing->na_rm = call_argument(call, ARGUMENT_NA_RM);
+  reducing->exact = call_argument(call, ARGUMENT_EXACT);
 }
 
 static void complete(struct reducing *reducing, status outcome) {
@@ -155,6 +183,7 @@ static void complete(struct reducing *reducing, status outcome) {
   if (reducing->finished < reducing->leaves.plan.bytes) {
     redo_wide(reducing);
   }
+  call_done(&reducing->call);
 }
 
 static SEXP prepare_promoted(void *data) {
@@ -176,18 +205,18 @@ static bool promotes(struct reducing *reducing) {
   return element_bytes(found.type) > 0 && found.shortest == found.longest;
 }
 
-static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
+static SEXP reduce(void *data) {
+  struct reducing *reducing = data;
   struct call *call = &reducing->call;
   struct leaves *leaves = &reducing->leaves;
-  reducing->x = x;
-  reducing->where = where;
-  call_prepare_unless(call, is_light(x), prepare, reducing);
-  call->intent.flags = leaves->is_unusual ? DIGEST_SHAPES_DIFFER : 0;
-  status outcome = leaves->is_unusual ? round_meet(call->comm, call->intent) : run_plan(reducing);
+  read_arguments(reducing);
+  call_prepare_unless(call, is_light(reducing->x), prepare, reducing);
+  status outcome =
+      leaves->is_unusual ? round_meet(call->comm, call_intent(call)) : run_plan(reducing);
 
   const bool conforms = outcome != STATUS_SHAPES_DIFFER;
   if (!conforms && !promotes(reducing)) {
-    return call_end(call, reduce_in_r(reducing));
+    return reduce_in_r(reducing);
   }
   if (!conforms) {
     call_prepare(call, prepare_promoted, reducing);
@@ -195,88 +224,121 @@ static SEXP reduce(struct reducing *reducing, SEXP x, SEXP where) {
   }
   complete(reducing, outcome);
   if (leaves->delivery == TO_ROOT && leaves->root != call->comm->rank) {
-    return call_end(call, R_NilValue);
+    return R_NilValue;
   }
-  return call_end(call, conforms ? leaves_rebuild(leaves, x) : leaves->results);
+  return conforms ? leaves_rebuild(leaves, reducing->x) : leaves->results;
 }
 
-SEXP r_allreduce(SEXP x, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
-  struct reducing reducing;
-  begin(&reducing, "allreduce", TO_ALL, op, na_rm, exact, handle);
-  return reduce(&reducing, x, NULL);
+static SEXP run(struct reducing *reducing, const char *name, SEXP handle, SEXP env) {
+  return call_run(&reducing->call, (struct call_kind){FRAME_COLLECTIVE, name, reduce}, handle, env);
 }
 
-SEXP r_reduce_to(SEXP x, SEXP op, SEXP root, SEXP na_rm, SEXP exact, SEXP handle) {
+SEXP r_allreduce(SEXP arguments, SEXP env) {
   struct reducing reducing;
-  begin(&reducing, "reduce_to", TO_ROOT, op, na_rm, exact, handle);
-  return reduce(&reducing, x, root);
+  begin(&reducing, TO_ALL);
+  return run(&reducing, "allreduce", handle_in(arguments), env);
 }
 
-SEXP r_reduce_scatter(SEXP x, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
+/* Arguments: the communicator, and the length of `...`. */
+static SEXP run_with_dots(const char *name, delivery mode, SEXP arguments, SEXP env) {
   struct reducing reducing;
-  begin(&reducing, "reduce_scatter", SCATTERED, op, na_rm, exact, handle);
-  return reduce(&reducing, x, NULL);
+  begin(&reducing, mode);
+  reducing.dot_count = INTEGER_ELT(CADR(arguments), 0);
+  return run(&reducing, name, CAR(arguments), env);
 }
 
-SEXP r_prefix_reduce(SEXP x, SEXP op, SEXP exclusive, SEXP na_rm, SEXP exact, SEXP handle) {
-  struct reducing reducing;
-  begin(&reducing, "prefix_reduce", PREFIX, op, na_rm, exact, handle);
-  return reduce(&reducing, x, exclusive);
+SEXP r_reduce_to(SEXP arguments, SEXP env) {
+  return run_with_dots("reduce_to", TO_ROOT, arguments, env);
 }
 
-/* `variable` is evaluated here, not as an argument, as a promise would make its value shared. */
-SEXP r_allreduce_in_place(SEXP variable, SEXP env, SEXP op, SEXP na_rm, SEXP exact, SEXP handle) {
+SEXP r_reduce_scatter(SEXP arguments, SEXP env) {
+  return run_with_dots("reduce_scatter", SCATTERED, arguments, env);
+}
+
+SEXP r_prefix_reduce(SEXP arguments, SEXP env) {
+  return run_with_dots("prefix_reduce", PREFIX, arguments, env);
+}
+
+/* Arguments: the expression of `x` and the caller's frame; and unless there is nothing but `x`, the
+ * communicator and the length of `...`. */
+SEXP r_allreduce_in_place(SEXP arguments, SEXP env) {
   struct reducing reducing;
-  SEXP x = PROTECT(Rf_eval(variable, env));
-  begin(&reducing, "allreduce_in_place", TO_ALL, op, na_rm, exact, handle);
-  reducing.variable = variable;
-  reducing.env = env;
-  SEXP result = PROTECT(reduce(&reducing, x, NULL));
-  if (TYPEOF(variable) == SYMSXP) {
-    Rf_defineVar(variable, result, env);
+  begin(&reducing, TO_ALL);
+  reducing.variable = CAR(arguments);
+  reducing.env = CADR(arguments);
+  arguments = CDDR(arguments);
+  reducing.dot_count = arguments == R_NilValue ? 0 : INTEGER_ELT(CADR(arguments), 0);
+  PROTECT_WITH_INDEX(R_NilValue, &reducing.x_index);
+  SEXP result = PROTECT(run(&reducing, "allreduce_in_place", handle_in(arguments), env));
+  if (TYPEOF(reducing.variable) == SYMSXP) {
+    Rf_defineVar(reducing.variable, result, reducing.env);
   } else {
-    CALL_R("assign_part", variable, result, env);
+    CALL_R("assign_part", reducing.variable, result, reducing.env);
   }
   UNPROTECT(2);
   return result;
 }
 
+static SEXP prepare_request(void *data) {
+  struct reducing *reducing = data;
+  prepare(reducing);
+  reducing->call.request->plan = &reducing->leaves.plan;
+  reducing->call.request->is_foreseeable = reducing->x != R_NilValue;
+  return reducing->x;
+}
+
+static SEXP finish_request(void *data) {
+  const struct reducing *reducing = data;
+  return leaves_rebuild(&reducing->leaves, reducing->x);
+}
+
+static SEXP start(void *data) {
+  struct reducing *reducing = data;
+  begin(reducing, TO_ALL);
+  read_arguments(reducing);
+  return async_start(&reducing->call,
+                     (struct deferral){&reducing->x, prepare_request, finish_request});
+}
+
+SEXP r_allreduce_async(SEXP arguments, SEXP env) {
+  return async_run("allreduce_async", start, sizeof(struct reducing), handle_in(arguments), env);
+}
+
 static SEXP prepare_conformed(void *data) {
   struct reducing *reducing = data;
-  SEXP values = VECTOR_ELT(reducing->x, 0);
+  SEXP values = VECTOR_ELT(reducing->pieces, 0);
   read_options(reducing);
   for (R_xlen_t i = 0; i < XLENGTH(values); i++) {
     leaves_add(&reducing->leaves, VECTOR_ELT(values, i),
-               (value_type)INTEGER_ELT(VECTOR_ELT(reducing->x, 1), i),
-               (int64_t)REAL_ELT(VECTOR_ELT(reducing->x, 2), i),
-               INTEGER_ELT(VECTOR_ELT(reducing->x, 3), i));
+               (value_type)INTEGER_ELT(VECTOR_ELT(reducing->x, 0), i),
+               (int64_t)REAL_ELT(VECTOR_ELT(reducing->x, 1), i),
+               INTEGER_ELT(VECTOR_ELT(reducing->x, 2), i));
   }
   leaves_allocate(&reducing->leaves);
   return R_NilValue;
 }
 
-static SEXP reduce_conformed(struct reducing *reducing, SEXP conformed) {
-  reducing->x = conformed;
+static SEXP reduce_conformed(void *data) {
+  struct reducing *reducing = data;
   call_prepare(&reducing->call, prepare_conformed, reducing);
   complete(reducing, run_plan(reducing));
-  return call_end(&reducing->call, leaves_as_list(&reducing->leaves));
+  return leaves_as_list(&reducing->leaves);
 }
 
-/* Reduces list(values, types, lengths, contributors), on which the ranks have agreed, to a list of
- * bare vectors. `root` and `exclusive` are NULL where they do not apply. */
-SEXP r_reduce_conformed(SEXP conformed, SEXP op, SEXP na_rm, SEXP exact, SEXP root, SEXP exclusive,
-                        SEXP handle) {
+/* Reduces leaves to a list of bare vectors. The ranks have agreed on `layout`, which is list(types,
+ * lengths, contributors). Each has one piece, unless it is alone. `options` are list(op, na.rm,
+ * exact, root, exclusive), with NULL for those that do not apply. */
+SEXP r_reduce_conformed(SEXP pieces, SEXP layout, SEXP options, SEXP steps) {
   struct reducing reducing;
-  const delivery mode = root != R_NilValue ? TO_ROOT : exclusive != R_NilValue ? PREFIX : TO_ALL;
-  begin(&reducing, "allreduce", mode, op, na_rm, exact, handle);
-  reducing.where = root != R_NilValue ? root : exclusive;
-  return reduce_conformed(&reducing, conformed);
-}
-
-/* The same with no other rank, given every rank's values. */
-SEXP r_reduce_locally(SEXP conformed, SEXP pieces, SEXP op, SEXP na_rm, SEXP exact, SEXP alone) {
-  struct reducing reducing;
-  begin(&reducing, "await", TO_ALL, op, na_rm, exact, alone);
+  SEXP root = VECTOR_ELT(options, 3);
+  SEXP exclusive = VECTOR_ELT(options, 4);
+  begin(&reducing, root != R_NilValue ? TO_ROOT : exclusive != R_NilValue ? PREFIX : TO_ALL);
   reducing.pieces = pieces;
-  return reduce_conformed(&reducing, conformed);
+  reducing.x = layout;
+  reducing.op = VECTOR_ELT(options, 0);
+  reducing.na_rm = VECTOR_ELT(options, 1);
+  reducing.exact = VECTOR_ELT(options, 2);
+  reducing.where = root != R_NilValue ? root : exclusive;
+  return call_run(&reducing.call, (struct call_kind){FRAME_COLLECTIVE, "reduce", reduce_conformed},
+                  steps, NULL);
 }

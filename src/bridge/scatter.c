@@ -1,5 +1,6 @@
 /* scatter_from() and alltoall(): a part of its own for each rank. */
 #include "base/numbers.h"
+#include "bridge/copy.h"
 #include "bridge/entry.h"
 #include "bridge/join.h"
 #include "bridge/stored.h"
@@ -11,6 +12,7 @@ struct scattering {
   arrangement by;
   /* The part that stays on this rank; NULL, in C's sense, if it is packed like the rest. */
   SEXP own;
+  bool own_is_reachable; /* through the list that holds it */
   struct share share;
 };
 
@@ -18,6 +20,7 @@ static void offer_elements(struct scattering *scattering, SEXP list) {
   struct call *call = &scattering->call;
   struct part *parts = share_own_parts(&scattering->share);
   scattering->own = VECTOR_ELT(list, call->comm->rank);
+  scattering->own_is_reachable = MAYBE_SHARED(list);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     if (rank != call->comm->rank) {
       parts[rank] = pack_part(call, VECTOR_ELT(list, rank), scattering->share.head_limit);
@@ -102,27 +105,37 @@ static SEXP prepare_scatter(void *data) {
   return R_NilValue;
 }
 
+static SEXP own_element(struct scattering *scattering) {
+  return own_copy_of_part(&scattering->call, scattering->own, scattering->own_is_reachable);
+}
+
 static SEXP unpack_scattered(void *data) {
   struct scattering *scattering = data;
   struct part *part = &scattering->share.parts[scattering->call.comm->rank];
-  return scattering->own != NULL ? scattering->own : unpack_part(&scattering->call, part);
+  return scattering->own != NULL ? own_element(scattering) : unpack_part(&scattering->call, part);
 }
 
-SEXP r_scatter_from(SEXP x, SEXP root, SEXP split, SEXP handle) {
+static SEXP scatter_from(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  scattering->x = call_argument(call, ARGUMENT_X);
+  SEXP root = call_argument(call, ARGUMENT_ROOT);
+  scattering->split = call_argument(call, ARGUMENT_SPLIT);
+  scattering->own = NULL;
+  scattering->root = call_root(call, root);
+  scattering->by = call_arrangement(call, "split", scattering->split);
+  const bool is_safe = scattering->root != call->comm->rank ||
+                       (scattering->by == BY_ROWS && is_light(scattering->x));
+  call_prepare_unless(call, is_safe, prepare_scatter, scattering);
+  const status heads = share_heads(&scattering->share, call_intent(call));
+  return receive_parts(call, &scattering->share, heads, unpack_scattered, scattering);
+}
+
+SEXP r_scatter_from(SEXP arguments, SEXP env) {
   struct scattering scattering;
-  struct call *call = &scattering.call;
-  scattering.x = x;
-  scattering.split = split;
-  scattering.own = NULL;
-  call_begin(call, "scatter_from", handle);
-  scattering.root = call_root(call, root);
-  scattering.by = call_arrangement(call, "split", split);
-  call_prepare_unless(
-      call, scattering.root != call->comm->rank || (scattering.by == BY_ROWS && is_light(x)),
-      prepare_scatter, &scattering);
-  const status heads = share_heads(&scattering.share, call->intent);
-  return call_end(call,
-                  receive_parts(call, &scattering.share, heads, unpack_scattered, &scattering));
+  return call_run(&scattering.call,
+                  (struct call_kind){FRAME_COLLECTIVE, "scatter_from", scatter_from},
+                  CAR(arguments), env);
 }
 
 /* Every rank learns the size of every part, which takes memory as the square of this. */
@@ -151,18 +164,24 @@ static SEXP unpack_sources(void *data) {
   for (int64_t source = 0; source < comm->size; source++) {
     struct part *part = &scattering->share.parts[source * comm->size + comm->rank];
     SET_VECTOR_ELT(list, source,
-                   source == comm->rank ? scattering->own : unpack_part(&scattering->call, part));
+                   source == comm->rank ? own_element(scattering)
+                                        : unpack_part(&scattering->call, part));
   }
   UNPROTECT(1);
   return list;
 }
 
-SEXP r_alltoall(SEXP x, SEXP handle) {
+static SEXP alltoall(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  scattering->x = call_argument(call, ARGUMENT_X);
+  call_prepare(call, prepare_alltoall, scattering);
+  const status heads = share_heads(&scattering->share, call_intent(call));
+  return receive_parts(call, &scattering->share, heads, unpack_sources, scattering);
+}
+
+SEXP r_alltoall(SEXP arguments, SEXP env) {
   struct scattering scattering;
-  struct call *call = &scattering.call;
-  scattering.x = x;
-  call_begin(call, "alltoall", handle);
-  call_prepare(call, prepare_alltoall, &scattering);
-  const status heads = share_heads(&scattering.share, call->intent);
-  return call_end(call, receive_parts(call, &scattering.share, heads, unpack_sources, &scattering));
+  return call_run(&scattering.call, (struct call_kind){FRAME_COLLECTIVE, "alltoall", alltoall},
+                  CAR(arguments), env);
 }

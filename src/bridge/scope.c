@@ -2,6 +2,7 @@
 
 #include "bridge/entry.h"
 #include "bridge/handle.h"
+#include "bridge/jump.h"
 
 /* A cell whose tail lists the enclosing solos, innermost first, each as (name . communicator). */
 static SEXP solos;
@@ -30,7 +31,15 @@ static bool share_another_rank(const struct comm *a, const struct comm *b) {
   return false;
 }
 
+status scope_check_wait(void) {
+  return polling != POLLING
+             ? STATUS_OK
+             : FAIL(STATUS_BAD_ARGUMENT, "A handler cannot communicate while the call that it has "
+                                         "interrupted still waits. Use tryCatch().");
+}
+
 status scope_check(const struct comm *comm, const char *call) {
+  TRY(scope_check_wait());
   if (solos == NULL || CDR(solos) == R_NilValue || comm == current_job()->self) {
     return STATUS_OK;
   }

@@ -5,8 +5,8 @@
 #include <R_ext/Altrep.h>
 
 #include "base/numbers.h"
-#include "bridge/call.h"
 #include "bridge/entry.h"
+#include "bridge/options.h"
 #include "core/replica.h"
 
 static R_altrep_class_t classes[RAWSXP + 1];
@@ -40,7 +40,8 @@ void shared_on_load(DllInfo *library) {
 static void unmap(SEXP pointer) { region_unmap(R_ExternalPtrAddr(pointer)); }
 
 struct sharing {
-  SEXP x;
+  struct call call;
+  SEXP x, outline, root;
   const void *data;
 };
 
@@ -55,26 +56,34 @@ static SEXP prepare(void *data) {
   return pointer;
 }
 
-/* `x` is NULL but on the root; `outline` is list(type, length, attributes) on all ranks. Returns
- * NULL where the nodes cannot share it. */
-SEXP r_node_shared(SEXP x, SEXP outline, SEXP root, SEXP handle) {
-  struct call call;
-  struct sharing sharing = {.x = x};
-  call_begin(&call, "node_shared", handle);
-  const int32_t from = call_root(&call, root);
+static SEXP share(void *data) {
+  struct sharing *sharing = data;
+  struct call *call = &sharing->call;
+  SEXP outline = sharing->outline;
+  const int32_t from = call_root(call, sharing->root);
   const SEXPTYPE type = Rf_str2type(CHAR(STRING_ELT(VECTOR_ELT(outline, 0), 0)));
   const int64_t bytes = (int64_t)Rf_asReal(VECTOR_ELT(outline, 1)) * element_bytes(type);
-  SEXP pointer = call_keep(&call, call_prepare(&call, prepare, &sharing));
+  SEXP pointer = call_keep(call, call_prepare(call, prepare, sharing));
   struct region *view = R_ExternalPtrAddr(pointer);
-  check_status(&call, comm_replicate(call.comm, call.intent, sharing.data, bytes, from, view));
+  check_status(call,
+               comm_replicate(call->comm, call_intent(call), sharing->data, bytes, from, view));
+  check_status(call, round_confirm(call->comm));
+  call_done(call);
   if (view->start == NULL) {
-    return call_end(&call, R_NilValue);
+    return R_NilValue;
   }
-  SEXP shared = call_keep(&call, R_new_altrep(classes[type], pointer, R_NilValue));
+  SEXP shared = call_keep(call, R_new_altrep(classes[type], pointer, R_NilValue));
   SEXP attributes = VECTOR_ELT(outline, 2);
   for (R_xlen_t i = 0; i < Rf_xlength(attributes); i++) {
     SEXP name = STRING_ELT(Rf_getAttrib(attributes, R_NamesSymbol), i);
     Rf_setAttrib(shared, Rf_installTrChar(name), VECTOR_ELT(attributes, i));
   }
-  return call_end(&call, shared);
+  return shared;
+}
+
+/* `x` is NULL but on the root; `outline` is list(type, length, attributes) on all ranks. Returns
+ * NULL where the nodes cannot share it. */
+SEXP r_node_shared(SEXP x, SEXP outline, SEXP root, SEXP steps) {
+  struct sharing sharing = {.x = x, .outline = outline, .root = root};
+  return call_run(&sharing.call, (struct call_kind){FRAME_COLLECTIVE, "share", share}, steps, NULL);
 }

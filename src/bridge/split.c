@@ -4,35 +4,58 @@
 #include "bridge/entry.h"
 #include "bridge/handle.h"
 
-SEXP r_comm_split(SEXP color, SEXP key, SEXP handle) {
+struct splitting {
   struct call call;
-  call_begin(&call, "comm_split", handle);
-  const int32_t chosen = Rf_asInteger(color) == NA_INTEGER ? NO_COLOR : Rf_asInteger(color);
+  int32_t color, key;
+};
+
+static SEXP split(void *data) {
+  struct splitting *splitting = data;
+  struct call *call = &splitting->call;
   struct comm *part = NULL;
   /* The collector does not see what a dropped communicator holds, so it would let them pile up. */
-  if (call.comm->split_count % 8 == 7) {
+  if (call->comm->split_count % 8 == 7) {
     R_gc();
   }
-  check_status(&call, comm_split(call.comm, call.intent, chosen, Rf_asInteger(key), &part));
-  return call_end(&call, part == NULL ? R_NilValue : handle_owning(part));
+  check_status(call,
+               comm_split(call->comm, call_intent(call), splitting->color, splitting->key, &part));
+  call_done(call);
+  return part == NULL ? R_NilValue : handle_owning(part);
 }
 
-static SEXP check_freeable(void *handle) {
-  if (handle_is_builtin(handle)) {
-    call_reject(NULL, "comm_world() and comm_self() cannot be freed.");
+SEXP r_comm_split(SEXP color, SEXP key, SEXP steps) {
+  struct splitting splitting;
+  splitting.color = Rf_asInteger(color) == NA_INTEGER ? NO_COLOR : Rf_asInteger(color);
+  splitting.key = Rf_asInteger(key);
+  return call_run(&splitting.call, (struct call_kind){FRAME_COLLECTIVE, "split", split}, steps,
+                  NULL);
+}
+
+static SEXP free_comm(void *data) {
+  struct call *call = data;
+  struct comm *comm = call->comm;
+  if (handle_is_builtin(call->handle)) {
+    call_reject(call, "comm_world() and comm_self() cannot be freed.");
   }
+  struct comm *const family[] = {comm, comm->within, comm->between};
+  for (int32_t i = 0; i < 3; i++) {
+    struct comm *twin = family[i] == NULL ? comm->twin : family[i]->twin;
+    check_status(call, frame_await(&call->frame, twin, twin->backlog.started));
+  }
+  call->intent.flags = DIGEST_CONTINUES;
+  check_status(call, round_meet(comm, call_intent(call)));
+  check_status(call, round_confirm(comm));
+  call_done(call);
+  /* A relative belongs to its parent, whose collectives go on using it. */
+  if (handle_owns(call->handle)) {
+    check_status(call, comm_release(comm));
+  }
+  handle_clear(call->handle);
   return R_NilValue;
 }
 
 SEXP r_comm_free(SEXP handle) {
   struct call call;
-  call_begin(&call, "comm_free", handle);
-  call_prepare(&call, check_freeable, handle);
-  check_status(&call, round_meet(call.comm, call.intent));
-  /* A relative belongs to its parent, whose collectives go on using it. */
-  if (handle_owns(handle)) {
-    check_status(&call, comm_release(call.comm));
-  }
-  handle_clear(handle);
-  return call_end(&call, R_NilValue);
+  return call_run(&call, (struct call_kind){FRAME_COLLECTIVE, "comm_free", free_comm}, handle,
+                  NULL);
 }

@@ -1,8 +1,8 @@
 #include "bridge/trace.h"
 
+#include "base/scratch.h"
 #include "bridge/entry.h"
-#include "control/notice.h"
-#include "core/comm.h"
+#include "control/answer.h"
 
 enum { START, DURATION, BYTES, WAIT, NETWORK, FIELDS };
 

@@ -1,6 +1,7 @@
 #include "bridge/unpack.h"
 
 #include "base/numbers.h"
+#include "bridge/jump.h"
 
 void require_sound(bool condition) {
   if (!condition) {
@@ -147,12 +148,14 @@ SEXP unpack_object(struct unpacker *unpacker) {
   }
   SEXP x = PROTECT(tag == S4SXP ? Rf_allocS4Object() : unpack_vector(unpacker, tag));
   unpack_attributes(unpacker, x);
-  if (TYPEOF(x) == VECSXP && Rf_inherits(x, "data.table")) {
+  SEXP revived = revive_table(x);
+  if (revived != x) {
+    PROTECT(revived);
     call_keep(unpacker->call, x);
-    x = CALL_R("revive_table", x);
+    UNPROTECT(1);
   }
   UNPROTECT(1);
-  return x;
+  return revived;
 }
 
 void unpacker_end(struct unpacker *unpacker) {
@@ -167,6 +170,13 @@ SEXP unpack_part(struct call *call, struct part *part) {
   return x;
 }
 
+void part_copy_bulk(const struct part *part) {
+  if (part->sink != NULL) {
+    cursor_copy(&(struct cursor){part->sink, 0}, &(struct cursor){part->source, 0},
+                part->bulk_bytes);
+  }
+}
+
 static SEXP raise_no_memory(void *unused) {
   (void)unused;
   check_status(NULL, STATUS_NO_MEMORY);
@@ -174,6 +184,7 @@ static SEXP raise_no_memory(void *unused) {
 }
 
 struct unpacking {
+  struct call *call;
   struct share *unfinished;
   SEXP (*work)(void *);
   void *data;
@@ -182,7 +193,10 @@ struct unpacking {
 static void drop_bulk_if_unfinished(void *data) {
   const struct unpacking *unpacking = data;
   if (unpacking->unfinished != NULL) {
-    share_drop_bulk(unpacking->unfinished);
+    const poll_mode before = polling;
+    polling = POLL_NEVER;
+    unpacking->call->frame.is_done = share_drop_bulk(unpacking->unfinished) == STATUS_OK;
+    polling = before;
   }
 }
 
@@ -196,18 +210,21 @@ static SEXP run_unpacking(void *data) {
 /* Where there is no vote, the others go on to the transfer however this rank's work ends. */
 SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
                    void *data) {
-  struct unpacking unpacking = {share, heads == STATUS_NO_MEMORY ? raise_no_memory : work, data};
+  struct unpacking unpacking = {call, share, heads == STATUS_NO_MEMORY ? raise_no_memory : work,
+                                data};
   check_status(call, heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
   SEXP result = NULL;
   if (share->votes) {
     result = call_prepare(call, unpacking.work, data);
-  } else if (share->has_bulk) {
+  } else if (share->continues) {
     result = R_ExecWithCleanup(run_unpacking, &unpacking, drop_bulk_if_unfinished, &unpacking);
   } else {
+    call_done(call);
     result = unpacking.work(data);
   }
   PROTECT(result);
   check_status(call, share_bulk(share));
+  call_done(call);
   UNPROTECT(1);
   return result;
 }

@@ -28,6 +28,9 @@ void unpacker_end(struct unpacker *unpacker);
 /* One object from a whole part. */
 SEXP unpack_part(struct call *call, struct part *part);
 
+/* For a part that has been unpacked, and whose source is in this process. */
+void part_copy_bulk(const struct part *part);
+
 /* Runs `work`, which unpacks, and then has the bulk delivered to what it returns. */
 SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
                    void *data);

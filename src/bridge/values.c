@@ -5,8 +5,24 @@
 
 static SEXP package;
 
-/* Kept from the collector, as C code of other packages can outlive an unloaded namespace. */
-void values_on_load(SEXP namespace) { R_PreserveObject(package = namespace); }
+SEXP argument_symbols[ARGUMENT_COUNT], argument_defaults[ARGUMENT_COUNT];
+
+void values_on_load(SEXP namespace) {
+  static const char *const names[ARGUMENT_COUNT] = {
+      "combine", "exact", "exclusive", "expr",  "from", "name",  "na.rm", "op",
+      "options", "root",  "split",     "steps", "to",   "value", "x"};
+  for (int32_t i = 0; i < ARGUMENT_COUNT; i++) {
+    argument_symbols[i] = Rf_install(names[i]);
+    argument_defaults[i] = R_NilValue;
+  }
+  R_PreserveObject(argument_defaults[ARGUMENT_COMBINE] = Rf_mkString("rows"));
+  R_PreserveObject(argument_defaults[ARGUMENT_OP] = Rf_mkString("sum"));
+  R_PreserveObject(argument_defaults[ARGUMENT_ROOT] = Rf_ScalarReal(0));
+  R_PreserveObject(argument_defaults[ARGUMENT_EXACT] = argument_defaults[ARGUMENT_NA_RM] =
+                       Rf_ScalarLogical(FALSE));
+  /* Kept from the collector, as C code of other packages can outlive an unloaded namespace. */
+  R_PreserveObject(package = namespace);
+}
 
 SEXP call_r(const char *function, int32_t count, const SEXP *arguments) {
   SEXP call = PROTECT(Rf_lcons(Rf_install(function), Rf_allocList(count)));
@@ -42,6 +58,10 @@ uint8_t *writable_bytes(SEXP x) {
   }
 }
 
+SEXP revive_table(SEXP x) {
+  return TYPEOF(x) == VECSXP && Rf_inherits(x, "data.table") ? CALL_R("revive_table", x) : x;
+}
+
 SEXP new_vector(SEXPTYPE type, int64_t length) {
   SEXP x = Rf_allocVector(type, length);
   if (element_bytes(type) > 0) {
@@ -66,12 +86,29 @@ static void read_bytes(R_inpstream_t stream, void *out, int bytes) {
   end->read(end->context, out, bytes);
 }
 
+static bool has_met_pointer;
+
+/* A data.table's pointer to NULL, and the pointer to the table that it protects, do not count. */
+static SEXP note_pointer(SEXP x, SEXP unused) {
+  static SEXP to_table;
+  (void)unused;
+  if (TYPEOF(x) == EXTPTRSXP && R_ExternalPtrAddr(x) == R_NilValue) {
+    to_table = R_ExternalPtrProtected(x);
+  } else if (TYPEOF(x) == EXTPTRSXP) {
+    has_met_pointer |= x != to_table && R_ExternalPtrAddr(x) != NULL;
+  }
+  return R_NilValue;
+}
+
 /* The binary format never reads or writes a single character. */
-void serialize_to(SEXP x, void (*write)(void *to, const void *data, int64_t bytes), void *to) {
+bool serialize_to(SEXP x, void (*write)(void *to, const void *data, int64_t bytes), void *to) {
   struct stream_end end = {write, NULL, to};
   struct R_outpstream_st stream;
-  R_InitOutPStream(&stream, &end, R_pstream_binary_format, 3, NULL, write_bytes, NULL, R_NilValue);
+  R_InitOutPStream(&stream, &end, R_pstream_binary_format, 3, NULL, write_bytes, note_pointer,
+                   R_NilValue);
+  has_met_pointer = false;
   R_Serialize(x, &stream);
+  return has_met_pointer;
 }
 
 SEXP unserialize_from(void (*read)(void *from, void *out, int64_t bytes), void *from) {

@@ -11,6 +11,31 @@ enum { MOST_DEPTH = 1000, MOST_REDUCED_DEPTH = 100 };
 
 void values_on_load(SEXP namespace);
 
+/* The arguments that C evaluates. */
+typedef enum {
+  ARGUMENT_COMBINE,
+  ARGUMENT_EXACT,
+  ARGUMENT_EXCLUSIVE,
+  ARGUMENT_EXPR,
+  ARGUMENT_FROM,
+  ARGUMENT_NAME,
+  ARGUMENT_NA_RM,
+  ARGUMENT_OP,
+  ARGUMENT_OPTIONS,
+  ARGUMENT_ROOT,
+  ARGUMENT_SPLIT,
+  ARGUMENT_STEPS,
+  ARGUMENT_TO,
+  ARGUMENT_VALUE,
+  ARGUMENT_X,
+  ARGUMENT_COUNT
+} argument;
+
+extern SEXP argument_symbols[ARGUMENT_COUNT], argument_defaults[ARGUMENT_COUNT];
+
+/* .External2() leaves a result as visible as whatever was evaluated last. */
+static inline void make_visible(void) { Rf_eval(R_NilValue, R_BaseEnv); }
+
 /* Calls a function of the package. The arguments must be protected; none is evaluated. */
 SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
 #define CALL_R(function, ...)                                                                      \
@@ -37,11 +62,15 @@ static inline bool is_light(SEXP x) {
          (size > 0 && !ALTREP(x) && !ANY_ATTRIB(x) && XLENGTH(x) * size <= 65536);
 }
 
+/* A data.table that has been rebuilt, made fit for `:=`; any other value as it is. */
+SEXP revive_table(SEXP x);
+
 /* A vector that is about to be written in full. */
 SEXP new_vector(SEXPTYPE type, int64_t length);
 
-/* R's serialization in native format, streamed through a function. */
-void serialize_to(SEXP x, void (*write)(void *to, const void *data, int64_t bytes), void *to);
+/* R's serialization in native format, streamed through a function. Writing returns whether `x`
+ * holds an external pointer, which does not survive it. */
+bool serialize_to(SEXP x, void (*write)(void *to, const void *data, int64_t bytes), void *to);
 SEXP unserialize_from(void (*read)(void *from, void *out, int64_t bytes), void *from);
 
 #endif

@@ -1,19 +1,17 @@
 #include "control/notice.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "control/mpi_call.h"
 
-/* A notice may wait for hours for a rank that is computing, so its memory is kept here. */
-struct outgoing {
-  struct notice notice;
-  MPI_Request request;
-  struct outgoing *next;
-};
-
 static MPI_Comm channel;
 static bool is_open;
-static struct outgoing *outgoing;
+static int64_t sent;
+
+/* Either end may compute for hours while a notice is on its way, so its memory is kept here. */
+static struct notice *outgoing, *incoming;
 
 status notices_open(void) {
   MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &channel);
@@ -22,55 +20,89 @@ status notices_open(void) {
   return STATUS_OK;
 }
 
-status notice_send(int32_t world_rank, struct notice notice) {
-  struct outgoing *message = malloc(sizeof *message);
-  if (message == NULL) {
-    return OUT_OF_MEMORY();
+static struct notice *add_notice(struct notice **list, int32_t sender, int32_t kind,
+                                 int64_t bytes) {
+  struct notice *notice = malloc(sizeof *notice + (size_t)bytes);
+  if (notice != NULL) {
+    *notice = (struct notice){*list, MPI_REQUEST_NULL, sender, kind};
+    *list = notice;
   }
-  *message = (struct outgoing){notice, MPI_REQUEST_NULL, outgoing};
-  outgoing = message;
-  /* Synchronous, so that completion proves receipt. */
-  return MPI_CALL(MPI_Issend, &message->notice, sizeof notice, MPI_BYTE, world_rank, 0, channel,
-                  &message->request);
+  return notice;
 }
 
-static status forget_delivered(void) {
-  int delivered = 1;
-  while (outgoing != NULL && delivered) {
-    MPI_TRY(MPI_Test, &outgoing->request, &delivered, MPI_STATUS_IGNORE);
-    if (delivered) {
-      struct outgoing *next = outgoing->next;
-      free(outgoing);
-      outgoing = next;
+status notice_send(int32_t world_rank, int32_t kind, const void *body, int64_t bytes) {
+  struct notice *notice = add_notice(&outgoing, world_rank, kind, bytes);
+  if (notice == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  sent++;
+  /* Synchronous, so that completion proves receipt. */
+  return MPI_CALL(MPI_Issend, memcpy(notice->body, body, (size_t)bytes), (int)bytes, MPI_BYTE,
+                  world_rank, kind, channel, &notice->request);
+}
+
+int64_t notices_sent(void) { return sent; }
+
+/* Moves `link` on to the next notice that has reached its end, and takes that off the list. */
+static status take_complete(struct notice ***link, struct notice **notice) {
+  for (int done = 0; (*notice = **link) != NULL; *link = &(*notice)->next) {
+    MPI_TRY(MPI_Test, &(*notice)->request, &done, MPI_STATUS_IGNORE);
+    if (done) {
+      **link = (*notice)->next;
+      break;
     }
   }
   return STATUS_OK;
 }
 
-status notice_receive(struct notice *notice, bool *received) {
+static status forget_delivered(void) {
+  struct notice **link = &outgoing;
+  struct notice *delivered = NULL;
+  while (*link != NULL) {
+    TRY(take_complete(&link, &delivered));
+    free(delivered);
+  }
+  return STATUS_OK;
+}
+
+static status accept_one(void) {
+  MPI_Status from;
   int arrived = 0;
-  if (is_open) {
-    TRY(forget_delivered());
-    MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, 0, channel, &arrived, MPI_STATUS_IGNORE);
+  int bytes = 0;
+  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, MPI_ANY_TAG, channel, &arrived, &from);
+  if (!arrived) {
+    return STATUS_OK;
   }
-  if (arrived) {
-    MPI_TRY(MPI_Recv, notice, sizeof *notice, MPI_BYTE, MPI_ANY_SOURCE, 0, channel,
-            MPI_STATUS_IGNORE);
-  }
-  *received = arrived;
+  MPI_TRY(MPI_Get_count, &from, MPI_BYTE, &bytes);
+  struct notice *notice = add_notice(&incoming, from.MPI_SOURCE, from.MPI_TAG, bytes);
+  return notice == NULL ? OUT_OF_MEMORY()
+                        : MPI_CALL(MPI_Irecv, notice->body, bytes, MPI_BYTE, notice->sender,
+                                   notice->kind, channel, &notice->request);
+}
+
+status notice_receive(struct notice **notice) {
+  struct notice **link = &incoming;
+  TRY(is_open ? accept_one() : STATUS_OK);
+  TRY(take_complete(&link, notice));
+  /* Last, as it takes a step for each rank that has yet to listen. */
+  return *notice == NULL ? forget_delivered() : STATUS_OK;
+}
+
+static status drop_notice(void) {
+  struct notice *notice = NULL;
+  TRY(notice_receive(&notice));
+  free(notice);
   return STATUS_OK;
 }
 
 status notices_close(void) {
-  struct notice ignored;
-  bool received = false;
   while (outgoing != NULL) {
-    TRY(notice_receive(&ignored, &received));
+    TRY(drop_notice());
   }
   MPI_Request everyone_done = MPI_REQUEST_NULL;
   MPI_TRY(MPI_Ibarrier, channel, &everyone_done);
-  for (int done = 0; !done;) {
-    TRY(notice_receive(&ignored, &received));
+  for (int done = 0; !done || incoming != NULL;) {
+    TRY(drop_notice());
     MPI_TRY(MPI_Test, &everyone_done, &done, MPI_STATUS_IGNORE);
   }
   is_open = false;

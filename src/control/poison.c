@@ -11,6 +11,16 @@ status poison(status cause) {
   return cause;
 }
 
+static bool was_interrupted;
+
+void poison_at_exit(bool wanted) { was_interrupted = wanted; }
+
+void poison_if_interrupted(void) {
+  if (was_interrupted) {
+    poison(STATUS_INTERRUPTED);
+  }
+}
+
 const char *poison_cause(void) {
   switch (atomic_load_explicit(&first_cause, memory_order_relaxed)) {
   case STATUS_OK:

@@ -2,10 +2,17 @@
 #ifndef TUTTI_POISON_H
 #define TUTTI_POISON_H
 
+#include <stdbool.h>
+
 #include "base/status.h"
 
 /* Records the first cause, and returns this one. */
 status poison(status cause);
+
+/* A rank whose wait was interrupted is in step, but must not wait again as its script ends. The
+ * next call that completes takes this back. */
+void poison_at_exit(bool wanted);
+void poison_if_interrupted(void);
 
 /* "a time-out" and the like, or NULL while this rank is in step. */
 const char *poison_cause(void);

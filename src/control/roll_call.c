@@ -1,117 +1,259 @@
 #include "control/roll_call.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "control/attendance.h"
+#include "control/deadlock.h"
 #include "control/notice.h"
 
-typedef enum { SILENT, ELSEWHERE, HERE, MISSED } presence;
+/* A victim that acts on a ruling ends the waits of others, who must know theirs by then. So the
+ * caller enforces the rulings only once each has its receipt. */
+enum {
+  NOTICE_QUESTION,
+  NOTICE_ANSWER,
+  NOTICE_RULING,
+  NOTICE_RECEIPT,
+  NOTICE_ENFORCE,
+  NOTICE_ATTENDANCE
+};
 
-enum { MOST_GROUPS_LISTED = 8 };
+/* In seconds. A rank that is settling asks far sooner, as its cycles are no mistake. */
+static const double PERIOD = 1;
+static const double ANSWER_WITHIN = 0.4;
+static const double SOONEST = 0.012;
 
-static uint8_t *heard; /* a presence for each world rank */
-static uint64_t ticket;
-static char other_call[CALL_NAME_BYTES];
+struct ruling {
+  uint64_t wait, roll_call;
+  struct cause cause;
+};
 
-status roll_call_reset(void) {
-  if (heard == NULL && (heard = malloc((size_t)roster.size)) == NULL) {
-    return OUT_OF_MEMORY();
+static const struct roll_call_core *core;
+
+/* By world rank. A rank is not asked again before it has answered, so questions never pile up. */
+static struct notice **notices;
+static const struct answer **answers;
+static bool *is_asked;
+static int32_t answer_count;
+
+static struct scratch own_answer;
+
+/* Of the last roll call that this rank has made. */
+static uint64_t roll_calls;
+static struct scratch victims;
+static int64_t receipts_due;
+
+struct victim {
+  uint64_t wait;
+  int32_t rank;
+};
+
+static uint64_t waits;
+static struct ruling own_ruling;
+
+void roll_call_set_core(const struct roll_call_core *new_core) { core = new_core; }
+
+/* Ranks wait for their turn to ask, and let it pass if they are asked first. Each step of delay
+ * holds twice the ranks of the one before, scattered over the job, so whichever ranks wait, few
+ * are first. */
+static double delay(double interval) {
+  const double golden_ratio = 1.6180339887498949;
+  const double place = fmod(roster.rank * golden_ratio, 1) * roster.size;
+  return fmin(0.06, interval / 3) * log2(1 + place);
+}
+
+static double next_limit(const struct vigil *vigil) {
+  return fmin(vigil->next_stall, vigil->limits.timeout);
+}
+
+static void schedule(struct vigil *vigil, double waited, bool is_settling) {
+  const double interval = is_settling ? fmin(fmax(waited, SOONEST), PERIOD) : PERIOD;
+  const double for_limit = fmax(next_limit(vigil), waited > 0 ? waited + 1.5 * ANSWER_WITHIN : 0);
+  vigil->next_call = fmin(waited + interval + delay(interval), for_limit + delay(PERIOD));
+}
+
+void roll_call_begin(struct vigil *vigil, struct wait_limits limits, bool is_settling) {
+  *vigil = (struct vigil){++waits, limits, .call_ends = INFINITY, .next_stall = limits.stall};
+  schedule(vigil, 0, is_settling);
+}
+
+static status write_answer(const struct vigil *vigil, const struct moment *moment) {
+  static struct scratch needs;
+  static struct scratch positions;
+  needs.used = positions.used = own_answer.used = 0;
+  TRY(moment->is_breakable ? core->describe(moment->is_settling, &needs, &positions) : STATUS_OK);
+  /* The limits count as of the end of the roll call. */
+  const double then = moment->waited + ANSWER_WITHIN / 2;
+  struct answer answer = {vigil->number,
+                          moment->occasion.party->id,
+                          moment->occasion.round,
+                          moment->waited,
+                          roster.rank,
+                          (int32_t)(needs.used / (int64_t)sizeof(struct need)),
+                          (int32_t)(positions.used / (int64_t)sizeof(struct position)),
+                          moment->is_settling,
+                          moment->waited >= vigil->next_stall,
+                          then >= vigil->limits.timeout,
+                          ""};
+  snprintf(answer.call, sizeof answer.call, "%s", moment->occasion.call);
+  if (answer.position_count > 0) {
+    qsort(positions.data, (size_t)answer.position_count, sizeof(struct position), compare_channels);
   }
-  memset(heard, SILENT, (size_t)roster.size);
-  heard[roster.rank] = HERE;
-  ticket++;
-  return STATUS_OK;
+  TRY(scratch_append(&own_answer, &answer, offsetof(struct answer, needs)));
+  TRY(scratch_append(&own_answer, needs.data, needs.used));
+  return scratch_append(&own_answer, positions.data, positions.used);
 }
 
-static struct notice notice_about(const struct occasion *occasion, uint64_t roll, bool is_answer) {
-  struct notice notice = {occasion->party->id, occasion->round, roll, roster.rank, is_answer, ""};
-  snprintf(notice.call, sizeof notice.call, "%s", occasion->call);
-  return notice;
+static void forget_answer(int32_t rank) {
+  answer_count -= notices[rank] != NULL;
+  free(notices[rank]);
+  notices[rank] = NULL;
+  answers[rank] = NULL;
 }
 
-status roll_call_open(const struct occasion *occasion) {
-  for (int32_t i = 0; i < occasion->party->size; i++) {
-    if (occasion->party->world_ranks[i] != roster.rank) {
-      TRY(notice_send(occasion->party->world_ranks[i], notice_about(occasion, ticket, false)));
+static status ask_all(struct vigil *vigil, const struct moment *moment) {
+  const size_t size = (size_t)roster.size;
+  if (notices == NULL) {
+    if ((notices = calloc(size, 2 * sizeof(void *) + sizeof(bool))) == NULL) {
+      return OUT_OF_MEMORY();
+    }
+    answers = (const struct answer **)(notices + size);
+    is_asked = (bool *)(answers + size);
+  }
+  for (int32_t rank = 0; rank < roster.size; rank++) {
+    forget_answer(rank);
+    if (rank != roster.rank && !is_asked[rank]) {
+      TRY(notice_send(rank, NOTICE_QUESTION, "", 0));
+      is_asked[rank] = true;
     }
   }
+  vigil->hurries = moment->is_settling && moment->waited < next_limit(vigil);
+  vigil->next_call = INFINITY;
+  vigil->call_ends =
+      moment->waited +
+      (vigil->hurries ? fmin(moment->waited + SOONEST, ANSWER_WITHIN) : ANSWER_WITHIN);
   return STATUS_OK;
 }
 
-status roll_call_listen(const struct occasion *occasion, int32_t *rival) {
+static status tell_victim(const struct answer *answer, const struct cause *cause) {
+  const struct ruling ruling = {answer->wait, roll_calls, *cause};
+  const struct victim victim = {answer->wait, answer->rank};
+  TRY(scratch_append(&victims, &victim, sizeof victim));
+  receipts_due++;
+  return notice_send(victim.rank, NOTICE_RULING, &ruling, sizeof ruling);
+}
+
+static status hear_receipt(uint64_t roll_call) {
+  if (roll_call != roll_calls || --receipts_due > 0) {
+    return STATUS_OK;
+  }
+  const struct victim *victim = victims.data;
+  for (int64_t left = victims.used; left > 0; left -= (int64_t)sizeof *victim, victim++) {
+    TRY(notice_send(victim->rank, NOTICE_ENFORCE, &victim->wait, sizeof victim->wait));
+  }
+  return STATUS_OK;
+}
+
+const struct cause *roll_call_take_ruling(void) {
+  const bool is_current = own_ruling.wait == waits && waits > 0;
+  own_ruling.wait = 0;
+  return is_current ? &own_ruling.cause : NULL;
+}
+
+static status tell_attendance(int32_t rank, const struct attendance *attendance, int64_t bytes) {
+  return notice_send(rank, NOTICE_ATTENDANCE, attendance, bytes);
+}
+
+static status conclude(struct vigil *vigil, const struct moment *moment) {
+  vigil->call_ends = INFINITY;
+  schedule(vigil, moment->waited, moment->is_settling);
+  TRY(write_answer(vigil, moment));
+  answers[roster.rank] = own_answer.data;
+  roll_calls++;
+  victims.used = receipts_due = 0;
+  TRY(deadlock_find(answers, tell_victim));
+  /* The next roll call would void the rulings. */
+  vigil->next_call = fmax(vigil->next_call, receipts_due > 0 ? moment->waited + PERIOD / 5 : 0);
+  return vigil->hurries ? STATUS_OK : attendance_take(answers, tell_attendance);
+}
+
+static status hear_attendance(struct vigil *vigil, const struct moment *moment,
+                              const struct attendance *attendance) {
+  TRY(attendance_keep(attendance));
+  vigil->has_expired = attendance->has_expired;
+  /* Two roll calls may have overlapped. */
+  const bool is_reported = moment->waited < vigil->quiet_until;
+  if (attendance->has_expired || attendance->stalled_for == 0 || is_reported) {
+    return STATUS_OK;
+  }
+  const double longest = fmax(attendance->stalled_for, moment->waited);
+  if (attendance->reporter == roster.rank) {
+    attendance_explain(&moment->occasion, longest);
+    report("%s", status_detail());
+  }
+  vigil->next_stall = vigil->quiet_until = moment->waited + longest + 0.1;
+  return STATUS_OK;
+}
+
+static status hear(struct vigil *vigil, const struct moment *moment, const struct notice *notice) {
+  if (notice->kind == NOTICE_QUESTION) {
+    if (vigil->call_ends == INFINITY) {
+      schedule(vigil, moment->waited, moment->is_settling);
+    }
+    TRY(write_answer(vigil, moment));
+    return notice_send(notice->sender, NOTICE_ANSWER, own_answer.data, own_answer.used);
+  }
+  /* The other kinds start with the roll call or the wait that they are about. */
+  const uint64_t subject = *(const uint64_t *)notice->body;
+  if (notice->kind == NOTICE_RECEIPT) {
+    return hear_receipt(subject);
+  }
+  if (subject != vigil->number) {
+    return STATUS_OK;
+  }
+  if (notice->kind == NOTICE_ATTENDANCE) {
+    return hear_attendance(vigil, moment, (const struct attendance *)notice->body);
+  }
+  if (notice->kind == NOTICE_RULING) {
+    own_ruling = *(const struct ruling *)notice->body;
+    return notice_send(notice->sender, NOTICE_RECEIPT, &own_ruling.roll_call, sizeof(uint64_t));
+  }
+  const struct cause *ruling = roll_call_take_ruling();
+  return ruling == NULL ? STATUS_OK : core->resolve(moment->is_settling, ruling);
+}
+
+static status listen(struct vigil *vigil, const struct moment *moment) {
   for (;;) {
-    struct notice notice;
-    bool received = false;
-    TRY(notice_receive(&notice, &received));
-    if (!received) {
+    struct notice *notice = NULL;
+    TRY(notice_receive(&notice));
+    if (notice == NULL) {
       return STATUS_OK;
     }
-    const bool same_party = notice.party == occasion->party->id;
-    if (!notice.is_answer) {
-      TRY(notice_send(notice.sender, notice_about(occasion, notice.ticket, true)));
-      /* The question counts as an answer: its sender may time out before it hears ours. */
-      if (same_party && notice.round == occasion->round) {
-        heard[notice.sender] = HERE;
-        *rival = notice.sender < *rival ? notice.sender : *rival;
-      }
-    } else if (notice.ticket == ticket) {
-      heard[notice.sender] = same_party ? HERE : ELSEWHERE;
-      if (!same_party) {
-        memcpy(other_call, notice.call, sizeof other_call);
-      }
-    }
-  }
-}
-
-bool roll_call_missed(int32_t world_rank) { return heard != NULL && heard[world_rank] == MISSED; }
-
-/* Lists ranks as "rank 1 (a), ranks 4-7 (b)", and returns how many there are. */
-static int32_t list_ranks(const struct party *party, presence wanted, char *text, size_t room) {
-  int32_t count = 0;
-  int32_t groups = 0;
-  text[0] = '\0';
-  for (int32_t i = 0; i < party->size; i++) {
-    const int32_t first = party->world_ranks[i];
-    const char *host = roster.members[first].host;
-    int32_t last = first;
-    if (heard[first] != wanted) {
+    if (notice->kind == NOTICE_ANSWER) {
+      forget_answer(notice->sender);
+      notices[notice->sender] = notice;
+      answers[notice->sender] = (const struct answer *)notice->body;
+      is_asked[notice->sender] = false;
+      answer_count++;
       continue;
     }
-    while (i + 1 < party->size && party->world_ranks[i + 1] == last + 1 &&
-           heard[last + 1] == wanted && strcmp(roster.members[last + 1].host, host) == 0) {
-      last = party->world_ranks[++i];
-    }
-    count += last - first + 1;
-    const size_t used = strlen(text);
-    const char *comma = groups++ > 0 ? ", " : "";
-    if (groups == MOST_GROUPS_LISTED + 1) {
-      snprintf(text + used, room - used, " and more");
-    } else if (groups <= MOST_GROUPS_LISTED && first == last) {
-      snprintf(text + used, room - used, "%srank %d (%s)", comma, first, host);
-    } else if (groups <= MOST_GROUPS_LISTED) {
-      snprintf(text + used, room - used, "%sranks %d-%d (%s)", comma, first, last, host);
-    }
+    const status outcome = hear(vigil, moment, notice);
+    free(notice);
+    TRY(outcome);
   }
-  return count;
 }
 
-void roll_call_explain(const struct occasion *occasion, double waited) {
-  char silent[STATUS_DETAIL_BYTES / 2];
-  char elsewhere[STATUS_DETAIL_BYTES / 4];
-  char aside[STATUS_DETAIL_BYTES / 2] = "";
-  const bool any_silent = list_ranks(occasion->party, SILENT, silent, sizeof silent) > 0;
-  const bool any_elsewhere =
-      list_ranks(occasion->party, ELSEWHERE, elsewhere, sizeof elsewhere) > 0;
-  for (int32_t i = 0; i < occasion->party->size; i++) {
-    uint8_t *state = &heard[occasion->party->world_ranks[i]];
-    *state = *state == HERE ? HERE : MISSED;
+status roll_call_attend(struct vigil *vigil, const struct moment *moment) {
+  TRY(listen(vigil, moment));
+  if (vigil->has_expired && moment->waited >= vigil->limits.timeout) {
+    attendance_explain(&moment->occasion, moment->waited);
+    return STATUS_TIMEOUT;
   }
-  if (any_elsewhere) {
-    snprintf(aside, sizeof aside, "%s%s, waiting in %s() for other ranks",
-             any_silent ? ", and for " : "", elsewhere, other_call);
+  if (vigil->call_ends < INFINITY &&
+      (moment->waited >= vigil->call_ends || answer_count == roster.size - 1)) {
+    return conclude(vigil, moment);
   }
-  status_explain("%s() has waited %.*f s for %s%s.", occasion->call, waited < 10, waited,
-                 any_silent || any_elsewhere ? silent : "the network; all ranks have arrived",
-                 aside);
+  const bool asks = moment->waited >= vigil->next_call && !vigil->has_expired && roster.size > 1;
+  return asks ? ask_all(vigil, moment) : STATUS_OK;
 }

@@ -1,12 +1,16 @@
-/* Finds out who is missing. Every waiting rank answers a roll call; a rank that is computing,
- * frozen or cut off does not. */
+/* Finds out who waits for whom. One waiting rank asks all others. Those that wait answer; a rank
+ * that is computing, frozen or cut off does not. The caller then tells the victims of a deadlock,
+ * and ranks whose wait has passed a limit. So a roll call takes a few messages for each rank. */
 #ifndef TUTTI_ROLL_CALL_H
 #define TUTTI_ROLL_CALL_H
 
-#include <stdbool.h>
-
-#include "base/status.h"
+#include "base/scratch.h"
+#include "control/answer.h"
 #include "control/roster.h"
+
+struct wait_limits {
+  double stall, timeout; /* seconds */
+};
 
 /* What a rank is waiting in. */
 struct occasion {
@@ -15,20 +19,38 @@ struct occasion {
   const char *call;
 };
 
-/* Forgets what was heard during an earlier wait. */
-status roll_call_reset(void);
+/* What the core knows of this rank's calls. */
+struct roll_call_core {
+  /* Appends the wait's needs, and this rank's positions. */
+  status (*describe)(bool is_settling, struct scratch *needs, struct scratch *positions);
+  /* Acts on a deadlock. Any status but STATUS_OK ends the wait. */
+  status (*resolve)(bool is_settling, const struct cause *cause);
+};
 
-/* Asks every rank of the party. */
-status roll_call_open(const struct occasion *occasion);
+void roll_call_set_core(const struct roll_call_core *core);
 
-/* Answers others and notes their answers. `rival` receives the lowest world rank that has just
- * opened a roll call for the same occasion, if that is lower than what it held. */
-status roll_call_listen(const struct occasion *occasion, int32_t *rival);
+/* One long wait's part in roll calls. Times are seconds since the wait began. */
+struct vigil {
+  uint64_t number;
+  struct wait_limits limits;
+  double next_call, call_ends, next_stall, quiet_until;
+  bool hurries;     /* the roll call under way ends too soon to tell who is silent */
+  bool has_expired; /* on another rank in the same wait, so who is missing is known */
+};
 
-/* Words who is missing, as the status detail. */
-void roll_call_explain(const struct occasion *occasion, double waited);
+/* What a wait is like, at one moment. */
+struct moment {
+  struct occasion occasion;
+  double waited;
+  bool is_breakable, is_settling;
+};
 
-/* Whether a world rank was among those that roll_call_explain() named. */
-bool roll_call_missed(int32_t world_rank);
+void roll_call_begin(struct vigil *vigil, struct wait_limits limits, bool is_settling);
+
+/* Does what is due: answers, asks, reports a stall, and ends the wait in a deadlock or time-out. */
+status roll_call_attend(struct vigil *vigil, const struct moment *moment);
+
+/* The ruling on the last long wait, if another victim has ended that before it was enforced. */
+const struct cause *roll_call_take_ruling(void);
 
 #endif

@@ -12,16 +12,18 @@ enum { SPINS = 200 };
 
 /* All in seconds. */
 static const double YIELD_FOR = 2e-3;
-static const double CHECK_EVERY = 20e-3;
-static const double ANSWER_WITHIN = 0.4;
-static const double STAGGER = 0.2;
+static const double FIRST_CHECK = 8e-3;
+static const double POLL_EVERY = 20e-3;
+static const double GIVE_UP_AFTER = 0.5;
 
 static const struct wait_host *host;
+static void (*chore)(void);
 static int32_t spins = SPINS;
 static _Thread_local bool in_background;
 static _Atomic bool core_is_lent;
 
 void wait_set_host(const struct wait_host *new_host) { host = new_host; }
+void wait_set_chore(void (*new_chore)(void)) { chore = new_chore; }
 void wait_set_crowded(bool crowded) { spins = crowded ? 0 : SPINS; }
 void wait_in_background(void) { in_background = true; }
 
@@ -49,60 +51,45 @@ status wait_read_limits(struct wait_limits *limits) {
   return host == NULL ? STATUS_OK : host->adjust_limits(limits);
 }
 
-/* Lower ranks ask first, so that the others learn that the report is not theirs to make. */
-static void schedule_roll_call(struct wait *wait, double after) {
-  wait->next_roll_call = after + STAGGER * roster.rank / roster.size;
-  wait->roll_call_ends = INFINITY;
-}
-
-static status watch_limits(struct wait *wait, double waited) {
-  int32_t rival = INT32_MAX;
-  TRY(roll_call_listen(&wait->occasion, &rival));
-  const bool asking = wait->roll_call_ends < INFINITY;
-  if (!wait->last_roll_call && (asking ? rival < roster.rank : rival < INT32_MAX)) {
-    schedule_roll_call(wait, fmax(2 * waited + 2 * ANSWER_WITHIN, wait->limits.stall));
-  }
-  const bool expired = !wait->endless && !wait->last_roll_call && waited >= wait->limits.timeout;
-  if (expired || waited >= wait->next_roll_call) {
-    wait->last_roll_call = expired;
-    wait->next_roll_call = INFINITY;
-    wait->roll_call_ends = waited + ANSWER_WITHIN;
-    return roll_call_open(&wait->occasion);
-  }
-  if (waited >= wait->roll_call_ends) {
-    roll_call_explain(&wait->occasion, waited);
-    if (wait->last_roll_call) {
-      return STATUS_TIMEOUT;
-    }
+static void begin_vigil(struct wait *wait) {
+  /* An error here would put this rank out of step over a typing mistake. */
+  static bool has_complained;
+  struct wait_limits limits;
+  if (wait_read_limits(&limits) != STATUS_OK && !has_complained) {
+    has_complained = true;
     report("%s", status_detail());
-    schedule_roll_call(wait, 2 * waited);
-    return roll_call_reset();
   }
-  return STATUS_OK;
+  limits.timeout = wait->endless ? INFINITY : limits.timeout;
+  roll_call_begin(&wait->vigil, limits, wait->is_settling);
 }
 
-static status check(struct wait *wait, double waited) {
+static bool is_interrupted(struct wait *wait) {
+  if (host == NULL || wait->waited < wait->next_poll) {
+    return false;
+  }
+  wait->next_poll = wait->waited + POLL_EVERY;
+  const urge wish = host->poll(wait->is_breakable);
+  if (wish == URGE_GIVE_UP && wait->gives_up_at == INFINITY) {
+    wait->gives_up_at = wait->waited + GIVE_UP_AFTER;
+  }
+  return wish != URGE_NONE && (wait->is_breakable || wait->waited >= wait->gives_up_at);
+}
+
+static status check(struct wait *wait) {
   if (poison_cause() != NULL) {
     return FAIL(STATUS_UNUSABLE, "This rank is out of step after %s.", poison_cause());
   }
   if (in_background) {
     return STATUS_OK;
   }
-  if (!wait->is_long) {
-    wait->is_long = true;
-    /* An error here would put this rank out of step over a typing mistake. */
-    static bool has_complained;
-    if (wait_read_limits(&wait->limits) != STATUS_OK && !has_complained) {
-      has_complained = true;
-      report("%s", status_detail());
-    }
-    schedule_roll_call(wait, wait->limits.stall);
-    TRY(roll_call_reset());
+  if (wait->vigil.number == 0) {
+    begin_vigil(wait);
   }
-  if (host != NULL && host->interrupted()) {
+  if (is_interrupted(wait)) {
     return FAIL(STATUS_INTERRUPTED, "%s() was interrupted.", wait->occasion.call);
   }
-  return watch_limits(wait, waited);
+  return roll_call_attend(&wait->vigil, &(struct moment){wait->occasion, wait->waited,
+                                                         wait->is_breakable, wait->is_settling});
 }
 
 /* A thirtieth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
@@ -133,15 +120,23 @@ status wait_pause(struct wait *wait) {
   }
   const double now = clock_seconds();
   if (wait->pauses == spins) {
-    *wait = (struct wait){wait->occasion, wait->endless, wait->is_idle,
-                          spins + 1,      now,           .next_check = CHECK_EVERY};
+    wait->pauses++;
+    wait->since = now;
+    wait->next_check = FIRST_CHECK;
+    wait->next_poll = POLL_EVERY;
+    wait->gives_up_at = INFINITY;
+    wait->vigil.number = 0;
   }
-  const double waited = now - wait->since;
+  const double waited = wait->waited = now - wait->since;
+  if (chore != NULL && !in_background) {
+    chore();
+  }
   if (waited >= wait->next_check && !wait->is_idle) {
-    wait->next_check = waited + CHECK_EVERY;
-    const status outcome = check(wait, waited);
+    wait->next_check = waited + fmin(waited / 4, POLL_EVERY);
+    const status outcome = check(wait);
     if (outcome != STATUS_OK) {
-      return poison(outcome);
+      const bool is_break = outcome == STATUS_INTERRUPTED || outcome == STATUS_DEADLOCK;
+      return is_break && wait->is_breakable ? outcome : poison(outcome);
     }
   }
   /* A worker that yields to R's computation would lose a whole time slice. */

@@ -6,28 +6,36 @@
 
 #include "control/roll_call.h"
 
-struct wait_limits {
-  double stall, timeout; /* seconds */
-};
+/* Whether the host wants a wait to end. */
+typedef enum {
+  URGE_NONE,
+  URGE_LEAVE,  /* as soon as the other ranks can do without this one */
+  URGE_GIVE_UP /* even if that ends the job */
+} urge;
 
 /* What the program around the core decides. Neither function may jump. */
 struct wait_host {
-  bool (*interrupted)(void);
+  urge (*poll)(bool is_breakable);
   status (*adjust_limits)(struct wait_limits *limits);
 };
 
 struct wait {
   struct occasion occasion;
-  bool endless; /* reports a stall, but never times out */
-  bool is_idle; /* for no rank in particular: nothing is reported or checked */
+  bool endless;      /* reports a stall, but never times out */
+  bool is_idle;      /* for no rank in particular: nothing is reported or checked */
+  bool is_breakable; /* an interrupt or a deadlock may end it, and this rank stays in step */
+  bool is_settling;  /* for the end of calls that this rank has left */
   int32_t pauses;
+  double waited; /* in seconds */
   /* Set as the wait grows long. */
-  double since, next_check, next_roll_call, roll_call_ends;
-  bool is_long, last_roll_call;
-  struct wait_limits limits;
+  double since, next_check, next_poll, gives_up_at;
+  struct vigil vigil;
 };
 
 void wait_set_host(const struct wait_host *host);
+
+/* What R's thread does meanwhile, in any wait. */
+void wait_set_chore(void (*chore)(void));
 
 /* From TUTTI_STALL, TUTTI_TIMEOUT and the host. A limit that is set badly keeps its default. */
 status wait_read_limits(struct wait_limits *limits);
@@ -41,7 +49,7 @@ void wait_in_background(void);
 /* While R's thread only waits for workers, they have its core and need not sleep early. */
 void wait_lend_core(bool lent);
 
-/* Any status but STATUS_OK has poisoned the job. */
+/* Any status but STATUS_OK has poisoned the job, unless it ends a breakable wait as it may. */
 status wait_pause(struct wait *wait);
 
 /* How long to sleep, having waited this long. */

@@ -2,78 +2,46 @@
 
 #include <stdlib.h>
 
-#include "core/pair.h"
+#include "control/poison.h"
 
-static bool lies_inside(const struct comm *comm, const uint8_t *in_scope) {
-  for (int32_t rank = 0; rank < comm->size; rank++) {
-    if (!in_scope[comm->party.world_ranks[rank]]) {
-      return false;
-    }
+status absence_add(struct comm *comm, const struct absence *absence) {
+  struct absence **link = &comm->absences;
+  while (*link != NULL) {
+    link = &(*link)->next;
   }
-  return true;
+  if ((*link = malloc(sizeof **link)) == NULL) {
+    return poison(OUT_OF_MEMORY());
+  }
+  **link = *absence;
+  (*link)->is_posted = absence->is_tentative;
+  return STATUS_OK;
 }
 
-static void post_absence(struct comm *comm, uint32_t absence) {
-  struct digest *own = round_open(comm, (struct intent){.flags = absence});
-  digest_add_record(own, (struct record){comm->rank, .head_bytes = absence}, NULL);
+static void post(struct comm *comm, const struct absence *absence) {
+  const struct intent intent = {absence->identity, 0, absence->cause.flags, absence->depth};
+  cause_write(&absence->cause, comm->rank, round_open(comm, intent));
   round_post(comm, NULL);
 }
 
-static status mark_inside(const struct comm *scope) {
-  uint8_t *in_scope = calloc((size_t)roster.size, 1);
-  if (in_scope == NULL) {
-    return OUT_OF_MEMORY();
+status absence_advance(struct comm *comm, struct hearing *hearing) {
+  struct absence *absence = comm->absences;
+  if (!absence->is_posted) {
+    absence->is_posted = true;
+    post(comm, absence);
   }
-  for (int32_t rank = 0; rank < scope->size; rank++) {
-    in_scope[scope->party.world_ranks[rank]] = true;
-  }
-  for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
-    comm->standing =
-        comm->size > 1 && lies_inside(comm, in_scope) ? ABOUT_TO_STAND_IN : NOT_STANDING_IN;
-  }
-  free(in_scope);
-  return STATUS_OK;
-}
-
-static status advance(struct comm *comm, uint32_t absence, bool *moved) {
-  const uint32_t may_call_again = DIGEST_PRESENT | (absence == DIGEST_LEFT ? DIGEST_FAILED : 0);
-  /* Requests that this rank has started still run their course. */
-  if (comm->standing == ABOUT_TO_STAND_IN && worker_is_idle(&comm->worker)) {
-    comm->standing = STANDING_IN;
-    post_absence(comm, absence);
-  }
-  if (comm->standing != STANDING_IN) {
+  TRY(round_advance(comm));
+  if (comm->round.stage != ROUND_DONE) {
     return STATUS_OK;
   }
-  TRY(comm->is_twin ? STATUS_OK : pair_decline(comm, absence));
-  TRY(round_advance(comm));
-  if (comm->round.stage == ROUND_DONE) {
-    comm->standing =
-        comm->round.verdict->flags & may_call_again ? ABOUT_TO_STAND_IN : NOT_STANDING_IN;
-    *moved = true;
+  const struct digest *verdict = comm->round.verdict;
+  const bool is_same_call = !(verdict->flags & (DIGEST_PRESENT | DIGEST_CALLS_DIFFER));
+  const bool is_deepest = !(verdict->flags & DIGEST_PRESENT) && verdict->depth == absence->depth;
+  *hearing = (struct hearing){verdict, is_same_call ? 0 : absence->depth};
+  if (absence->is_tentative ? round_ends_call(verdict) : is_same_call || is_deepest) {
+    comm->absences = absence->next;
+    free(absence);
+  } else {
+    absence->is_posted = absence->is_tentative = false;
   }
   return STATUS_OK;
-}
-
-status stand_in(struct comm *scope, uint32_t absence) {
-  TRY(mark_inside(scope));
-  /* A rank may rightly work on long after the others have ended. */
-  struct wait wait = {.endless = absence == DIGEST_LEFT};
-  for (;;) {
-    bool pending = false;
-    bool moved = false;
-    for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
-      TRY(advance(comm, absence, &moved));
-      pending |= comm->standing != NOT_STANDING_IN;
-    }
-    if (!pending) {
-      return STATUS_OK;
-    }
-    wait.occasion = comm_occasion(scope);
-    if (moved) {
-      wait_progressed(&wait);
-    } else {
-      TRY(wait_pause(&wait));
-    }
-  }
 }

@@ -50,6 +50,7 @@ status comm_fold(struct comm *comm, struct intent intent, const void *in, void *
     const int64_t count = min64(window, folding.count - done);
     const int64_t at = done * folding.element_bytes;
     const int64_t bytes = count * folding.element_bytes;
+    intent.flags = done + count < folding.count ? DIGEST_CONTINUES : 0;
     TRY(comm_spread(comm, intent,
                     (struct spread){(const uint8_t *)in + at, pieces, NULL, count,
                                     folding.element_bytes, EVERYONE, to}));

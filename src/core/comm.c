@@ -13,28 +13,6 @@ struct comm *comm_first(void) {
   return first;
 }
 
-status scratch_reserve(struct scratch *scratch, int64_t bytes) {
-  if (bytes > scratch->bytes) {
-    void *grown = realloc(scratch->data, (size_t)bytes);
-    if (grown == NULL) {
-      return OUT_OF_MEMORY();
-    }
-    *scratch = (struct scratch){grown, bytes};
-  }
-  return STATUS_OK;
-}
-
-static void scratch_free(struct scratch *scratch) {
-  free(scratch->data);
-  *scratch = (struct scratch){0};
-}
-
-void scratch_trim(struct scratch *scratch) {
-  if (scratch->bytes > 2 * MIB) {
-    scratch_free(scratch);
-  }
-}
-
 static status find_members(struct comm *comm) {
   comm->size = 1;
   if (comm->mpi != MPI_COMM_NULL) {
@@ -138,6 +116,7 @@ static status create(struct comm **comm, MPI_Comm mpi, uint64_t id, bool is_twin
                          .mpi = mpi,
                          .for_others = MPI_COMM_NULL,
                          .call = "comm_split",
+                         .backlog = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER},
                          .next = first,
                          .holders = 1,
                          .is_twin = is_twin};
@@ -150,11 +129,6 @@ status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id) {
   return create(comm, mpi, id, false);
 }
 
-struct comm *comm_hold(struct comm *comm) {
-  comm->holders++;
-  return comm;
-}
-
 void comm_drop(struct comm *comm) {
   if (comm != NULL && --comm->holders == 0 && comm->released) {
     free(comm);
@@ -162,8 +136,20 @@ void comm_drop(struct comm *comm) {
 }
 
 void comm_stop_dispenser(struct comm *comm) {
-  comm->dispenser.is_serving = false;
-  worker_stop(&comm->dispenser.worker);
+  if (comm->dispenser.is_serving) {
+    comm->dispenser.is_serving = false;
+    pthread_join(comm->dispenser.server, NULL);
+  }
+}
+
+static void stop_helper(struct backlog *backlog) {
+  if (backlog->has_helper) {
+    pthread_mutex_lock(&backlog->lock);
+    backlog->is_stopping = true;
+    pthread_cond_signal(&backlog->wake);
+    pthread_mutex_unlock(&backlog->lock);
+    pthread_join(backlog->helper, NULL);
+  }
 }
 
 static status release_relative(const struct comm *comm, struct comm *relative) {
@@ -178,11 +164,7 @@ status comm_release(struct comm *comm) {
   if (comm->released) {
     return STATUS_OK;
   }
-  struct wait wait = {.occasion = {&comm->party, 0, "comm_free"}};
-  while (!worker_is_idle(&comm->worker)) {
-    TRY(wait_pause(&wait));
-  }
-  worker_stop(&comm->worker);
+  stop_helper(&comm->backlog);
   comm_stop_dispenser(comm);
   TRY(release_relative(comm, comm->twin));
   TRY(release_relative(comm, comm->within));
@@ -197,8 +179,9 @@ status comm_release(struct comm *comm) {
   *link = comm->next;
   comm->released = true;
 
-  struct scratch *scratches[] = {&comm->lanes,   &comm->plain,   &comm->parts, &comm->heads,
-                                 &comm->pairing, &comm->folding, &comm->splits};
+  struct scratch *scratches[] = {&comm->lanes,  &comm->plain,          &comm->parts,
+                                 &comm->heads,  &comm->abandoned_plan, &comm->folding,
+                                 &comm->splits, &comm->backlog.skipped};
   for (size_t i = 0; i < sizeof scratches / sizeof(struct scratch *); i++) {
     scratch_free(scratches[i]);
   }
@@ -206,6 +189,8 @@ status comm_release(struct comm *comm) {
   region_unmap(&comm->ring_region);
   region_unmap(&comm->dispenser.region);
   topology_free(&comm->topology);
+  free(comm->pair);
+  free(comm->pair_steps);
   free(comm->relay);
   free(comm->digests);
   free(comm->party.world_ranks);

@@ -2,8 +2,10 @@
 #ifndef TUTTI_COMM_H
 #define TUTTI_COMM_H
 
+#include <pthread.h>
+
+#include "base/scratch.h"
 #include "control/wait.h"
-#include "control/worker.h"
 #include "core/topology.h"
 #include "network/exchange.h"
 #include "network/relay.h"
@@ -17,6 +19,7 @@ typedef enum { ROUND_DONE, ROUND_COLLECTING, ROUND_EXCHANGING, ROUND_AWAITING } 
 
 struct round {
   uint64_t number;
+  uint64_t breakable; /* the number of the last round that a rank may leave while it waits */
   round_stage stage;
   int32_t collected;
   struct merger merger;
@@ -24,20 +27,29 @@ struct round {
   const struct digest *verdict; /* valid until the next round opens */
 };
 
-/* Memory that grows on demand and is kept for the next call. */
-struct scratch {
-  void *data;
-  int64_t bytes;
-};
-
 /* See tickets.h. */
 struct dispenser {
   struct region region;
-  _Atomic int64_t unshared;
+  _Atomic int64_t unshared[2];
   _Atomic bool is_serving;
-  struct worker worker;
-  struct task task;
-  int64_t asked, drawn;
+  pthread_t server;
+  int64_t asked[2], answer;
+};
+
+/* See backlog.h. Whoever holds the lock, or has taken the backlog, may use the twin. */
+struct backlog {
+  pthread_mutex_t lock;
+  pthread_cond_t wake;
+  pthread_t helper;
+  bool has_helper, is_stopping;
+  _Atomic bool is_taken;
+  int32_t looks_left;
+  struct request *first, *last;
+  uint64_t started, debt; /* numbers of requests */
+  _Atomic uint64_t finished;
+  _Atomic uint64_t covered; /* other ranks' requests that a withdrawal has stood for */
+  struct scratch skipped;   /* a verdict with the gaps that the last debt has left */
+  uint64_t last_start;      /* in the count of all communicators */
 };
 
 struct comm {
@@ -63,15 +75,18 @@ struct comm {
   struct region ring_region;
   struct ring ring;
   struct relay *relay;
-  struct scratch lanes, plain, parts, heads, pairing, folding;
+  struct scratch lanes, plain, parts, heads, folding, abandoned_plan;
   struct dispenser dispenser;
+
+  struct absence *absences; /* oldest first */
+  struct pair *pair;
+  uint64_t (*pair_steps)[2]; /* by rank: how many messages to it, and from it, have begun */
 
   /* Relatives. `within` and `between` may be this communicator, or one of a single rank. */
   struct comm *within, *between;
-  struct comm *twin; /* the same ranks, for requests; only its worker uses it while that is busy */
+  struct comm *twin; /* the same ranks, for requests */
   bool is_twin;
-  struct worker worker;
-  enum { NOT_STANDING_IN, ABOUT_TO_STAND_IN, STANDING_IN } standing;
+  struct backlog backlog;
   struct scratch splits;
   int32_t split_count;
   struct comm *next; /* among those that are not released */
@@ -83,13 +98,17 @@ struct comm {
  */
 status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id);
 
-/* Frees a communicator's resources. Every rank of it must be done with it. */
+/* Frees a communicator's resources. Every rank of it must be done with it and its requests. */
 status comm_release(struct comm *comm);
 
 void comm_stop_dispenser(struct comm *comm);
 
 /* Neither communicates, so a finalizer may call them. */
-struct comm *comm_hold(struct comm *comm);
+static inline struct comm *comm_hold(struct comm *comm) {
+  comm->holders++;
+  return comm;
+}
+
 void comm_drop(struct comm *comm);
 
 struct comm *comm_first(void);
@@ -106,11 +125,5 @@ static inline struct link comm_leaders(const struct comm *comm) {
   return (struct link){comm->mpi, comm->topology.leaders, comm->topology.node,
                        comm->topology.nodes};
 }
-
-/* Keeps the contents. */
-status scratch_reserve(struct scratch *scratch, int64_t bytes);
-
-/* Gives the memory back if there is much of it. */
-void scratch_trim(struct scratch *scratch);
 
 #endif

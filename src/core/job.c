@@ -10,8 +10,9 @@
 #include "control/notice.h"
 #include "control/poison.h"
 #include "control/watchdog.h"
-#include "core/absence.h"
 #include "core/adopt.h"
+#include "core/backlog.h"
+#include "core/settle.h"
 
 static struct job job;
 static enum { UNSTARTED, RUNNING, BROKEN, FINISHED } state;
@@ -33,15 +34,12 @@ static bool mpi_has_ended(void) {
 }
 
 static status say_farewell(void) {
+  poison_if_interrupted();
   if (state != RUNNING || poison_cause() != NULL) {
     return STATUS_OK;
   }
   state = FINISHED;
-  job.world->call = "finalize";
-  TRY(stand_in(job.world, DIGEST_LEFT));
-  for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
-    comm_stop_dispenser(comm);
-  }
+  TRY(settle_for_good(job.world));
   if (leave_team != NULL) {
     leave_team();
   }
@@ -80,6 +78,7 @@ static status start_with_mpi(void) {
   }
   MPI_TRY(MPI_Query_thread, &provided);
   job.allows_threads = provided >= MPI_THREAD_SERIALIZED;
+  backlog_allow_threads(job.allows_threads);
   MPI_TRY(MPI_Comm_rank, MPI_COMM_WORLD, &roster.rank);
   MPI_TRY(MPI_Comm_size, MPI_COMM_WORLD, &roster.size);
   TRY(launcher_check_size(job.launcher, roster.size));
@@ -159,6 +158,7 @@ status job_adopt(int handle, struct comm **comm) {
   if (!mpi_has_started() || mpi_has_ended()) {
     return FAIL(STATUS_BAD_ARGUMENT, "MPI is not running, so no handle names a communicator.");
   }
+  TRY(settle());
   return comm_adopt(handle, comm);
 }
 
@@ -209,7 +209,10 @@ static void at_exit(int exit_status, void *unused) {
 static void at_any_exit(void) { at_exit(0, NULL); }
 #endif
 
-static void in_fork(void) { is_fork = true; }
+static void in_fork(void) {
+  is_fork = true;
+  wait_set_chore(NULL);
+}
 
 void job_on_load(void) {
   if (is_loaded) {
@@ -217,6 +220,7 @@ void job_on_load(void) {
   }
   is_loaded = true;
   job.launcher = launcher_detect();
+  settle_on_load();
   pthread_atfork(NULL, NULL, in_fork);
 #ifdef __GLIBC__
   on_exit(at_exit, NULL);

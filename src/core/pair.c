@@ -1,6 +1,7 @@
 #include "core/pair.h"
 
 #include <stddef.h>
+#include <stdlib.h>
 
 #include "base/meter.h"
 #include "control/mpi_call.h"
@@ -8,198 +9,362 @@
 
 #define CHUNK MIB
 
-enum { GREETING_SENT, GREETING_RECEIVED, PAYLOAD };
+enum { GREETING_SENT, GREETING_RECEIVED, PAYLOAD, REQUESTS };
+enum { OUT, IN, DIRECTIONS };
 
-/* An offer; with no sizes and no head, the word that a receiver is ready. */
+/* An offer; with no sizes and no head, the word that a receiver is ready. The head of a refusal is
+ * a digest that says why. */
 struct greeting {
-  int64_t refusal, head_bytes, bulk_bytes;
-  uint8_t head[PAIR_HEAD_LIMIT];
+  int64_t is_refusal, head_bytes, bulk_bytes;
+  alignas(16) uint8_t head[PAIR_HEAD_LIMIT];
 };
 
 enum { BARE_GREETING = offsetof(struct greeting, head) };
 
-/* Outlives the call, as MPI may still hold it after a time-out. */
-struct workspace {
-  struct greeting offer_out, offer_in, ready_out, ready_in;
-  uint8_t staging_out[CHUNK], staging_in[CHUNK];
+/* One direction. */
+struct stream {
+  int32_t peer;
+  uint64_t step;
+  MPI_Request requests[REQUESTS];
+  bool is_greeted, is_staged;
+  bool is_withdrawn; /* an empty chunk takes the place of the payload */
+  enum { NOTHING_YET, THE_HEAD, EVERYTHING } takes;
+  struct cursor cursor;
+  int64_t head_left, bulk_left, in_flight;
+  struct span head;
+  const struct span *bulk;
 };
 
-static struct workspace *workspace_of(const struct pair *pair) { return pair->comm->pairing.data; }
+/* On the heap, as MPI may still hold it when the call is over. */
+struct pair {
+  struct comm *comm;
+  struct stream streams[DIRECTIONS];
+  bool is_under_way;
+  struct party awaited;
+  int32_t awaited_ranks[DIRECTIONS];
+  struct pair *next; /* among the debts */
+  struct greeting ours[DIRECTIONS], theirs[DIRECTIONS];
+  uint8_t staging[DIRECTIONS][CHUNK];
+};
+
+static struct pair *debts;
+
+static uint64_t channel_of(const struct comm *comm, int32_t direction, int32_t peer) {
+  const int32_t sender = direction == OUT ? comm->rank : peer;
+  const int32_t receiver = direction == OUT ? peer : comm->rank;
+  return hash_word(hash_text(comm->party.id, "pair"), (uint64_t)sender << 32 | (uint32_t)receiver);
+}
 
 static struct link link_to(const struct pair *pair, const struct stream *stream) {
   return (struct link){pair->comm->mpi, &stream->peer, 0, 1};
 }
 
-static struct stream stream_with(int32_t peer) {
-  return (struct stream){peer, .greeted = peer == NO_RANK,
-                         .requests = {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUEST_NULL}};
+static status create(struct pair **pair, struct comm *comm, int32_t to, int32_t from) {
+  if (comm->pair_steps == NULL) {
+    comm->pair_steps = calloc((size_t)comm->size, sizeof *comm->pair_steps);
+  }
+  if (comm->pair_steps == NULL || (*pair == NULL && (*pair = malloc(sizeof **pair)) == NULL)) {
+    poison(STATUS_NO_MEMORY);
+    return OUT_OF_MEMORY();
+  }
+  (*pair)->comm = comm;
+  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+    const int32_t peer = direction == OUT ? to : from;
+    (*pair)->streams[direction] =
+        (struct stream){peer,
+                        peer == NO_RANK ? 0 : ++comm->pair_steps[peer][direction],
+                        {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUEST_NULL},
+                        peer == NO_RANK,
+                        .takes = direction == OUT ? EVERYTHING : NOTHING_YET};
+    memset(&(*pair)->ours[direction], 0, BARE_GREETING);
+    memset(&(*pair)->theirs[direction], 0, BARE_GREETING);
+  }
+  return STATUS_OK;
 }
 
-static status greet(struct pair *pair, struct stream *stream, const struct greeting *ours,
-                    struct greeting *theirs) {
-  const struct link link = link_to(pair, stream);
-  const bool offers = stream == &pair->out;
-  const int64_t carried = ours->head_bytes <= PAIR_HEAD_LIMIT ? ours->head_bytes : 0;
-  TRY(link_receive(&link, 0, offers ? TAG_READY : TAG_OFFER, theirs, sizeof *theirs,
-                   &stream->requests[GREETING_RECEIVED]));
-  return link_send(&link, 0, offers ? TAG_OFFER : TAG_READY, ours, BARE_GREETING + carried, false,
-                   &stream->requests[GREETING_SENT]);
+static status greet(struct pair *pair) {
+  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+    struct stream *stream = &pair->streams[direction];
+    const struct greeting *ours = &pair->ours[direction];
+    const struct link link = link_to(pair, stream);
+    const int64_t carried = ours->head_bytes <= PAIR_HEAD_LIMIT ? ours->head_bytes : 0;
+    if (stream->peer != NO_RANK) {
+      TRY(link_receive(&link, 0, direction == OUT ? TAG_READY : TAG_OFFER, &pair->theirs[direction],
+                       sizeof *ours, &stream->requests[GREETING_RECEIVED]));
+      TRY(link_send(&link, 0, direction == OUT ? TAG_OFFER : TAG_READY, ours,
+                    BARE_GREETING + carried, false, &stream->requests[GREETING_SENT]));
+    }
+  }
+  return STATUS_OK;
 }
 
-status pair_begin(struct pair *pair, struct comm *comm, int32_t to, int32_t from,
-                  const struct part *part) {
-  *pair = (struct pair){comm, stream_with(to), stream_with(from), {0}};
-  TRY(scratch_reserve(&comm->pairing, sizeof(struct workspace)));
-  struct workspace *space = workspace_of(pair);
-  memset(&space->ready_out, 0, BARE_GREETING);
-  memset(&space->offer_out, 0, BARE_GREETING);
-  if (part == NULL) {
-    space->offer_out.refusal = DIGEST_CALLS_DIFFER;
-  } else if (to != NO_RANK) {
-    space->offer_out.head_bytes = part->head_bytes;
-    space->offer_out.bulk_bytes = pair->out.bulk_left = part->bulk_bytes;
-    pair->out.head_left = part->head_bytes <= PAIR_HEAD_LIMIT ? 0 : part->head_bytes;
-    memcpy(space->offer_out.head, part->head, (size_t)(part->head_bytes - pair->out.head_left));
-    pair->out.head = span_of(part->head, part->head_bytes);
-    pair->out.cursor.span = pair->out.head_left > 0 ? &pair->out.head : part->source;
-    pair->out.bulk = part->source;
+status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct part *part) {
+  TRY(create(&comm->pair, comm, to, from));
+  struct pair *pair = comm->pair;
+  struct stream *out = &pair->streams[OUT];
+  pair->is_under_way = true;
+  if (to != NO_RANK) {
+    const bool is_carried = part->head_bytes <= PAIR_HEAD_LIMIT;
+    pair->ours[OUT].head_bytes = part->head_bytes;
+    pair->ours[OUT].bulk_bytes = part->bulk_bytes;
+    memcpy(pair->ours[OUT].head, part->head, is_carried ? (size_t)part->head_bytes : 0);
+    out->head = span_of(part->head, part->head_bytes);
+    out->cursor.span = &out->head;
+    out->bulk = part->source;
     meter.bytes += part->head_bytes + part->bulk_bytes;
   }
-  TRY(to == NO_RANK ? STATUS_OK : greet(pair, &pair->out, &space->offer_out, &space->ready_in));
-  return from == NO_RANK ? STATUS_OK : greet(pair, &pair->in, &space->ready_out, &space->offer_in);
+  return greet(pair);
 }
 
 /* Starts the next chunk: straight from or to its place where that is contiguous. */
-static status post_chunk(struct pair *pair, struct stream *stream, int64_t *left) {
+static status post_chunk(struct pair *pair, int32_t direction, int64_t *left) {
+  struct stream *stream = &pair->streams[direction];
   const struct link link = link_to(pair, stream);
-  const bool sends = stream == &pair->out;
+  MPI_Request *request = &stream->requests[PAYLOAD];
   stream->in_flight = min64(*left, CHUNK);
   *left -= stream->in_flight;
+  if (stream->is_withdrawn) {
+    stream->head_left = stream->bulk_left = 0;
+    return link_send(&link, 0, TAG_PAYLOAD, "", 0, false, request);
+  }
   uint8_t *data = cursor_contiguous(&stream->cursor, stream->in_flight);
-  stream->staged = data == NULL;
-  if (stream->staged) {
-    data = sends ? workspace_of(pair)->staging_out : workspace_of(pair)->staging_in;
+  stream->is_staged = data == NULL;
+  data = stream->is_staged ? pair->staging[direction] : data;
+  if (direction == IN) {
+    return link_receive(&link, 0, TAG_PAYLOAD, data, stream->in_flight, request);
   }
-  if (!sends) {
-    return link_receive(&link, 0, TAG_PAYLOAD, data, stream->in_flight, &stream->requests[PAYLOAD]);
-  }
-  if (stream->staged) {
+  if (stream->is_staged) {
     cursor_read(&stream->cursor, data, stream->in_flight);
   }
-  return link_send(&link, 0, TAG_PAYLOAD, data, stream->in_flight, false,
-                   &stream->requests[PAYLOAD]);
+  return link_send(&link, 0, TAG_PAYLOAD, data, stream->in_flight, false, request);
+}
+
+static bool has_next_chunk(const struct stream *stream) {
+  return stream->head_left > 0 ? stream->takes >= THE_HEAD
+                               : stream->bulk_left > 0 && stream->takes == EVERYTHING;
 }
 
 static bool is_idle(const struct stream *stream) {
-  return stream->greeted && stream->in_flight + stream->head_left + stream->bulk_left == 0;
+  return stream->is_greeted && stream->in_flight == 0 && !has_next_chunk(stream);
 }
 
-static status advance(struct pair *pair, struct stream *stream, bool *moved) {
+static void write_refusal(struct greeting *greeting, int32_t rank, const struct cause *cause) {
+  struct digest *digest = memset(greeting->head, 0, sizeof *digest);
+  cause_write(cause, rank, digest);
+  greeting->is_refusal = true;
+  greeting->head_bytes = (int64_t)sizeof *digest + digest->bytes;
+  greeting->bulk_bytes = 0;
+}
+
+/* Acts on the greetings, or on the chunk, that have just gone through. */
+static status land(struct pair *pair, int32_t direction, MPI_Status *payload) {
+  struct stream *stream = &pair->streams[direction];
+  int bytes = 1;
+  if (direction == IN && stream->in_flight > 0) {
+    MPI_TRY(MPI_Get_count, payload, MPI_BYTE, &bytes);
+  }
+  if (bytes == 0) {
+    const struct cause cause = cause_of(DIGEST_FAILED, "");
+    write_refusal(&pair->theirs[IN], stream->peer, &cause);
+    stream->head_left = stream->bulk_left = 0;
+  } else if (direction == IN && stream->is_staged) {
+    cursor_write(&stream->cursor, pair->staging[IN], stream->in_flight);
+  }
+  if (!stream->is_greeted && !pair->ours[direction].is_refusal &&
+      !pair->theirs[direction].is_refusal) {
+    const struct greeting *offer = direction == OUT ? &pair->ours[OUT] : &pair->theirs[IN];
+    stream->head_left = offer->head_bytes <= PAIR_HEAD_LIMIT ? 0 : offer->head_bytes;
+    stream->bulk_left = offer->bulk_bytes;
+  }
+  stream->is_greeted = true;
+  stream->in_flight = 0;
+  return STATUS_OK;
+}
+
+static status advance(struct pair *pair, int32_t direction, bool *moved) {
+  struct stream *stream = &pair->streams[direction];
+  MPI_Status statuses[REQUESTS];
   int done = 0;
   if (is_idle(stream)) {
     return STATUS_OK;
   }
-  MPI_TRY(MPI_Testall, 3, stream->requests, &done, MPI_STATUSES_IGNORE);
+  MPI_TRY(MPI_Testall, REQUESTS, stream->requests, &done, statuses);
   if (!done) {
     return STATUS_OK;
   }
   *moved = true;
-  const struct workspace *space = workspace_of(pair);
-  if (!stream->greeted) {
-    stream->greeted = true;
-    stream->refusal = (uint32_t)(stream == &pair->out ? space->ready_in : space->offer_in).refusal;
-  } else if (stream == &pair->in && stream->staged) {
-    cursor_write(&stream->cursor, space->staging_in, stream->in_flight);
-  }
-  stream->in_flight = 0;
-  if (stream->refusal != 0) {
-    stream->head_left = stream->bulk_left = 0;
-  }
-  if (stream->head_left > 0) {
-    return post_chunk(pair, stream, &stream->head_left);
-  }
-  if (stream->cursor.span == &stream->head) {
+  TRY(land(pair, direction, &statuses[PAYLOAD]));
+  if (stream->head_left == 0 && stream->cursor.span == &stream->head) {
     stream->cursor = (struct cursor){stream->bulk, 0};
   }
-  return stream->bulk_left > 0 ? post_chunk(pair, stream, &stream->bulk_left) : STATUS_OK;
+  int64_t *left = stream->head_left > 0 ? &stream->head_left : &stream->bulk_left;
+  return has_next_chunk(stream) ? post_chunk(pair, direction, left) : STATUS_OK;
 }
 
-static status run(struct pair *pair, bool until_sent) {
+/* Also lists the ranks that are awaited in the directions asked for. */
+static status advance_both(struct pair *pair, bool awaits_out, bool awaits_in, bool *moved) {
   const struct comm *comm = pair->comm;
-  int32_t awaited[2];
   /* Each rank's wait is an occasion of its own. */
-  struct party party = {hash_word(hash_text(comm->party.id, "pair"), (uint64_t)comm->rank), 0,
-                        awaited};
-  struct wait wait = {.occasion = {&party, 0, comm->call}};
+  pair->awaited = (struct party){comm->party.id + 1 + (uint64_t)comm->rank, 0, pair->awaited_ranks};
+  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+    const struct stream *stream = &pair->streams[direction];
+    TRY(advance(pair, direction, moved));
+    if ((direction == OUT ? awaits_out : awaits_in) && !is_idle(stream)) {
+      pair->awaited_ranks[pair->awaited.size++] = comm->party.world_ranks[stream->peer];
+    }
+  }
+  return STATUS_OK;
+}
+
+static status run(struct pair *pair, bool awaits_out, bool awaits_in) {
+  const struct stream *streams = pair->streams;
+  struct wait wait = {.occasion = {&pair->awaited, 0, pair->comm->call}};
   for (;;) {
     bool moved = false;
-    TRY(advance(pair, &pair->out, &moved));
-    TRY(advance(pair, &pair->in, &moved));
-    party.size = 0;
-    if (!is_idle(&pair->in)) {
-      awaited[party.size++] = comm->party.world_ranks[pair->in.peer];
-    }
-    if (until_sent && !is_idle(&pair->out) &&
-        (party.size == 0 || pair->in.peer != pair->out.peer)) {
-      awaited[party.size++] = comm->party.world_ranks[pair->out.peer];
-    }
-    if (party.size == 0) {
+    TRY(advance_both(pair, awaits_out, awaits_in, &moved));
+    if (pair->awaited.size == 0) {
       return STATUS_OK;
     }
     if (moved) {
       wait_progressed(&wait);
-    } else {
-      const double started = pair->in.greeted && pair->out.greeted ? 0 : meter_start();
-      TRY(wait_pause(&wait));
-      meter_stop(&meter.waiting, started);
+      continue;
+    }
+    /* A chunk in flight has the caller's memory. */
+    wait.is_breakable = streams[OUT].in_flight + streams[IN].in_flight == 0;
+    const double started = streams[OUT].is_greeted && streams[IN].is_greeted ? 0 : meter_start();
+    TRY(wait_pause(&wait));
+    meter_stop(&meter.waiting, started);
+  }
+}
+
+status pair_receive_head(struct comm *comm, struct part *received) {
+  struct pair *pair = comm->pair;
+  struct stream *in = &pair->streams[IN];
+  const struct greeting *offer = &pair->theirs[IN];
+  const uint8_t *head = offer->head;
+  TRY(run(pair, false, true));
+  if (in->head_left > 0) {
+    TRY(scratch_reserve(&comm->heads, offer->head_bytes));
+    head = comm->heads.data;
+    in->head = span_of(head, offer->head_bytes);
+    in->cursor.span = &in->head;
+    in->takes = THE_HEAD;
+    TRY(run(pair, false, true));
+  }
+  *received = in->peer == NO_RANK || offer->is_refusal
+                  ? (struct part){0}
+                  : (struct part){head, offer->head_bytes, offer->bulk_bytes, NULL, NULL};
+  return STATUS_OK;
+}
+
+status pair_finish(struct comm *comm, const struct part *received, const struct digest **absent) {
+  struct pair *pair = comm->pair;
+  scratch_trim(&comm->heads);
+  pair->streams[IN].cursor = (struct cursor){received->sink, 0};
+  pair->streams[IN].takes = EVERYTHING;
+  TRY(run(pair, true, true));
+  pair->is_under_way = false;
+  const struct greeting *refusal = &pair->theirs[pair->theirs[IN].is_refusal ? IN : OUT];
+  *absent = refusal->is_refusal ? (const struct digest *)refusal->head : NULL;
+  return STATUS_OK;
+}
+
+static void add_debt(struct pair *pair) {
+  pair->next = debts;
+  debts = pair;
+}
+
+static status refuse(struct comm *comm, int32_t to, int32_t from, const struct cause *cause) {
+  struct pair *pair = NULL;
+  TRY(create(&pair, comm, to, from));
+  add_debt(pair);
+  write_refusal(&pair->ours[OUT], comm->rank, cause);
+  write_refusal(&pair->ours[IN], comm->rank, cause);
+  return greet(pair);
+}
+
+status pair_leave(struct comm *comm, int32_t to, int32_t from, const struct cause *cause) {
+  struct pair *pair = comm->pair;
+  if (pair == NULL || !pair->is_under_way) {
+    return refuse(comm, to, from, cause);
+  }
+  comm->pair = NULL;
+  add_debt(pair);
+  struct stream *out = &pair->streams[OUT];
+  struct stream *in = &pair->streams[IN];
+  in->cursor.span = NULL;
+  in->takes = EVERYTHING;
+  /* A partner that has come gets all that it was offered, while the memory is still there. */
+  out->is_withdrawn = !out->is_greeted && !(in->is_greeted && in->peer == out->peer);
+  return out->is_withdrawn ? STATUS_OK : run(pair, true, false);
+}
+
+status pair_fill(struct comm *comm, const struct need *gap, const struct cause *cause) {
+  for (int32_t i = 0; i < DIRECTIONS * comm->size; i++) {
+    const int32_t peer = i / DIRECTIONS;
+    const int32_t direction = i % DIRECTIONS;
+    if (channel_of(comm, direction, peer) == gap->channel &&
+        (comm->pair_steps == NULL || comm->pair_steps[peer][direction] < gap->step)) {
+      return refuse(comm, direction == OUT ? peer : NO_RANK, direction == IN ? peer : NO_RANK,
+                    cause);
     }
   }
+  return STATUS_OK;
 }
 
-status pair_receive_head(struct pair *pair) {
-  TRY(run(pair, false));
-  const struct greeting *offer = &workspace_of(pair)->offer_in;
-  if (pair->in.peer == NO_RANK || pair->in.refusal != 0) {
-    return STATUS_OK;
-  }
-  pair->received = (struct part){offer->head, offer->head_bytes, offer->bulk_bytes, NULL, NULL};
-  if (offer->head_bytes <= PAIR_HEAD_LIMIT) {
-    return STATUS_OK;
-  }
-  if (scratch_reserve(&pair->comm->heads, offer->head_bytes) != STATUS_OK) {
-    return poison(STATUS_NO_MEMORY);
-  }
-  pair->received.head = pair->comm->heads.data;
-  pair->in.head = span_of(pair->received.head, offer->head_bytes);
-  pair->in.cursor.span = &pair->in.head;
-  pair->in.head_left = offer->head_bytes;
-  return run(pair, false);
-}
-
-status pair_finish(struct pair *pair) {
-  scratch_trim(&pair->comm->heads);
-  pair->in.cursor = (struct cursor){pair->received.sink, 0};
-  pair->in.bulk_left = pair->received.bulk_bytes;
-  pair->in.staged = false;
-  return run(pair, true);
-}
-
-static status decline(const struct comm *comm, int32_t tag, int32_t reply_tag, uint32_t absence) {
-  struct greeting greeting;
+status pair_decline(struct comm *comm, const struct cause *cause) {
   MPI_Status from;
   int waiting = 0;
-  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, tag, comm->mpi, &waiting, &from);
-  if (!waiting) {
-    return STATUS_OK;
-  }
-  MPI_TRY(MPI_Recv, &greeting, sizeof greeting, MPI_BYTE, from.MPI_SOURCE, tag, comm->mpi,
-          MPI_STATUS_IGNORE);
-  greeting.refusal = absence;
-  return MPI_CALL(MPI_Send, &greeting, BARE_GREETING, MPI_BYTE, from.MPI_SOURCE, reply_tag,
-                  comm->mpi);
+  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, TAG_OFFER, comm->mpi, &waiting, &from);
+  TRY(waiting ? refuse(comm, NO_RANK, from.MPI_SOURCE, cause) : STATUS_OK);
+  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, TAG_READY, comm->mpi, &waiting, &from);
+  return waiting ? refuse(comm, from.MPI_SOURCE, NO_RANK, cause) : STATUS_OK;
 }
 
-status pair_decline(struct comm *comm, uint32_t absence) {
-  TRY(decline(comm, TAG_OFFER, TAG_READY, absence));
-  return decline(comm, TAG_READY, TAG_OFFER, absence);
+status pair_pay_debts(const struct party **awaited, bool *moved) {
+  for (struct pair **link = &debts; *link != NULL;) {
+    struct pair *pair = *link;
+    TRY(advance_both(pair, true, true, moved));
+    if (pair->awaited.size == 0) {
+      *link = pair->next;
+      free(pair);
+    } else {
+      *awaited = &pair->awaited;
+      link = &pair->next;
+    }
+  }
+  return STATUS_OK;
+}
+
+static status add_needs(const struct pair *pair, struct need need, struct scratch *needs) {
+  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+    const struct stream *stream = &pair->streams[direction];
+    if (!stream->is_greeted) {
+      need.channel = channel_of(pair->comm, direction, stream->peer);
+      need.step = stream->step;
+      need.rank = pair->comm->party.world_ranks[stream->peer];
+      TRY(scratch_append(needs, &need, sizeof need));
+    }
+  }
+  return STATUS_OK;
+}
+
+status pair_add_needs(const struct comm *comm, struct need model, struct scratch *needs) {
+  return add_needs(comm->pair, model, needs);
+}
+
+status pair_add_debts(struct scratch *needs) {
+  for (const struct pair *pair = debts; pair != NULL; pair = pair->next) {
+    TRY(add_needs(pair, (struct need){0}, needs));
+  }
+  return STATUS_OK;
+}
+
+status pair_add_positions(const struct comm *comm, struct scratch *positions) {
+  for (int32_t i = 0; comm->pair_steps != NULL && i < DIRECTIONS * comm->size; i++) {
+    const struct position position = {channel_of(comm, i % DIRECTIONS, i / DIRECTIONS),
+                                      comm->pair_steps[i / DIRECTIONS][i % DIRECTIONS]};
+    TRY(scratch_append(positions, &position, position.step > 0 ? sizeof position : 0));
+  }
+  return STATUS_OK;
 }

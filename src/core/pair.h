@@ -4,40 +4,29 @@
 #ifndef TUTTI_PAIR_H
 #define TUTTI_PAIR_H
 
+#include "core/frame.h"
 #include "core/share.h"
 
-enum { NO_RANK = -1, PAIR_HEAD_LIMIT = 3 * 1024 };
+enum { PAIR_HEAD_LIMIT = 3 * 1024 };
 
-/* One direction. */
-struct stream {
-  int32_t peer;
-  uint32_t refusal; /* the digest flag for why the peer takes no part; 0 if it does */
-  MPI_Request requests[3];
-  bool greeted;
-  struct cursor cursor;
-  int64_t head_left, bulk_left, in_flight;
-  bool staged;
-  struct span head;
-  const struct span *bulk;
-};
+/* The three steps of a pair. `received` is left blank if nothing comes. The last step delivers its
+ * bulk to its sink, and gives a digest if a partner is absent. */
+status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct part *part);
+status pair_receive_head(struct comm *comm, struct part *received);
+status pair_finish(struct comm *comm, const struct part *received, const struct digest **absent);
 
-struct pair {
-  struct comm *comm;
-  struct stream out, in;
-  struct part received;
-};
+/* Each of these makes a debt: what is left of the pair under way, or else a refusal of it; of a
+ * pair that this rank has missed; and of those that wait for this rank now. */
+status pair_leave(struct comm *comm, int32_t to, int32_t from, const struct cause *cause);
+status pair_fill(struct comm *comm, const struct need *gap, const struct cause *cause);
+status pair_decline(struct comm *comm, const struct cause *cause);
 
-/* `part` is NULL where this rank has failed to prepare it. */
-status pair_begin(struct pair *pair, struct comm *comm, int32_t to, int32_t from,
-                  const struct part *part);
+/* Does what can be done without waiting. Sets `awaited` if a debt remains. */
+status pair_pay_debts(const struct party **awaited, bool *moved);
 
-/* Fills in pair->received, unless pair->in.refusal is set. */
-status pair_receive_head(struct pair *pair);
-
-/* Delivers the bulk to pair->received.sink, or drops it, and completes the sending. */
-status pair_finish(struct pair *pair);
-
-/* Turns away every rank that is waiting to pair with this absent one. */
-status pair_decline(struct comm *comm, uint32_t absence);
+/* For roll calls. The needs of the pair under way are made after `model`. */
+status pair_add_needs(const struct comm *comm, struct need model, struct scratch *needs);
+status pair_add_debts(struct scratch *needs);
+status pair_add_positions(const struct comm *comm, struct scratch *positions);
 
 #endif

@@ -100,6 +100,7 @@ status comm_prefix(struct comm *comm, struct intent intent, const struct plan *p
   struct scan scan = {comm, plan, space, (struct parcel *)(space + 1), exclusive, false};
   const bool rides = comm->size * record_size(plan->bytes) <= min64(comm->capacity, 16 * KIB);
   meter.bytes += plan->bytes;
+  intent.flags |= rides ? 0 : DIGEST_CONTINUES;
   struct digest *own = round_open(comm, intent);
   if (rides) {
     digest_add_record(own, (struct record){comm->rank, (int32_t)plan->bytes, 0, 0},

@@ -12,25 +12,26 @@ static int64_t most_folded(const struct comm *comm) {
   return min64(comm->capacity, max64(32 * KIB / comm->size, 4 * KIB));
 }
 
-static status fold_in_round(struct comm *comm, struct intent intent, const struct plan *plan,
-                            int64_t *finished) {
-  intent.flags |= DIGEST_FOLDED;
+void reduce_post(struct comm *comm, struct intent intent, const struct plan *plan) {
+  const bool folds = plan->bytes <= most_folded(comm);
+  meter.bytes += plan->bytes;
+  intent.flags |= folds ? DIGEST_FOLDED : DIGEST_CONTINUES;
   struct digest *own = round_open(comm, intent);
-  own->bytes = (uint32_t)plan->bytes;
-  plan_load(plan, 0, plan->bytes, own->body);
-  TRY(round_run(comm, plan));
-  *finished = comm->round.verdict->flags & DIGEST_OVERFLOW ? 0 : plan->bytes;
-  plan_finish(plan, 0, *finished, comm->round.verdict->body);
-  return STATUS_OK;
+  if (folds) {
+    own->bytes = (uint32_t)plan->bytes;
+    plan_load(plan, 0, plan->bytes, own->body);
+  }
+  round_post(comm, folds ? plan : NULL);
 }
 
-status comm_reduce(struct comm *comm, struct intent intent, const struct plan *plan, int32_t root,
-                   int64_t *finished) {
-  meter.bytes += plan->bytes;
-  if (plan->bytes <= most_folded(comm)) {
-    return fold_in_round(comm, intent, plan, finished);
+status reduce_await(struct comm *comm, const struct plan *plan, int32_t root, int64_t *finished) {
+  TRY(round_await(comm));
+  const struct digest *verdict = comm->round.verdict;
+  if (verdict->flags & DIGEST_FOLDED) {
+    *finished = verdict->flags & DIGEST_OVERFLOW ? 0 : plan->bytes;
+    plan_finish(plan, 0, *finished, verdict->body);
+    return STATUS_OK;
   }
-  TRY(round_meet(comm, intent));
   if (root == EVERYONE) {
     return transfer_reduce(comm, plan, EVERYONE, finished);
   }
@@ -43,6 +44,12 @@ status comm_reduce(struct comm *comm, struct intent intent, const struct plan *p
   TRY(round_run(comm, NULL));
   *finished = digest_next_record(comm->round.verdict, NULL)->bulk_bytes;
   return STATUS_OK;
+}
+
+status comm_reduce(struct comm *comm, struct intent intent, const struct plan *plan, int32_t root,
+                   int64_t *finished) {
+  reduce_post(comm, intent, plan);
+  return reduce_await(comm, plan, root, finished);
 }
 
 status comm_reduce_runs(struct comm *comm, struct intent intent, struct run *runs, int64_t count) {

@@ -7,6 +7,7 @@ status comm_replicate(struct comm *comm, struct intent intent, const void *data,
                       int32_t root, struct region *view) {
   struct region writable = {0};
   char why_not[REASON_BYTES];
+  intent.flags = DIGEST_CONTINUES;
   TRY(round_meet(comm, intent));
   TRY(sharing_open(comm, bytes, &writable, view, why_not));
   if (view->start == NULL) {

@@ -1,8 +1,8 @@
 #include "core/request.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "base/pages.h"
 #include "control/poison.h"
 #include "core/reduce.h"
@@ -12,11 +12,21 @@ struct allocation {
   alignas(16) uint8_t data[];
 };
 
-struct request *request_new(void) {
-  return calloc(1, sizeof(struct request));
+struct request *request_new(struct comm *twin, int64_t spare) {
+  const int64_t own = round_up(sizeof(struct request), 16);
+  struct request *request = malloc((size_t)(own + spare));
+  if (request != NULL) {
+    *request = (struct request){twin, .spare = (uint8_t *)request + own, .spare_bytes = spare};
+  }
+  return request;
 }
 
-void *request_copy(struct request *request, const void *data, int64_t bytes) {
+void *request_memory(struct request *request, int64_t bytes) {
+  bytes = (bytes + 15) & -16;
+  if (bytes <= request->spare_bytes) {
+    request->spare_bytes -= bytes;
+    return request->spare + request->spare_bytes;
+  }
   struct allocation *allocation = malloc(sizeof *allocation + (size_t)bytes);
   if (allocation == NULL) {
     return NULL;
@@ -24,7 +34,7 @@ void *request_copy(struct request *request, const void *data, int64_t bytes) {
   allocation->next = request->allocations;
   request->allocations = allocation;
   pages_expect_writes(allocation->data, bytes);
-  return data == NULL ? allocation->data : memcpy(allocation->data, data, (size_t)bytes);
+  return allocation->data;
 }
 
 void request_free(struct request *request) {
@@ -36,103 +46,134 @@ void request_free(struct request *request) {
   free(request);
 }
 
-/* Makes a home for every other rank's part. False without memory. */
-static bool make_room(struct request *request, struct share *share) {
-  request->part_count = share->count;
-  request->parts = request_copy(request, share->parts, share->count * (int64_t)sizeof(struct part));
-  for (int64_t i = 0; request->parts != NULL && i < share->count; i++) {
-    struct part *part = &request->parts[i];
+static void *copy_of(struct request *request, const void *data, int64_t bytes) {
+  void *copy = request_memory(request, bytes);
+  return copy == NULL ? NULL : memcpy(copy, data, (size_t)bytes);
+}
+
+/* Makes a home for every other rank's part, and returns them all. NULL without memory. */
+static struct part *stage_parts(struct request *request) {
+  const struct share *share = &request->share;
+  struct part *parts = copy_of(request, share->parts, share->count * (int64_t)sizeof *parts);
+  for (int64_t i = 0; parts != NULL && i < share->count; i++) {
+    struct part *part = &parts[i];
     if (share_sender(share, i) == share->comm->rank) {
       continue;
     }
-    const void *bulk = request_copy(request, NULL, part->bulk_bytes);
-    const struct span span = span_of(bulk, part->bulk_bytes);
-    part->head = request_copy(request, part->head, part->head_bytes);
-    part->source = share->parts[i].sink = request_copy(request, &span, sizeof span);
-    if (bulk == NULL || part->head == NULL || part->source == NULL) {
-      return false;
+    const struct span bulk = span_of(request_memory(request, part->bulk_bytes), part->bulk_bytes);
+    part->head = copy_of(request, part->head, part->head_bytes);
+    part->source = share->parts[i].sink = copy_of(request, &bulk, sizeof bulk);
+    if (bulk.start == NULL || part->head == NULL || part->source == NULL) {
+      return NULL;
     }
   }
-  return request->parts != NULL;
+  return parts;
 }
 
-static status collect(struct request *request, struct intent intent, int32_t from,
-                      const struct part *own, holding holds) {
-  struct share share;
-  if (share_begin(&share, request->comm, from, EVERYONE) != STATUS_OK) {
-    return poison(STATUS_NO_MEMORY);
+static void offer(struct request *request, struct intent intent, int32_t from,
+                  const struct part *own) {
+  if (share_begin(&request->share, request->comm, from, EVERYONE) != STATUS_OK) {
+    request->status = poison(STATUS_NO_MEMORY);
+    return;
   }
-  if (share_own_parts(&share) != NULL) {
-    *share_own_parts(&share) = *own;
+  if (share_own_parts(&request->share) != NULL) {
+    *share_own_parts(&request->share) = *own;
   }
-  const status heads = share_heads(&share, intent);
-  if (heads != STATUS_OK && heads != STATUS_NO_MEMORY) {
-    return heads;
-  }
-  bool any_without = heads != STATUS_OK || !make_room(request, &share);
-  if (share.votes) {
-    TRY(round_vote(request->comm, any_without, &any_without));
-    share.votes = false;
-  } else if (any_without) {
-    TRY(share_drop_bulk(&share));
-  }
-  if (any_without) {
-    return FAIL(STATUS_NO_MEMORY, "A rank cannot allocate the result of %s().", request->name);
-  }
-  request->holds = holds;
-  return share_bulk(&share);
+  share_post(&request->share, intent);
 }
 
-static status attempt(struct request *request) {
-  if (request->intent.flags != 0) {
-    return round_meet(request->comm, request->intent);
+static status collect(struct request *request) {
+  struct share *share = &request->share;
+  TRY(request->status);
+  const status heads = share_await_heads(share);
+  TRY(heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
+  struct part *parts = heads == STATUS_OK ? stage_parts(request) : NULL;
+  status outcome = STATUS_CALLS_DIFFER;
+  if (parts != NULL) {
+    outcome = share_bulk(share);
+  } else {
+    (void)(share->votes ? round_refuse(share->comm) : share_drop_bulk(share));
   }
-  if (request->aim != HOLDS_REDUCTION) {
-    const struct part *own = request->aim == HOLDS_PIECES ? &request->piece : &request->object;
-    return collect(request, request->intent, request->from, own, request->aim);
+  share->parts = parts;
+  return outcome == STATUS_CALLS_DIFFER
+             ? FAIL(STATUS_NO_MEMORY, "A rank cannot allocate the result of %s().", request->name)
+             : outcome;
+}
+
+static bool is_bare_round(const struct request *request) {
+  return request->withdrawal != NULL || (request->intent.flags & DIGEST_DIFFERS);
+}
+
+void request_post(struct request *request, uint64_t step) {
+  struct comm *comm = request->comm;
+  struct intent intent = request->intent;
+  intent.call = hash_word(intent.call, step);
+  intent.flags |= request->enclosed != NULL ? DIGEST_ENCLOSES : 0;
+  comm->call = request->name;
+  if (is_bare_round(request)) {
+    struct digest *own = round_open(comm, intent);
+    if (request->withdrawal != NULL) {
+      cause_write(request->withdrawal, comm->rank, own);
+    }
+    round_post(comm, NULL);
+  } else if (request->plan != NULL) {
+    reduce_post(comm, intent, request->plan);
+  } else {
+    offer(request, intent, request->from, &request->own);
+  }
+}
+
+static status finish(struct request *request) {
+  if (is_bare_round(request)) {
+    return round_await(request->comm);
+  }
+  if (request->plan == NULL) {
+    return collect(request);
   }
   int64_t finished = 0;
-  TRY(comm_reduce(request->comm, request->intent, &request->plan, EVERYONE, &finished));
-  request->holds = HOLDS_REDUCTION;
-  return finished == request->plan.bytes ? STATUS_OK : STATUS_SHAPES_DIFFER;
+  TRY(reduce_await(request->comm, request->plan, EVERYONE, &finished));
+  return finished == request->plan->bytes ? STATUS_OK : STATUS_SHAPES_DIFFER;
 }
 
-static void run(struct task *task) {
-  struct request *request = (struct request *)task;
-  const struct intent follow_up = {0};
-  request->comm->call = request->name;
-  status outcome = attempt(request);
-  if (outcome == STATUS_CALLS_DIFFER) {
-    outcome = collect(request, follow_up, EVERYONE, &request->description, HOLDS_CALLS);
-  } else if (outcome == STATUS_SHAPES_DIFFER) {
-    outcome = collect(request, follow_up, EVERYONE, &request->object, HOLDS_OBJECTS);
-  } else if (outcome == STATUS_ABSENT) {
+bool request_goes_on(const struct digest *known) {
+  if (known->flags & DIGEST_ABSENT) {
+    return (known->flags & DIGEST_ENCLOSES) && !(known->flags & DIGEST_LEFT);
+  }
+  return !round_ends_call(known);
+}
+
+/* A rank that has left the arguments may have skipped requests in them. It learns which. */
+static void tell_enclosed(struct request *request) {
+  struct comm *comm = request->comm;
+  const struct cause none = cause_of(DIGEST_FAILED, "");
+  cause_write(request->enclosed != NULL ? request->enclosed : &none, comm->rank,
+              round_open(comm, (struct intent){.flags = DIGEST_FAILED}));
+  if (round_run(comm, NULL) == STATUS_ABSENT && request->withdrawal != NULL) {
+    const struct digest *verdict = comm->round.verdict;
+    comm->backlog.skipped.used = 0;
+    if (scratch_append(&comm->backlog.skipped, verdict,
+                       (int64_t)sizeof *verdict + verdict->bytes) != STATUS_OK) {
+      poison(STATUS_NO_MEMORY);
+    }
+  }
+}
+
+void request_complete(struct request *request) {
+  status outcome = finish(request);
+  if (outcome == STATUS_CALLS_DIFFER || outcome == STATUS_SHAPES_DIFFER) {
+    offer(request, (struct intent){0}, EVERYONE, &request->dossier);
+    const status gathered = collect(request);
+    outcome = gathered == STATUS_OK ? outcome : gathered;
+  }
+  if (outcome == STATUS_ABSENT) {
     const struct digest *verdict = request->comm->round.verdict;
-    request->absent = request_copy(request, verdict, (int64_t)sizeof *verdict + verdict->bytes);
+    request->absent = copy_of(request, verdict, (int64_t)sizeof *verdict + verdict->bytes);
+    if (request_goes_on(verdict)) {
+      tell_enclosed(request);
+    }
+  }
+  if (outcome != STATUS_OK) {
+    request->detail = copy_of(request, status_detail(), (int64_t)strlen(status_detail()) + 1);
   }
   request->status = outcome;
-  snprintf(request->detail, sizeof request->detail, "%s", status_detail());
-}
-
-status request_start(struct request *request, bool threaded) {
-  request->task.run = run;
-  if (threaded && request->comm->size > 1) {
-    const status submitted = worker_submit(&request->comm->worker, &request->task);
-    return submitted == STATUS_OK ? submitted : poison(submitted);
-  }
-  run(&request->task);
-  request->task.done = true;
-  return STATUS_OK;
-}
-
-status request_wait(const struct request *request) {
-  struct wait wait = {.occasion = {&request->comm->party, 0, request->name}};
-  status waited = STATUS_OK;
-  wait_lend_core(true);
-  while (!request->task.done && waited == STATUS_OK) {
-    waited = wait_pause(&wait);
-  }
-  wait_lend_core(false);
-  TRY(waited);
-  return request->status == STATUS_OK ? STATUS_OK : FAIL(request->status, "%s", request->detail);
 }

@@ -1,46 +1,55 @@
-/* A collective that a worker runs, on a communicator's twin, while R computes.
+/* A collective whose waiting is put off. It is the blocking one, on a communicator's twin, cut in
+ * two at its first round.
  *
  * Ranks collect their requests at different times, so a request never needs a rank's R again.
- * Where a blocking call would confer in R, the worker gathers what R needs to finish alone: every
- * rank's description of its call, or every rank's operand. */
+ * Where a blocking call would confer in R, it gathers every rank's dossier for R to go on alone. */
 #ifndef TUTTI_REQUEST_H
 #define TUTTI_REQUEST_H
 
 #include "core/share.h"
 
-typedef enum { HOLDS_REDUCTION, HOLDS_PIECES, HOLDS_OBJECTS, HOLDS_CALLS } holding;
-
 struct request {
-  struct task task;
   struct comm *comm; /* the twin */
   const char *name;
   struct intent intent;
-  int32_t from; /* the rank whose object is shared, or EVERYONE */
-  holding aim;  /* what it holds if the ranks agree: a reduction, pieces of a join, or objects */
-  struct plan plan;
-  struct part piece, object, description;
+  const struct plan *plan; /* of a reduction; otherwise `from` sends `own` to all */
+  int32_t from;
+  struct part own, dossier;
+  const struct cause *withdrawal; /* why this rank takes no part, or NULL */
+  const struct cause *enclosed;   /* has as gaps the requests in its arguments, or is NULL */
+  bool is_foreseeable;            /* if its round is all that it needs, this rank knows so now */
 
   /* The outcome. Each part has its bulk as its one source span. */
   status status;
-  char detail[STATUS_DETAIL_BYTES];
-  holding holds;
-  struct part *parts;
-  int64_t part_count;
-  struct digest *absent;
+  const char *detail;
+  struct share share;
+  const struct digest *absent;
+
+  /* The backlog's. */
+  struct request *next;
+  uint64_t number;
+  bool is_posted, covers_nested;
+  _Atomic bool is_done; /* its store hands the request back */
+
+  uint8_t *spare;
+  int64_t spare_bytes;
   struct allocation *allocations;
 };
 
-/* A zeroed request, or NULL. */
-struct request *request_new(void);
+/* A zeroed request that has `spare` bytes at hand, or NULL. */
+struct request *request_new(struct comm *twin, int64_t spare);
 
-/* A copy that lasts as long as the request; NULL without memory. `data` may be NULL. */
-void *request_copy(struct request *request, const void *data, int64_t bytes);
-
-/* Without `threaded`, the request runs at once. */
-status request_start(struct request *request, bool threaded);
-status request_wait(const struct request *request);
+/* Memory that lasts as long as the request, or NULL. */
+void *request_memory(struct request *request, int64_t bytes);
 
 /* It must be done, or never started. */
 void request_free(struct request *request);
+
+/* Whether a request with this verdict, or this digest of its own, has more to wait for. */
+bool request_goes_on(const struct digest *known);
+
+/* The two halves. The second waits only if the verdict is not in, or calls for more. */
+void request_post(struct request *request, uint64_t step);
+void request_complete(struct request *request);
 
 #endif

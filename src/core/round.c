@@ -1,16 +1,22 @@
 #include "core/round.h"
 
 #include "base/meter.h"
+#include "control/poison.h"
 
 /* Up to this many ranks on a lone node, each reading every slot beats a wait for the leader. */
 enum { MOST_READERS = 8 };
+
+/* Seconds, after which a rank wants to be free to leave a round. */
+static const double LONG_WAIT = 7e-3;
 
 struct digest *round_open(struct comm *comm, struct intent intent) {
   struct round *round = &comm->round;
   round->number++;
   round->own->call = intent.call;
   round->own->shape = intent.shape;
-  round->own->flags = intent.flags & DIGEST_ABSENT ? intent.flags : intent.flags | DIGEST_PRESENT;
+  round->own->flags =
+      (uint16_t)(intent.flags | (intent.flags & DIGEST_ABSENT ? 0 : DIGEST_PRESENT));
+  round->own->depth = intent.depth;
   round->own->bytes = 0;
   return round->own;
 }
@@ -63,15 +69,55 @@ status round_advance(struct comm *comm) {
   return STATUS_OK;
 }
 
-status round_run(struct comm *comm, const struct plan *plan) {
+bool round_needs_no_more(const struct comm *comm) {
+  return comm->board.memory != NULL && (all_read_slots(comm) || !comm_is_leader(comm));
+}
+
+/* On a lone node the ranks can agree without a round that none has waited long enough to leave. */
+static bool decide(const struct comm *comm, bool may_leave) {
+  return comm->topology.nodes == 1 && comm->board.memory != NULL
+             ? board_decide(&comm->board, comm->round.number, may_leave)
+             : may_leave;
+}
+
+static bool is_breakable(const struct comm *comm) {
+  return comm->round.breakable == comm->round.number && comm->size > 1;
+}
+
+/* The caller's plan goes with its call, and merging may still need the kernels. */
+static status keep_plan(struct comm *comm) {
+  const struct plan *plan = comm->round.merger.plan;
+  struct scratch *kept = &comm->abandoned_plan;
+  if (plan != NULL) {
+    kept->used = 0;
+    TRY(scratch_append(kept, plan, sizeof *plan));
+    TRY(scratch_append(kept, plan->runs, plan->run_count * (int64_t)sizeof *plan->runs));
+    struct plan *copy = kept->data;
+    copy->runs = (struct run *)(copy + 1);
+    comm->round.merger.plan = copy;
+  }
+  return STATUS_OK;
+}
+
+static status wait_for_verdict(struct comm *comm) {
   struct wait wait = {.occasion = comm_occasion(comm)};
-  const double started = meter_start();
-  round_post(comm, plan);
-  TRY(round_advance(comm));
   while (comm->round.stage != ROUND_DONE) {
-    TRY(wait_pause(&wait));
+    if (wait.waited > LONG_WAIT && !wait.is_breakable && is_breakable(comm)) {
+      wait.is_breakable = decide(comm, true);
+    }
+    const status outcome = wait_pause(&wait);
+    if (outcome != STATUS_OK) {
+      return keep_plan(comm) == STATUS_OK ? outcome : poison(STATUS_NO_MEMORY);
+    }
     TRY(round_advance(comm));
   }
+  return STATUS_OK;
+}
+
+status round_await(struct comm *comm) {
+  const double started = meter_start();
+  TRY(round_advance(comm));
+  TRY(comm->round.stage == ROUND_DONE ? STATUS_OK : wait_for_verdict(comm));
   meter_stop(&meter.waiting, started);
   const uint32_t flags = comm->round.verdict->flags;
   if (flags & DIGEST_ABSENT) {
@@ -81,6 +127,16 @@ status round_run(struct comm *comm, const struct plan *plan) {
     return STATUS_CALLS_DIFFER;
   }
   return flags & DIGEST_SHAPES_DIFFER ? STATUS_SHAPES_DIFFER : STATUS_OK;
+}
+
+status round_run(struct comm *comm, const struct plan *plan) {
+  round_post(comm, plan);
+  return round_await(comm);
+}
+
+status round_confirm(struct comm *comm) {
+  return is_breakable(comm) && !decide(comm, false) ? round_meet(comm, (struct intent){0})
+                                                    : STATUS_OK;
 }
 
 status round_meet(struct comm *comm, struct intent intent) {

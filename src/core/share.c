@@ -125,22 +125,30 @@ static status move_heads(const struct share *share) {
   return reserved;
 }
 
-status share_heads(struct share *share, struct intent intent) {
+void share_post(struct share *share, struct intent intent) {
   struct comm *comm = share->comm;
   struct digest *own = round_open(comm, intent);
   const bool has_parts = share->from == EVERYONE || share->from == comm->rank;
   const struct part *parts = share_own_parts(share);
+  bool continues = share->head_limit < 0 || (intent.flags & DIGEST_RAISED);
   for (int64_t i = 0; has_parts && share->head_limit >= 0 && i < share->fan; i++) {
     const int64_t carried = parts[i].head_bytes <= share->head_limit ? parts[i].head_bytes : 0;
     const struct record record = {(int32_t)(parts + i - share->parts), (int32_t)carried,
                                   parts[i].head_bytes, parts[i].bulk_bytes};
     digest_add_record(own, record, parts[i].head);
+    continues |= carried < parts[i].head_bytes || parts[i].bulk_bytes > 0;
   }
+  own->flags |= continues ? DIGEST_CONTINUES : 0;
   for (int64_t i = 0; meter.on && has_parts && i < share->fan; i++) {
     meter.bytes += parts[i].head_bytes + parts[i].bulk_bytes;
   }
-  TRY(round_run(comm, NULL));
+  round_post(comm, NULL);
+}
 
+status share_await_heads(struct share *share) {
+  struct comm *comm = share->comm;
+  TRY(round_await(comm));
+  share->continues = !round_ends_call(comm->round.verdict);
   bool heads_pending = share->head_limit < 0;
   int64_t total = heads_pending ? VOTE_FROM : 0;
   for (const struct record *record = digest_next_record(comm->round.verdict, NULL); record != NULL;
@@ -161,9 +169,17 @@ status share_heads(struct share *share, struct intent intent) {
   return heads_pending ? move_heads(share) : STATUS_OK;
 }
 
+status share_heads(struct share *share, struct intent intent) {
+  share_post(share, intent);
+  return share_await_heads(share);
+}
+
 status share_bulk(struct share *share) {
+  if (!share->continues) {
+    return STATUS_OK;
+  }
   scratch_trim(&share->comm->heads);
-  TRY(share->votes ? round_meet(share->comm, (struct intent){0}) : STATUS_OK);
+  TRY(share->votes ? round_meet(share->comm, (struct intent){0}) : round_confirm(share->comm));
   int64_t count = 0;
   for (int64_t i = 0; share->has_bulk && i < share->count; i++) {
     const struct part *part = &share->parts[i];

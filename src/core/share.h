@@ -27,7 +27,8 @@ struct share {
   struct part *parts; /* by sender, then by receiver */
   int64_t head_limit; /* a head up to this size rides with the round */
   bool has_bulk;
-  bool votes; /* the parts are so large that a rank may fail to make its sinks */
+  bool continues; /* past its round */
+  bool votes;     /* the parts are so large that a rank may fail to make its sinks */
 };
 
 /* Involves no other rank. Leaves the parts blank, for the caller to fill in its own. */
@@ -36,6 +37,10 @@ status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t
 /* Agrees on the call, and delivers all sizes and the heads. They last until share_bulk(). A rank
  * asks for a vote that the sizes would not call for with DIGEST_RAISED. */
 status share_heads(struct share *share, struct intent intent);
+
+/* The same in two halves. */
+void share_post(struct share *share, struct intent intent);
+status share_await_heads(struct share *share);
 
 /* Delivers the bulk to the sinks. If the share votes, it opens with a round, which a rank that
  * could not make its sinks refuses. */

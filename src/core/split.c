@@ -3,17 +3,21 @@
 #include "base/numbers.h"
 #include "control/mpi_call.h"
 #include "control/poison.h"
+#include "core/backlog.h"
 #include "core/reduce.h"
 
 static status release_unused(struct comm *comm, struct intent intent) {
   struct comm **parts = comm->splits.data;
   uint8_t *unused = (uint8_t *)(parts + comm->split_count + 1);
   for (int32_t i = 0; i < comm->split_count; i++) {
-    unused[i] = parts[i] == NULL || parts[i]->released || parts[i]->holders == 1;
+    unused[i] = parts[i] == NULL || parts[i]->released ||
+                (parts[i]->holders == 1 && backlog_is_empty(parts[i]->twin));
   }
   struct run run =
       run_in_place((struct reduction){.op = OP_BAND}, TYPE_RAW, unused, comm->split_count);
+  intent.flags = DIGEST_CONTINUES;
   TRY(comm_reduce_runs(comm, intent, &run, 1));
+  TRY(round_confirm(comm));
 
   comm->split_count = 0;
   for (int64_t i = 0; i < run.count; i++) {

@@ -1,14 +1,24 @@
 #include "core/tickets.h"
 
-#include <stddef.h>
-
 #include "base/numbers.h"
 #include "control/mpi_call.h"
+#include "control/watchdog.h"
 #include "core/sharing.h"
 
-static _Atomic int64_t *counter_of(struct dispenser *dispenser) {
+static _Atomic int64_t *counters_of(struct dispenser *dispenser) {
   return dispenser->region.start != NULL ? (_Atomic int64_t *)dispenser->region.start
-                                         : &dispenser->unshared;
+                                         : dispenser->unshared;
+}
+
+static int64_t act(struct dispenser *dispenser, int64_t action, int64_t amount) {
+  _Atomic int64_t *tally = counters_of(dispenser) + action;
+  if (action == TICKETS_DRAW) {
+    return atomic_fetch_add(tally, amount);
+  }
+  int64_t before = *tally;
+  while (before < amount && !atomic_compare_exchange_weak(tally, &before, amount)) {
+  }
+  return before;
 }
 
 bool tickets_are_near(const struct comm *comm) {
@@ -22,24 +32,27 @@ static status answer(struct comm *comm, struct wait *wait) {
   if (!asked) {
     return wait_pause(wait);
   }
-  int64_t number = 0;
-  MPI_TRY(MPI_Recv, &number, 1, MPI_INT64_T, from.MPI_SOURCE, TAG_DRAW, comm->mpi,
+  int64_t question[2] = {0};
+  MPI_TRY(MPI_Recv, question, 2, MPI_INT64_T, from.MPI_SOURCE, TAG_DRAW, comm->mpi,
           MPI_STATUS_IGNORE);
-  number = atomic_fetch_add(counter_of(&comm->dispenser), number);
+  const int64_t before = act(&comm->dispenser, question[0], question[1]);
   wait_progressed(wait);
-  return MPI_CALL(MPI_Send, &number, 1, MPI_INT64_T, from.MPI_SOURCE, TAG_TICKET, comm->mpi);
+  return MPI_CALL(MPI_Send, &before, 1, MPI_INT64_T, from.MPI_SOURCE, TAG_TICKET, comm->mpi);
 }
 
-static void serve(struct task *task) {
-  struct comm *comm = (struct comm *)((char *)task - offsetof(struct comm, dispenser.task));
+static void *serve(void *argument) {
+  struct comm *comm = argument;
   struct wait wait = {0};
+  wait_in_background();
   while (comm->dispenser.is_serving && answer(comm, &wait) == STATUS_OK) {
   }
+  return NULL;
 }
 
 status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool *usable) {
   struct dispenser *dispenser = &comm->dispenser;
   char why_not[REASON_BYTES];
+  intent.flags = DIGEST_CONTINUES;
   TRY(round_meet(comm, intent));
   comm_stop_dispenser(comm);
   if (dispenser->region.start == NULL) {
@@ -49,31 +62,34 @@ status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool
       comm->size == 1 || (comm->topology.nodes == 1 && dispenser->region.start != NULL);
   bool failed = !all_near && !threaded;
   if (comm->rank == 0) {
-    *counter_of(dispenser) = 0;
+    counters_of(dispenser)[TICKETS_DRAW] = counters_of(dispenser)[TICKETS_MARK] = 0;
     dispenser->is_serving = !all_near && threaded;
-    dispenser->task.run = serve;
-    failed |=
-        dispenser->is_serving && worker_submit(&dispenser->worker, &dispenser->task) != STATUS_OK;
+    if (dispenser->is_serving && start_quiet_thread(&dispenser->server, serve, comm) != STATUS_OK) {
+      dispenser->is_serving = false;
+      failed = true;
+    }
   }
   TRY(round_vote(comm, failed, &failed));
   *usable = !failed;
   return STATUS_OK;
 }
 
-status tickets_draw(struct comm *comm, int64_t count, int64_t *first) {
+status tickets_use(struct comm *comm, ticket_action action, int64_t amount, int64_t *before) {
   struct dispenser *dispenser = &comm->dispenser;
   if (tickets_are_near(comm)) {
-    *first = atomic_fetch_add(counter_of(dispenser), count);
+    *before = act(dispenser, action, amount);
     return STATUS_OK;
   }
   const struct link root = {comm->mpi, (const int32_t[]){0}, 0, 1};
   const struct party party = {hash_word(hash_text(comm->party.id, "draw"), (uint64_t)comm->rank), 1,
                               comm->party.world_ranks};
   MPI_Request requests[2];
-  dispenser->asked = count;
-  TRY(link_receive(&root, 0, TAG_TICKET, &dispenser->drawn, sizeof(int64_t), &requests[0]));
-  TRY(link_send(&root, 0, TAG_DRAW, &dispenser->asked, sizeof(int64_t), false, &requests[1]));
+  dispenser->asked[0] = action;
+  dispenser->asked[1] = amount;
+  TRY(link_receive(&root, 0, TAG_TICKET, &dispenser->answer, sizeof(int64_t), &requests[0]));
+  TRY(link_send(&root, 0, TAG_DRAW, dispenser->asked, sizeof dispenser->asked, false,
+                &requests[1]));
   TRY(wait_for_requests((struct occasion){&party, 0, "spmd_lapply"}, requests, 2));
-  *first = dispenser->drawn;
+  *before = dispenser->answer;
   return STATUS_OK;
 }

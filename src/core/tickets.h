@@ -8,8 +8,11 @@
 /* Collective. `usable` is false where some rank would need a thread and there can be none. */
 status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool *usable);
 
-/* Takes `count` numbers, and tells the first. */
-status tickets_draw(struct comm *comm, int64_t count, int64_t *first);
+/* The second counter is for the loop to mark what it has reported. */
+typedef enum { TICKETS_DRAW, TICKETS_MARK } ticket_action;
+
+/* Adds `amount` to the first counter, or raises the second to it. Tells what it held before. */
+status tickets_use(struct comm *comm, ticket_action action, int64_t amount, int64_t *before);
 
 /* Whether a draw takes no message. */
 bool tickets_are_near(const struct comm *comm);

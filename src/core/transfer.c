@@ -86,6 +86,7 @@ static status all_or_poison(status outcome) {
 
 status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t to_node,
                        int64_t *finished) {
+  TRY(round_confirm(comm));
   TRY(all_or_poison(prepare(comm)));
   if (!comm->tuned) {
     return plain_reduce(comm, plan, finished);
@@ -103,6 +104,7 @@ static int compare_order(const void *a, const void *b) {
 }
 
 status transfer_move(struct comm *comm, struct parcel *parcels, int64_t count) {
+  TRY(round_confirm(comm));
   TRY(all_or_poison(prepare(comm)));
   const int64_t nodes = comm->topology.nodes;
   for (int64_t i = 0; i < count; i++) {

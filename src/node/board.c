@@ -7,8 +7,20 @@ struct board board_for(int32_t rank, int32_t size, int64_t capacity) {
   return (struct board){NULL, stride, rank, size};
 }
 
-int64_t board_bytes(const struct board *board) {
+static int64_t slots_bytes(const struct board *board) {
   return (2 * (int64_t)board->size + 1) * board->stride;
+}
+
+int64_t board_bytes(const struct board *board) { return slots_bytes(board) + CACHE_LINE; }
+
+/* A decision is twice the round, plus one if ranks may leave. They alternate as the slots do. */
+bool board_decide(const struct board *board, uint64_t round, bool may_leave) {
+  _Atomic uint64_t *word = (_Atomic uint64_t *)(board->memory + slots_bytes(board)) + (round & 1);
+  const uint64_t wanted = 2 * round + may_leave;
+  uint64_t found = atomic_load(word);
+  return found / 2 < round && atomic_compare_exchange_strong(word, &found, wanted)
+             ? true
+             : found == wanted;
 }
 
 /* A rank never reads its own slot back, as the others' reads take those lines out of its cache. */

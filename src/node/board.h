@@ -38,6 +38,10 @@ static inline bool board_is_posted(const struct digest *slot, uint64_t round) {
   return atomic_load_explicit(&slot->round, memory_order_acquire) == round;
 }
 
+/* A rank may leave a round that it has waited long in, and a transfer needs every rank. Whichever
+ * is asked for first holds for the round. Returns whether that is `may_leave`. */
+bool board_decide(const struct board *board, uint64_t round, bool may_leave);
+
 /* Merges the slots into `out` in rank order, as far as they are posted. `merged` counts them
  * from one call to the next. True once all are in. */
 bool board_collect(const struct board *board, uint64_t round, const struct merger *merger,

@@ -38,7 +38,7 @@ static status dispatch(struct chunk *chunk, int32_t to, int32_t tag) {
     return OUT_OF_MEMORY();
   }
   queue_push(&post.in_flight, chunk);
-  return MPI_CALL(MPI_Issend, &chunk->frame, (int)chunk_size(chunk), MPI_BYTE, to, tag, post.mpi,
+  return MPI_CALL(MPI_Issend, &chunk->envelope, (int)chunk_size(chunk), MPI_BYTE, to, tag, post.mpi,
                   &chunk->request);
 }
 
@@ -62,14 +62,14 @@ static status collect(int32_t tag, struct chunk **chunk) {
     return STATUS_OK;
   }
   MPI_TRY(MPI_Get_count, &from, MPI_BYTE, &size);
-  *chunk = chunk_new((struct frame){.bytes = size - (int64_t)sizeof(struct frame)}, NULL);
+  *chunk = chunk_new((struct envelope){.bytes = size - (int64_t)sizeof(struct envelope)}, NULL);
   return *chunk == NULL ? OUT_OF_MEMORY()
-                        : MPI_CALL(MPI_Recv, &(*chunk)->frame, size, MPI_BYTE, from.MPI_SOURCE, tag,
-                                   post.mpi, MPI_STATUS_IGNORE);
+                        : MPI_CALL(MPI_Recv, &(*chunk)->envelope, size, MPI_BYTE, from.MPI_SOURCE,
+                                   tag, post.mpi, MPI_STATUS_IGNORE);
 }
 
 static status report_chunk(chunk_kind kind, const void *data, int64_t bytes) {
-  struct chunk *chunk = chunk_new((struct frame){roster.rank, kind, bytes}, data);
+  struct chunk *chunk = chunk_new((struct envelope){roster.rank, kind, bytes}, data);
   if (roster.rank != 0 || chunk == NULL) {
     return dispatch(chunk, 0, TAG_REPORT);
   }
@@ -102,7 +102,7 @@ static void interrupt_if_asked(void) {
 static status obey_signals(void) {
   struct chunk *chunk = NULL;
   TRY(collect(TAG_SIGNAL, &chunk));
-  if (chunk != NULL && chunk->frame.kind == CHUNK_DIE) {
+  if (chunk != NULL && chunk->envelope.kind == CHUNK_DIE) {
     kill(getpid(), SIGKILL);
   } else if (chunk != NULL) {
     memcpy(&post.interrupt_through, chunk->data, sizeof post.interrupt_through);
@@ -124,9 +124,10 @@ static status relay(bool *moved) {
     return STATUS_ABSENT;
   }
   *moved |= chunk != NULL;
-  return chunk == NULL ? STATUS_OK
-                       : dispatch(chunk, chunk->frame.rank,
-                                  chunk->frame.kind == CHUNK_INTERRUPT ? TAG_SIGNAL : TAG_COMMAND);
+  return chunk == NULL
+             ? STATUS_OK
+             : dispatch(chunk, chunk->envelope.rank,
+                        chunk->envelope.kind == CHUNK_INTERRUPT ? TAG_SIGNAL : TAG_COMMAND);
 }
 
 static status attend(bool *moved) {
@@ -161,7 +162,7 @@ static bool nap(double idle, bool backed_up) {
 /* With no console, nothing could use the ranks or end them. The launcher may be gone too. */
 static void end_team(void) {
   for (int32_t rank = 1; roster.rank == 0 && rank < roster.size; rank++) {
-    dispatch(chunk_new((struct frame){rank, CHUNK_DIE, 0}, NULL), rank, TAG_SIGNAL);
+    dispatch(chunk_new((struct envelope){rank, CHUNK_DIE, 0}, NULL), rank, TAG_SIGNAL);
   }
   for (int32_t pause = 0; pause < 100; pause++) {
     forget_delivered();

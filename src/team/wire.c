@@ -10,12 +10,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-struct chunk *chunk_new(struct frame frame, const void *data) {
-  struct chunk *chunk = malloc(sizeof *chunk + (size_t)frame.bytes);
+struct chunk *chunk_new(struct envelope envelope, const void *data) {
+  struct chunk *chunk = malloc(sizeof *chunk + (size_t)envelope.bytes);
   if (chunk != NULL) {
-    *chunk = (struct chunk){NULL, MPI_REQUEST_NULL, frame};
+    *chunk = (struct chunk){NULL, MPI_REQUEST_NULL, envelope};
     if (data != NULL) {
-      memcpy(chunk->data, data, (size_t)frame.bytes);
+      memcpy(chunk->data, data, (size_t)envelope.bytes);
     }
   }
   return chunk;
@@ -54,16 +54,16 @@ static bool receive_into(struct wire *wire, void *start, int64_t total) {
 bool wire_read(struct wire *wire, struct chunk **chunk) {
   *chunk = NULL;
   if (wire->incoming == NULL) {
-    const bool alive = receive_into(wire, &wire->frame, sizeof wire->frame);
-    if (wire->received < (int64_t)sizeof wire->frame) {
+    const bool alive = receive_into(wire, &wire->envelope, sizeof wire->envelope);
+    if (wire->received < (int64_t)sizeof wire->envelope) {
       return alive;
     }
-    const bool is_sound = wire->frame.bytes >= 0 && wire->frame.bytes <= CHUNK_BYTES;
-    if (!is_sound || (wire->incoming = chunk_new(wire->frame, NULL)) == NULL) {
+    const bool is_sound = wire->envelope.bytes >= 0 && wire->envelope.bytes <= CHUNK_BYTES;
+    if (!is_sound || (wire->incoming = chunk_new(wire->envelope, NULL)) == NULL) {
       return false;
     }
   }
-  const bool alive = receive_into(wire, &wire->incoming->frame, chunk_size(wire->incoming));
+  const bool alive = receive_into(wire, &wire->incoming->envelope, chunk_size(wire->incoming));
   if (wire->received == chunk_size(wire->incoming)) {
     *chunk = wire->incoming;
     wire->incoming = NULL;
@@ -74,7 +74,7 @@ bool wire_read(struct wire *wire, struct chunk **chunk) {
 
 bool wire_flush(struct wire *wire) {
   for (struct chunk *chunk = wire->outgoing.first; chunk != NULL; chunk = wire->outgoing.first) {
-    const uint8_t *rest = (const uint8_t *)&chunk->frame + wire->sent;
+    const uint8_t *rest = (const uint8_t *)&chunk->envelope + wire->sent;
     const int flags = MSG_DONTWAIT | MSG_NOSIGNAL | (chunk->next != NULL ? MSG_MORE : 0);
     const bool alive = account(
         send(wire->socket, rest, (size_t)(chunk_size(chunk) - wire->sent), flags), &wire->sent);

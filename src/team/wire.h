@@ -20,7 +20,7 @@ typedef enum {
   CHUNK_DIE
 } chunk_kind;
 
-struct frame {
+struct envelope {
   int32_t rank; /* that the chunk is for, or from */
   int32_t kind;
   int64_t bytes;
@@ -29,15 +29,15 @@ struct frame {
 struct chunk {
   struct chunk *next;
   MPI_Request request;
-  struct frame frame; /* travels with the data */
+  struct envelope envelope; /* travels with the data */
   uint8_t data[];
 };
 
 /* NULL without memory. `data` may be NULL. */
-struct chunk *chunk_new(struct frame frame, const void *data);
+struct chunk *chunk_new(struct envelope envelope, const void *data);
 
 static inline int64_t chunk_size(const struct chunk *chunk) {
-  return (int64_t)sizeof chunk->frame + chunk->frame.bytes;
+  return (int64_t)sizeof chunk->envelope + chunk->envelope.bytes;
 }
 
 struct queue {
@@ -52,7 +52,7 @@ struct wire {
   int socket; /* -1 for none */
   struct queue outgoing;
   int64_t sent, received; /* of the chunks under way */
-  struct frame frame;
+  struct envelope envelope;
   struct chunk *incoming;
 };
 

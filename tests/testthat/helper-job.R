@@ -109,7 +109,12 @@ value_files <- c(
   "async",
   "errors",
   "comm",
-  "script"
+  "script",
+  "loops",
+  "checkpoints",
+  "leaving",
+  "jumps",
+  "references"
 )
 
 nodes <- function(labels) c(TUTTI_NODES = paste(labels, collapse = ","))

@@ -63,3 +63,15 @@ test_that("a full disk or a read-only folder on one rank fails all ranks and los
     2L
   )
 })
+
+test_that("a live job keeps its folder, and a killed one does not", {
+  folder <- tempfile()
+  second <- script_of(quote(cat(tryCatch(checkpoint(2, .(folder)), error = conditionMessage))))
+  first <- job(1, launcher = NULL, {
+    checkpoint(1, .(folder))
+    system2(.(rscript), .(second))
+    tools::pskill(Sys.getpid(), tools::SIGKILL)
+  })
+  expect_match(first$output, "Another job.* is writing")
+  expect_identical(run(c(rscript, second))$output, "2")
+})

@@ -41,6 +41,11 @@ for (name in names(layouts)) {
   test_that(paste("a failing rank ends the job at once, whatever the others do, on", name), {
     endings <- expression(
       stop("broken"),
+      allreduce(stop("broken")),
+      sendrecv(stop("broken"), 3),
+      allreduce_async(stop("broken")),
+      global_factor(stop("broken")),
+      tryCatch(bcast(stop("broken")), error = stop),
       quit(status = 3),
       tools::pskill(Sys.getpid(), tools::SIGKILL)
     )
@@ -103,12 +108,15 @@ for (name in names(layouts)) {
     }
   )
 
-  test_that(paste("a cycle of waits and a partner who never comes are reported, on", name), {
-    cycle <- job(4, env = c(env, TUTTI_STALL = "1", TUTTI_TIMEOUT = "2"), {
-      other <- comm_split(0)
-      if (comm_rank() < 2) barrier() else allreduce(1, comm = other)
+  test_that(paste("a chain of waits and a partner who never comes are reported, on", name), {
+    chain <- job(4, env = c(env, TUTTI_STALL = "1", TUTTI_TIMEOUT = "2"), {
+      other <- comm_split(comm_rank() > 0)
+      if (comm_rank() == 3) {
+        Sys.sleep(600)
+      }
+      if (is_root()) barrier() else allreduce(1, comm = other)
     })
-    expect_failure_of(cycle, "barrier\\(\\) has waited .* ranks 2-3 .*, waiting in allreduce\\(\\)")
+    expect_failure_of(chain, "barrier\\(\\) has waited .* ranks 1-2 .*, waiting in allreduce\\(\\)")
     lonely <- job(4, env = c(env, TUTTI_TIMEOUT = "1"), {
       if (comm_rank() == 0) sendrecv(1, 3) else Sys.sleep(600)
     })
@@ -211,6 +219,11 @@ test_that("a rank that quits inside together() is an error on the others", {
     )
   )
   expect_failure_of(quitting, "rank 1 left the job")
+})
+
+test_that("a rank that quits inside a task is an error that names the loop", {
+  quitting <- job(2, spmd_lapply(1:20, function(i) if (is_root()) Sys.sleep(0.1) else quit()))
+  expect_failure_of(quitting, "spmd_lapply\\(\\) cannot complete, as rank 1 left the job")
 })
 
 test_that("finalize() is harmless twice, and ends the collectives", {

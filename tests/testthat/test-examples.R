@@ -13,12 +13,11 @@ example_result <- function(name, n, result) {
 
 serial_bootstrap <- function() {
   withr::local_seed(1, .rng_kind = "L'Ecuyer-CMRG")
-  stream <- parallel::nextRNGSubStream(.Random.seed)
+  first <- .Random.seed
   vapply(
     1:200,
     function(i) {
-      stream <<- parallel::nextRNGStream(stream)
-      assign(".Random.seed", stream, globalenv())
+      assign(".Random.seed", tutti:::task_stream(first, i), globalenv())
       coef(lm(dist ~ speed, cars[sample(nrow(cars), replace = TRUE), ]))[["speed"]]
     },
     0

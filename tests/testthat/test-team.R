@@ -247,3 +247,12 @@ test_that("Ctrl-C in a terminal returns the prompt, and says what became of the 
   type("team_eval(team, allreduce(kept) + 1)[[1]]")
   expect_true(shows("\\[1\\] 43"))
 })
+
+test_that("starting a team draws no random number, and a deadlock costs it nothing", {
+  withr::local_seed(1)
+  before <- .Random.seed
+  stop_team(start_team(1))
+  expect_identical(.Random.seed, before)
+  expect_error(team_eval(team, if (is_root()) sendrecv(NULL, NA, 1)), class = "tutti_mismatch")
+  expect_identical(team_eval(team, allreduce(1L))[[1]], 3L)
+})

@@ -7,10 +7,9 @@ attribute_visible SEXP fuzz_pack(SEXP x);
 attribute_visible SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes, SEXP namespace);
 
 static void begin(struct call *call) {
-  call->arena_used = ARENA_BYTES; /* so that the sanitizer sees each allocation */
-  call->kept_count = 0;
-  call->mark.started = 0;
-  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
+  static struct arena unused;
+  call_begin_locally(call, &unused);
+  call->spare_bytes = 0; /* so that the sanitizer sees each allocation */
 }
 
 /* The head, with the size of the bulk as an attribute. */
@@ -21,7 +20,7 @@ SEXP fuzz_pack(SEXP x) {
   SEXP head = call_keep(&call, Rf_allocVector(RAWSXP, part.head_bytes));
   memcpy(RAW(head), part.head, (size_t)part.head_bytes);
   Rf_setAttrib(head, Rf_install("bulk"), call_keep(&call, Rf_ScalarReal((double)part.bulk_bytes)));
-  return call_end(&call, head);
+  return call_end_locally(&call, head);
 }
 
 /* Fills the sinks too, so that one which lies outside its vector is caught. */
@@ -36,5 +35,5 @@ SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes, SEXP namespace) {
   struct part part = {RAW(head), XLENGTH(head), (int64_t)Rf_asReal(bulk_bytes), NULL, NULL};
   SEXP x = call_keep(&call, unpack_part(&call, &part));
   cursor_write(&(struct cursor){part.sink, 0}, S_alloc(part.bulk_bytes + 1, 1), part.bulk_bytes);
-  return call_end(&call, x);
+  return call_end_locally(&call, x);
 }

@@ -68,9 +68,32 @@ calls <- list(
       "tutti_rank_error",
       together(if (me == root) stop("planned") else allreduce(x, comm = comm), comm)
     )
+  },
+  function(x, base, me, size, root, comm) {
+    fails_with("error", allreduce(if (me == root) stop("planned") else x, comm = comm))
+  },
+  function(x, base, me, size, root, comm) {
+    request <- tryCatch(
+      allgather_async(if (me == root) stop("planned") else x, comm = comm),
+      error = function(error) NULL
+    )
+    is.null(request) || fails_with("tutti_rank_error", await(request))
+  },
+  function(x, base, me, size, root, comm) {
+    fails_with(
+      "tutti_rank_error",
+      together(if (me == root) stop("planned") else await(bcast_async(x, comm = comm)), comm)
+    )
+  },
+  function(x, base, me, size, root, comm) {
+    size == 1 ||
+      fails_with(
+        "tutti_mismatch",
+        if (me == root) sendrecv(x, (me + 1) %% size, comm = comm) else barrier(comm)
+      )
   }
 )
-weights <- c(rep(30, 10), 4, 2, 1, 1, 1)
+weights <- c(rep(30, 10), 4, 2, 1, 1, 1, 2, 1, 0.1, 0.02)
 
 comms <- list(comm_world(), comm_world(), comm_within(), comm_split(0))
 sizes <- numeric()

@@ -16,7 +16,7 @@ record <- function(passed, ...) {
   if (!isTRUE(passed)) outcome$failures <<- c(outcome$failures, paste0(...))
 }
 
-case <- function(name, code, needs = character(), least_ranks = 1) {
+case <- function(name, code, needs = character(), least_ranks = 1, block = together) {
   if (size < least_ranks || !grepl(Sys.getenv("TUTTI_TEST_CASES"), name)) {
     return()
   }
@@ -28,7 +28,7 @@ case <- function(name, code, needs = character(), least_ranks = 1) {
     set.seed(sum(utf8ToInt(name)) + size)
     started <- Sys.time()
     tryCatch(
-      together(eval(substitute(code), new.env(parent = globalenv()))),
+      block(eval(substitute(code), new.env(parent = globalenv()))),
       error = function(error) record(FALSE, "error: ", conditionMessage(error))
     )
     outcome$seconds <<- as.double(Sys.time() - started, units = "secs")
@@ -86,6 +86,8 @@ for_ranks <- function(make) lapply(ranks, make)
 mine <- function(pieces) pieces[[me + 1L]]
 
 on <- function(root, value) if (me == root) value
+
+new_folder <- function() bcast(file.path(arguments[[1]], basename(tempfile("caf\u00e9 [1]* "))))
 
 pick <- function(choices) choices[[sample.int(length(choices), 1L)]]
 

@@ -113,8 +113,6 @@ case("scatter_from() keeps what subsetting keeps", {
   x <- matrix(1:12, 2, dimnames = list(row = c("a", "b"), column = letters[1:6]))
   same(scatter_from(x), x[local_indices(2), , drop = FALSE])
   same(scatter_from(x, split = "columns"), x[, local_indices(6), drop = FALSE])
-  shared <- new.env()
-  same(identical(scatter_from(rep(list(shared), size))[[1]], shared), me == 0)
 })
 
 case("a rank that jumps out while it unpacks stays in step", least_ranks = 2, {
