@@ -16,7 +16,8 @@ agree <- function(comm, options = NULL, value = NULL) .External2(C_agree, comm)
 gather_list <- function(x, comm) allgather(x, "list", comm)
 
 raise_disagreement <- function(name, options, problem, comm) {
-  raise_for_calls(gather_list(describe_call(name, options, portable_problem(problem)), comm))
+  problem <- portable_problem(problem %||% unwinding$error)
+  raise_for_calls(gather_list(describe_call(name, options, problem), comm))
 }
 
 portable_problem <- function(problem) {

@@ -3,6 +3,8 @@
 
 writers <- new.env(parent = emptyenv())
 
+most_locks <- 64L
+
 # Versions that resume() has found damaged, which therefore do not count toward `keep`.
 damaged_versions <- new.env(parent = emptyenv())
 
@@ -25,20 +27,27 @@ claim_versions <- function(dir, comm) {
   writer$lock <- NA_integer_
   writer$lock <- lock_folder(dir, "versions", held)
   writer$comm <- comm
+  writer$claimed <- clock()
   writers[[dir]] <- writer
+  # Each lock takes a file descriptor.
+  if (length(writers) > most_locks) {
+    release_folders(names(which.min(unlist(eapply(writers, `[[`, "claimed", all.names = TRUE)))))
+  }
   if (!identical(held, writer$lock) || !is_current(writer)) {
     survey(writer)
   }
   writer
 }
 
-release_folders_of <- function(comm) {
-  for (writer in as.list(writers)) {
-    if (identical(writer$comm, comm)) {
-      .Call(C_unlock_file, writer$lock)
-      rm(list = writer$dir, envir = writers)
-    }
+release_folders <- function(dirs) {
+  for (dir in dirs) {
+    .Call(C_unlock_file, writers[[dir]]$lock)
   }
+  rm(list = as.character(dirs), envir = writers)
+}
+
+release_folders_of <- function(comm) {
+  release_folders(names(Filter(function(writer) identical(writer$comm, comm), as.list(writers))))
 }
 
 note_damaged <- function(version) {

@@ -13,9 +13,9 @@
 #' them out again. Ranks beyond the old number keep their current random stream, unless all the old
 #' ranks shared one.
 #'
-#' A folder has one writer: the first rank of `comm`, until its process ends or `comm` is freed.
-#' `checkpoint()` from another job, or from another part of this one, is refused meanwhile. That
-#' takes a file system with locks.
+#' A folder has one writer: the first rank of `comm`, until its process ends, `comm` is freed, or it
+#' has written to 64 other folders. `checkpoint()` from another job, or from another part of this
+#' one, is refused meanwhile. That takes a file system with locks.
 #'
 #' `vignette("reliability")` describes the format.
 #'
@@ -46,6 +46,8 @@ checkpoint <- function(state, dir, keep = 2, comm = comm_world()) {
     on.exit(if (is_root(comm)) remove_own_files(draft))
     path <- file.path(draft, state_file(comm_rank(comm)))
     own <- list(checksum = together(write_synced(state, path), steps), stream = random_state())
+    # A resumed run cannot have it, and must draw what this one does.
+    drop_spare_normal(own$stream)
     saved <- gather_to(own, 0, "list", steps)
     on_root(comm = steps, {
       checksums <- unlist(field_of(saved, "checksum"))

@@ -21,13 +21,24 @@ get_checked <- function(file, folder) {
 
 tasks_format <- 2L
 
+# What a loop's results depend on. It may force arguments of closures, which must not part the
+# ranks' random streams.
+describe_loop <- function(x, f, dots) {
+  keeping_generator(list(
+    # lapply() makes a list of an expression only if that has source references.
+    x = fingerprint(if (is.expression(x)) as.list(x) else x, "locals"),
+    code = fingerprint(f, "functions"),
+    dots = fingerprint(dots, "variables")
+  ))
+}
+
 # Adds to the plan its `folder`, the `earlier` batches of results, and the generator that those
-# used. `loop` is what else the results depend on.
+# used. `loop` is from describe_loop().
 open_task_store <- function(folder, plan, loop, any_seed, reuse) {
   plan$folder <- folder
   remove_abandoned_drafts(folder)
   refuse <- function(...) stop_bad_argument(paste0(..., " Use another `.checkpoint` folder."))
-  own <- c(list(format = tasks_format, x = essence(plan$x)), plan[c("seed", "kinds")], loop)
+  own <- c(list(format = tasks_format), plan[c("seed", "kinds")], loop)
   files <- checked_files(folder, "tasks")
   batches <- lapply(checked_files(folder, "results"), get_checked, folder)
   if (length(files) == 0L && length(batches) > 0L) {
@@ -74,7 +85,7 @@ read_record <- function(file, folder, own) {
   require_known_format(record$format, folder, tasks_format)
   if (identical(record$format, 1L)) {
     # Format 1 has `X` itself, and says nothing of the rest.
-    record$x <- essence(record$x)
+    record$x <- fingerprint(record$x, "locals")
     record <- c(record, own[c("kinds", "code", "dots")])
   }
   record

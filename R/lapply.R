@@ -17,14 +17,16 @@
 #' many it has restored, and does only the tasks that remain, the failed ones included. One loop at
 #' a time may use a folder.
 #'
-#' A rerun with another `X`, `.seed` or kind of generator is refused. So is one in which the code of
-#' `FUN` or the root's `...` has changed, unless `.reuse` is `TRUE`. Global variables, and others
-#' that `FUN` finds outside itself, are not compared: pass them in `...`.
+#' A rerun with another `X`, `.seed` or kind of generator is refused. So is one in which the root's
+#' `...`, the code of `FUN` or that of your own functions that it calls has changed, unless `.reuse`
+#' is `TRUE`. Data that `FUN` finds outside itself is not compared: pass it in `...`. Nor is what
+#' lies behind an external pointer, or the methods of a generic.
 #'
 #' @param X A vector or list. Only the root's is used.
 #' @param FUN A function. Each rank calls its own, with its own `...`.
-#' @param ... Further arguments for `FUN`. They are evaluated before the loop, except one that names
-#'   a variable that does not exist, as the condition of [subset()] does.
+#' @param ... Further arguments for `FUN`. They are evaluated before the loop, so they may call
+#'   collectives. One that is meant for the data, as the condition of [subset()] is, is left to
+#'   `FUN`: one that names a column of `X[[1]]`, or that fails for want of a variable.
 #' @param .seed `NULL` or a whole number. With `NULL`, every rank draws one number from its own
 #'   stream, and the root's is the seed.
 #' @param .checkpoint `NULL` or a string: a folder that all ranks see.
@@ -60,22 +62,29 @@ spmd_lapply <- function(
   frame <- environment()
   collective("spmd_lapply", comm, function(comm) {
     evaluate(X, FUN)
-    dots <- evaluate_dots(frame, caller)
+    dots <- if (...length() > 0L) evaluate_dots(frame, caller, bcast(column_names(X), comm = comm))
     evaluate(.seed, .checkpoint, .progress, .on_error, .tasks, .reuse)
     f <- agree(
       comm,
       options <- lapply_options(.seed, .checkpoint, .progress, .on_error, .tasks, .reuse),
-      find_function(FUN, caller)
+      find_function(FUN, substitute(FUN, frame), caller)
     )
     seed <- .seed %||% sample.int(.Machine$integer.max, 1L)
     lock <- NULL
-    on.exit(if (!is.null(lock)) .Call(C_unlock_file, lock))
+    claimed <- names(writers)
+    on.exit({
+      if (!is.null(lock)) {
+        .Call(C_unlock_file, lock)
+      }
+      # The next task that writes to a task's folder may run on another rank.
+      release_folders(setdiff(names(writers), claimed))
+    })
     plan <- on_root(comm = comm, {
       plan <- plan_tasks(X, seed, .tasks, .progress)
       if (!is.null(.checkpoint)) {
         folder <- make_folder(.checkpoint)
         lock <- lock_folder(folder, "tasks")
-        loop <- list(code = code_of(f), dots = essence(dots))
+        loop <- describe_loop(plan$x, f, dots)
         plan <- restore_tasks(open_task_store(folder, plan, loop, is.null(.seed), .reuse))
       }
       plan
@@ -112,9 +121,11 @@ lapply_options <- function(seed, folder, progress, on_error, tasks, reuse) {
   )
 }
 
-find_function <- function(f, caller) {
-  if (is_string(f) || is.name(f)) {
-    f <- get0(as.character(f), caller, "function")
+# As match.fun() would, were it called from spmd_lapply().
+find_function <- function(f, expr, caller) {
+  name <- if (is_string(f) || is.name(f)) f else expr
+  if (!is.function(f) && (is_string(name) || is.name(name))) {
+    f <- get0(as.character(name), caller, "function")
   }
   check(is.function(f), "`FUN` must be a function.")
   f

@@ -41,10 +41,20 @@ random_state <- function() globalenv()[[".Random.seed"]]
 set_random_state <- function(state) {
   global <- globalenv()
   global[[".Random.seed"]] <- state
-  # This kind keeps every second number outside the state, until it is selected again.
-  if (state[[1L]] %/% 100L %% 100L == box_muller) RNGkind(normal.kind = "Box-Muller")
+  # Or mcparallel() would go on from the stream that it last saw.
+  if (state[[1L]] %% 100L == lecuyer) {
+    parallel::mc.reset.stream()
+  }
+  drop_spare_normal(state)
 }
 
+drop_spare_normal <- function(state) {
+  # This kind keeps every second number outside the state, until it is selected again.
+  if (isTRUE(state[1L] %/% 100L %% 100L == box_muller)) RNGkind(normal.kind = "Box-Muller")
+}
+
+# As .Random.seed codes them.
+lecuyer <- 7L
 box_muller <- 2L
 
 # Evaluates `expr`, and puts the generator back as it was, also if it had not been seeded.

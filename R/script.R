@@ -24,7 +24,7 @@ local_indices <- function(n, rank = comm_rank(comm), comm = comm_world()) {
 #' Print once for the whole job
 #'
 #' These print on rank 0 alone. They are not collectives, but every rank evaluates the arguments,
-#' so `print_root(allreduce(x))` works.
+#' so `print_root(allreduce(x))` works. An error in other code there is the rank's own.
 #'
 #' @param x Any object.
 #' @param ... Arguments for [print()] or [cat()].

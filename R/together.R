@@ -7,7 +7,8 @@
 #'
 #' `together()` evaluates `expr` on every rank. An error on any rank reaches the others, also where
 #' they wait for it in another call. Equal warnings are raised once, on rank 0, with their ranks.
-#' Blocks may nest. A `return()`, `break` or `next` in `expr` ends the block on that rank.
+#' Blocks may nest. A `return()`, `break` or `next` in `expr` ends the block on that rank. A
+#' collective that [on.exit()] makes after an error works only if all ranks are cleaning up.
 #'
 #' `on_root()` evaluates `expr` on `root` alone. A collective in it that needs the waiting ranks is
 #' an error at once; use [comm_self()] there.
@@ -48,8 +49,17 @@ run_block <- function(expr, comm, code = NULL) {
       tryInvokeRestart("muffleWarning")
     }
   }
+  first_error <- NULL
+  outer_error <- unwinding$error
+  keep_error <- function(error) {
+    first_error <<- first_error %||% error
+    set_unwinding(first_error)
+  }
   outcome <- attempt(collective("block", comm, function(comm) {
-    outcome <- hold_jump(withCallingHandlers(withVisible(expr), warning = keep_warning))
+    on.exit(if (!is.null(first_error)) set_unwinding(outer_error))
+    outcome <- hold_jump(
+      withCallingHandlers(withVisible(expr), warning = keep_warning, error = keep_error)
+    )
     if (is.null(outcome$jump)) {
       return(outcome$value)
     }
@@ -62,6 +72,7 @@ run_block <- function(expr, comm, code = NULL) {
   if (!.Call(C_is_in_step)) {
     return(outcome)
   }
+  outcome$error <- cause_among(first_error, outcome$error)
   has_failed <- is.null(outcome$visible)
   if (!.Call(C_conclude, comm, has_failed || !is.null(warnings))) {
     return(outcome)
@@ -73,6 +84,20 @@ run_block <- function(expr, comm, code = NULL) {
   }
   error <- block_error(field_of(reports, "error"))
   if (is.null(error) || (has_failed && !is.null(outcome$jump))) outcome else list(error = error)
+}
+
+# The error that is unwinding a block on this rank, while on.exit() and `finally` code runs.
+unwinding <- new.env(parent = emptyenv())
+
+set_unwinding <- function(error) {
+  unwinding$error <- error
+  .Call(C_set_cleanup, !is.null(error))
+}
+
+# A call in cleanup code fails because of the user's error, and must not hide it.
+cause_among <- function(first, last) {
+  is_hidden <- inherits(last, "tutti_error") && !is.null(first) && !inherits(first, "tutti_error")
+  if (is_hidden) first else last
 }
 
 # Distinct warnings by their text, each with its place in the order.

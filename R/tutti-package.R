@@ -32,7 +32,7 @@
 #'
 #' | Class | Cause |
 #' |---|---|
-#' | `tutti_mismatch` | The ranks disagree, or wait for each other. The message says who does what. |
+#' | `tutti_mismatch` | The ranks disagree, or wait for each other. The message says how. |
 #' | `tutti_bad_argument` | An argument is invalid on at least one rank. |
 #' | `tutti_rank_error` | A rank has left the job or the call, or cannot allocate the result. |
 #' | `tutti_timeout` | A wait has lasted longer than `tutti.timeout`. The job cannot go on. |

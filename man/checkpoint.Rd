@@ -45,9 +45,9 @@ states, or that of a lone rank, are a \code{tutti_mismatch}; read those with \co
 them out again. Ranks beyond the old number keep their current random stream, unless all the old
 ranks shared one.
 
-A folder has one writer: the first rank of \code{comm}, until its process ends or \code{comm} is freed.
-\code{checkpoint()} from another job, or from another part of this one, is refused meanwhile. That
-takes a file system with locks.
+A folder has one writer: the first rank of \code{comm}, until its process ends, \code{comm} is freed, or it
+has written to 64 other folders. \code{checkpoint()} from another job, or from another part of this
+one, is refused meanwhile. That takes a file system with locks.
 
 \code{vignette("reliability")} describes the format.
 }

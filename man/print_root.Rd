@@ -21,7 +21,7 @@ cat_root(..., comm = comm_world())
 }
 \description{
 These print on rank 0 alone. They are not collectives, but every rank evaluates the arguments,
-so \code{print_root(allreduce(x))} works.
+so \code{print_root(allreduce(x))} works. An error in other code there is the rank's own.
 }
 \examples{
 print_root(allreduce(1))

@@ -22,8 +22,9 @@ spmd_lapply(
 
 \item{FUN}{A function. Each rank calls its own, with its own \code{...}.}
 
-\item{...}{Further arguments for \code{FUN}. They are evaluated before the loop, except one that names
-a variable that does not exist, as the condition of \code{\link[=subset]{subset()}} does.}
+\item{...}{Further arguments for \code{FUN}. They are evaluated before the loop, so they may call
+collectives. One that is meant for the data, as the condition of \code{\link[=subset]{subset()}} is, is left to
+\code{FUN}: one that names a column of \code{X[[1]]}, or that fails for want of a variable.}
 
 \item{.seed}{\code{NULL} or a whole number. With \code{NULL}, every rank draws one number from its own
 stream, and the root's is the seed.}
@@ -66,9 +67,10 @@ With \code{.checkpoint}, results are saved as tasks finish. A rerun on any numbe
 many it has restored, and does only the tasks that remain, the failed ones included. One loop at
 a time may use a folder.
 
-A rerun with another \code{X}, \code{.seed} or kind of generator is refused. So is one in which the code of
-\code{FUN} or the root's \code{...} has changed, unless \code{.reuse} is \code{TRUE}. Global variables, and others
-that \code{FUN} finds outside itself, are not compared: pass them in \code{...}.
+A rerun with another \code{X}, \code{.seed} or kind of generator is refused. So is one in which the root's
+\code{...}, the code of \code{FUN} or that of your own functions that it calls has changed, unless \code{.reuse}
+is \code{TRUE}. Data that \code{FUN} finds outside itself is not compared: pass it in \code{...}. Nor is what
+lies behind an external pointer, or the methods of a generic.
 }
 
 \examples{

@@ -29,7 +29,8 @@ recover and go on. That error has the message, classes and call of the original,
 \details{
 \code{together()} evaluates \code{expr} on every rank. An error on any rank reaches the others, also where
 they wait for it in another call. Equal warnings are raised once, on rank 0, with their ranks.
-Blocks may nest. A \code{return()}, \code{break} or \code{next} in \code{expr} ends the block on that rank.
+Blocks may nest. A \code{return()}, \code{break} or \code{next} in \code{expr} ends the block on that rank. A
+collective that \code{\link[=on.exit]{on.exit()}} makes after an error works only if all ranks are cleaning up.
 
 \code{on_root()} evaluates \code{expr} on \code{root} alone. A collective in it that needs the waiting ranks is
 an error at once; use \code{\link[=comm_self]{comm_self()}} there.

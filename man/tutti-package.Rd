@@ -41,7 +41,7 @@ it, by an error, another caught condition, a restart or a time limit, the ranks 
 it get an error from that same call, and the next call works. They also get one from any call in
 its arguments that the rank has skipped. To protect the code between calls too, use \code{\link[=together]{together()}}.\tabular{ll}{
    Class \tab Cause \cr
-   \code{tutti_mismatch} \tab The ranks disagree, or wait for each other. The message says who does what. \cr
+   \code{tutti_mismatch} \tab The ranks disagree, or wait for each other. The message says how. \cr
    \code{tutti_bad_argument} \tab An argument is invalid on at least one rank. \cr
    \code{tutti_rank_error} \tab A rank has left the job or the call, or cannot allocate the result. \cr
    \code{tutti_timeout} \tab A wait has lasted longer than \code{tutti.timeout}. The job cannot go on. \cr

@@ -24,6 +24,11 @@ SEXP r_conclude(SEXP steps, SEXP has_more) {
       call_conclude((struct call *)handle_frame(steps), Rf_asLogical(has_more)));
 }
 
+SEXP r_set_cleanup(SEXP is_on) {
+  frame_set_cleanup(Rf_asLogical(is_on));
+  return R_NilValue;
+}
+
 static SEXP evaluate_terms(void *data) {
   struct call *call = data;
   call->option_list = call_argument(call, ARGUMENT_OPTIONS);

@@ -22,9 +22,17 @@ struct place {
 
 static copying copying_for(SEXP x, struct place place);
 
-static SEXP find_reference(SEXP name, SEXP value, void *place) {
+struct attributes {
+  struct place place;
+  copying most;
+};
+
+static SEXP search_attribute(SEXP name, SEXP value, void *data) {
+  struct attributes *attributes = data;
+  const copying how = copying_for(value, attributes->place);
   (void)name;
-  return copying_for(value, *(const struct place *)place) == ROUND_TRIP ? value : NULL;
+  attributes->most = how > attributes->most ? how : attributes->most;
+  return NULL;
 }
 
 static copying copying_for(SEXP x, struct place place) {
@@ -39,11 +47,13 @@ static copying copying_for(SEXP x, struct place place) {
     return Rf_topenv(R_NilValue, env) == env ? NO_COPY : ROUND_TRIP;
   }
   place.is_reachable |= MAYBE_SHARED(x);
-  if (R_mapAttrib(x, find_reference, &place) != NULL) {
-    return ROUND_TRIP;
-  }
+  /* Nearly all names and classes are shared, as they are in any of R's own results. */
+  struct attributes attributes = {place, NO_COPY};
+  attributes.place.vectors_can_change &= type == S4SXP;
+  R_mapAttrib(x, search_attribute, &attributes);
   const bool can_change = place.vectors_can_change || Rf_inherits(x, "data.table");
-  copying most = place.is_reachable && can_change ? DUPLICATE : NO_COPY;
+  copying most =
+      place.is_reachable && can_change && attributes.most == NO_COPY ? DUPLICATE : attributes.most;
   /* R would expand a sequence such as 1:n to duplicate it. */
   if (ALTREP(x) && Rf_isVectorAtomic(x) && DATAPTR_OR_NULL(x) == NULL && XLENGTH(x) > 65536) {
     return most == NO_COPY ? NO_COPY : ROUND_TRIP;

@@ -29,6 +29,7 @@
   X(enter_solo, 2)                                                                                 \
   X(evaluate_in, 2)                                                                                \
   X(finalize, 0)                                                                                   \
+  X(fingerprint, 1)                                                                                \
   X(group_rows, 1)                                                                                 \
   X(is_forked, 0)                                                                                  \
   X(is_in_step, 0)                                                                                 \
@@ -49,6 +50,7 @@
   X(request_names, 1)                                                                              \
   X(resume_jump, 1)                                                                                \
   X(revive, 1)                                                                                     \
+  X(set_cleanup, 1)                                                                                \
   X(skip_streams, 2)                                                                               \
   X(sync_folder, 1)                                                                                \
   X(team_join, 3)                                                                                  \

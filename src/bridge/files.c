@@ -1,10 +1,10 @@
 /* Files that survive a crash: written with a checksum, and synced. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/checksum.h"
 #include "base/numbers.h"
 #include "bridge/entry.h"
 #include "bridge/values.h"
@@ -12,33 +12,8 @@
 #define BUFFER (256 * KIB)
 #define WRITE_BACK_EVERY (8 * MIB)
 
-/* Fletcher-4, as in ZFS: four running sums of 32-bit words. It is part of the stored format. */
-struct checksum {
-  uint64_t a, b, c, d;
-  int64_t bytes;
-};
-
-/* Only the last piece may end inside a word; it is padded with zeros. */
-static void checksum_add(struct checksum *checksum, const uint8_t *data, int64_t bytes) {
-  struct checksum sums = *checksum;
-  uint8_t tail[4] = {0};
-  memcpy(tail, data + round_down(bytes, 4), (size_t)(bytes % 4));
-  for (int64_t at = 0; at < bytes; at += 4) {
-    const uint8_t *word = at + 4 <= bytes ? data + at : tail;
-    sums.a += word[0] | (uint32_t)word[1] << 8 | (uint32_t)word[2] << 16 | (uint32_t)word[3] << 24;
-    sums.b += sums.a;
-    sums.c += sums.b;
-    sums.d += sums.c;
-  }
-  sums.bytes += bytes;
-  *checksum = sums;
-}
-
-static SEXP checksum_text(const struct checksum *sums) {
-  char text[96];
-  snprintf(text, sizeof text, "%" PRId64 "-%016" PRIx64 "%016" PRIx64 "%016" PRIx64 "%016" PRIx64,
-           sums->bytes, sums->a, sums->b, sums->c, sums->d);
-  return Rf_mkString(text);
+static SEXP as_string(const struct checksum *checksum) {
+  return Rf_mkString(checksum_text(checksum).text);
 }
 
 struct file {
@@ -117,7 +92,7 @@ static SEXP write_content(void *data) {
   const int descriptor = file->descriptor;
   file->descriptor = -1;
   check_call(file, close(descriptor) == 0, "close");
-  return checksum_text(&file->checksum);
+  return as_string(&file->checksum);
 }
 
 /* Creates a file of a raw vector's bytes, or one that readRDS() reads. Returns its checksum. */
@@ -138,17 +113,17 @@ static SEXP sum_content(void *data) {
       R_CheckUserInterrupt();
     }
   }
-  return checksum_text(&file->checksum);
+  return as_string(&file->checksum);
 }
 
-/* Of a vector's bytes, or of the file that a string names. */
+/* Of a raw vector, or of the file that a string names. */
 SEXP r_checksum(SEXP what) {
   struct file file = {0};
-  if (TYPEOF(what) == STRSXP) {
+  if (TYPEOF(what) != RAWSXP) {
     return with_file(what, O_RDONLY, sum_content, &file);
   }
-  checksum_add(&file.checksum, DATAPTR_RO(what), XLENGTH(what) * element_bytes(TYPEOF(what)));
-  return checksum_text(&file.checksum);
+  checksum_add(&file.checksum, RAW_RO(what), XLENGTH(what));
+  return as_string(&file.checksum);
 }
 
 static SEXP sync_entries(void *data) {

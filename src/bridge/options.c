@@ -12,13 +12,18 @@ bool call_flag(struct call *call, const char *name, SEXP value) {
   return flag;
 }
 
-int32_t as_rank(struct call *call, const struct comm *comm, const char *name, SEXP value) {
+int32_t rank_in(const struct comm *comm, SEXP value) {
   const bool is_number = (TYPEOF(value) == REALSXP || Rf_isInteger(value)) && XLENGTH(value) == 1;
   const double rank = is_number ? Rf_asReal(value) : -1;
-  if (!(rank >= 0 && rank < comm->size && rank == (int32_t)rank)) {
+  return rank >= 0 && rank < comm->size && rank == (int32_t)rank ? (int32_t)rank : NO_RANK;
+}
+
+int32_t as_rank(struct call *call, const struct comm *comm, const char *name, SEXP value) {
+  const int32_t rank = rank_in(comm, value);
+  if (rank == NO_RANK) {
     call_reject(call, "`%s` must be one rank: a whole number from 0 to %d.", name, comm->size - 1);
   }
-  return (int32_t)rank;
+  return rank;
 }
 
 int32_t call_root(struct call *call, SEXP root) {

@@ -6,21 +6,25 @@
 #include "core/pair.h"
 
 /* Notes a partner in the frame as soon as it is known, so that it hears if this rank leaves. */
-static int32_t find_partner(struct call *call, argument which, int32_t *noted) {
+static SEXP note_partner(struct call *call, argument which, int32_t *noted) {
   SEXP value = call_argument(call, which);
-  if (Rf_isNumeric(value) && XLENGTH(value) == 1 && R_IsNA(Rf_asReal(value))) {
-    return NO_RANK;
-  }
-  const int32_t rank = as_rank(NULL, call->comm, which == ARGUMENT_TO ? "to" : "from", value);
+  const int32_t rank = rank_in(call->comm, value);
   *noted = rank == call->comm->rank ? NO_RANK : rank;
-  return rank;
+  return value;
+}
+
+static int32_t as_partner(const struct comm *comm, const char *name, SEXP value) {
+  const bool is_na = Rf_isNumeric(value) && XLENGTH(value) == 1 && R_IsNA(Rf_asReal(value));
+  return is_na ? NO_RANK : as_rank(NULL, comm, name, value);
 }
 
 static SEXP sendrecv(void *data) {
   struct call *call = data;
   struct comm *comm = call->comm;
-  const int32_t to = find_partner(call, ARGUMENT_TO, &call->frame.to);
-  const int32_t from = find_partner(call, ARGUMENT_FROM, &call->frame.from);
+  SEXP to_value = note_partner(call, ARGUMENT_TO, &call->frame.to);
+  SEXP from_value = note_partner(call, ARGUMENT_FROM, &call->frame.from);
+  const int32_t to = as_partner(comm, "to", to_value);
+  const int32_t from = as_partner(comm, "from", from_value);
   SEXP x = call_argument(call, ARGUMENT_X);
   if ((to == comm->rank) != (from == comm->rank)) {
     call_reject(NULL, "A rank can send to itself only in the call that receives from itself.");

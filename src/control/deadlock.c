@@ -62,7 +62,13 @@ static bool waits_for(const struct answer *answer, const struct answer *other) {
   return waits;
 }
 
-static void word_wait(const struct deadlock *deadlock, const struct answer *first,
+/* The same collective on two communicators, which would read as one call. */
+static bool are_namesakes(const struct answer *a, const struct answer *b) {
+  return a->party != b->party && strcmp(a->call, b->call) == 0 && a->need_count > 0 &&
+         a->needs[0].rank == EVERY_MEMBER;
+}
+
+static void word_wait(const struct deadlock *deadlock, const struct answer *first, bool is_namesake,
                       const struct words *words) {
   memset(deadlock->is_listed, false, (size_t)roster.size);
   EACH_VICTIM (victim, deadlock) {
@@ -70,7 +76,8 @@ static void word_wait(const struct deadlock *deadlock, const struct answer *firs
   }
   words_add(words, "\n  ");
   const int32_t count = words_add_ranks(words, deadlock->is_listed, false);
-  words_add(words, " %s in %s() for ", count == 1 ? "waits" : "wait", first->call);
+  words_add(words, " %s in %s()%s for ", count == 1 ? "waits" : "wait", first->call,
+            is_namesake ? " of another communicator" : "");
   EACH_VICTIM (victim, deadlock) {
     deadlock->is_listed[victim->rank] = waits_for(first, victim);
   }
@@ -83,15 +90,17 @@ static void word_deadlock(const struct deadlock *deadlock, const struct words *w
   words_add(words, "The ranks wait for each other:");
   EACH_VICTIM (victim, deadlock) {
     bool is_new = true;
+    bool is_namesake = false;
     for (int32_t i = 0; i < count; i++) {
       is_new &= !answers_share_wait(listed[i], victim);
+      is_namesake |= are_namesakes(listed[i], victim);
     }
     if (is_new && count == MOST_WAITS_LISTED) {
       words_add(words, "\n  ...");
       return;
     }
     if (is_new) {
-      word_wait(deadlock, listed[count++] = victim, words);
+      word_wait(deadlock, listed[count++] = victim, is_namesake, words);
     }
   }
 }

@@ -4,10 +4,13 @@
 #include "core/backlog.h"
 
 static struct frame *innermost;
+static bool is_cleanup;
 
 struct frame *frame_innermost(void) {
   return innermost;
 }
+
+void frame_set_cleanup(bool is_on) { is_cleanup = is_on; }
 
 void frame_push(struct frame *frame, frame_kind kind, struct comm *comm, const char *name,
                 struct frame *whole) {
@@ -16,7 +19,7 @@ void frame_push(struct frame *frame, frame_kind kind, struct comm *comm, const c
   *frame = (struct frame){kind,
                           comm_hold(comm),
                           whole == NULL ? name : whole->name,
-                          hash_text(whole == NULL ? 0 : whole->call, name),
+                          hash_text(whole == NULL ? is_cleanup : whole->call, name),
                           innermost,
                           whole == NULL ? frame : whole->export,
                           (uint16_t)depth,

@@ -38,6 +38,9 @@ void frame_pop(struct frame *frame);
 
 struct frame *frame_innermost(void);
 
+/* While an error unwinds a block, calls come from cleanup code, and pair only with their like. */
+void frame_set_cleanup(bool is_on);
+
 /* The same on all ranks that make the call, even if they evaluate its arguments at other times. */
 uint64_t frame_identity(const struct frame *frame);
 

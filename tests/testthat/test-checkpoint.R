@@ -1,6 +1,6 @@
-stored <- function() {
+stored <- function(format = 1) {
   copy <- tempfile()
-  utils::untar(test_path("stored", "format-1.tar.gz"), exdir = copy)
+  utils::untar(test_path("stored", sprintf("format-%d.tar.gz", format)), exdir = copy)
   copy
 }
 
@@ -18,7 +18,18 @@ test_that("a checkpoint of format 1 opens whole", {
 })
 
 test_that("finished tasks of format 1 are not run again", {
-  expect_identical(spmd_lapply(1:3, stop, .checkpoint = stored()), list(1, 4, 9))
+  expect_message(results <- spmd_lapply(1:3, stop, .checkpoint = stored()), "Restored 3 of 3")
+  expect_identical(results, list(1, 4, 9))
+})
+
+test_that("a loop of format 2 is known again", {
+  loop <- function(k) {
+    x <- list(1L, "caf\u00e9", head(iris))
+    spmd_lapply(x, function(x, k) k * NROW(x), k = k, .checkpoint = stored(2))
+  }
+  expect_message(results <- loop(2), "Restored 3 of 3")
+  expect_identical(results, list(2, 2, 12))
+  expect_error(loop(3), "other arguments", class = "tutti_bad_argument")
 })
 
 test_that("a newer format is refused, and left alone", {

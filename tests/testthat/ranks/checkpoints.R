@@ -135,3 +135,16 @@ case("a lack of connections is not taken for damage", {
   same(grepl("connections", error), TRUE, error)
   same(resume(folder), 1)
 })
+
+case("many folders take few files, and a task's folder is free after its loop", {
+  folder <- new_folder()
+  open_files <- function() length(list.files("/proc/self/fd"))
+  before <- open_files()
+  for (i in seq_len(if (me == 0 && size == 1) 100 else 0)) {
+    checkpoint(i, file.path(folder, i), comm = comm_self())
+  }
+  same(open_files() - before <= 64, TRUE)
+  write <- function(...) checkpoint(1, file.path(folder, "task"), comm = comm_self())
+  spmd_lapply(1, write)
+  same(on_root(write(), last), 2L)
+})

@@ -32,6 +32,7 @@ case("a request against a blocking call", {
 
 case("two communicators", {
   deadlocks(if (me %% 2 == 0) barrier() else bcast(1, comm = other), "barrier.*bcast")
+  deadlocks(barrier(if (me == 0) other else comm_world()), "barrier\\(\\) of another communicator")
   deadlocks(together(if (me == 0) barrier(other)), "barrier.*together")
 })
 

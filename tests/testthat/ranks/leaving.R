@@ -201,3 +201,34 @@ case("ranks can agree on any number of options", {
   same(agree_on(options), 1)
   if (size > 1) fails(agree_on(replace(options, 40, me)), "tutti_mismatch", "`option40` in many")
 })
+
+case("cleanup code never pairs with the calls that an error has skipped", {
+  seen <- list()
+  work <- function(fails_here) {
+    on.exit(seen$cleanup <<- allreduce(100))
+    if (fails_here) {
+      stop("the cause")
+    }
+    seen$body <<- allreduce(1)
+  }
+  fails(together(work(TRUE)), "tutti_rank_error", "the cause")
+  same(seen, list(cleanup = 100 * size))
+  seen <- list()
+  fails(
+    together(work(me == last)),
+    "tutti_rank_error",
+    paste0("^Error on rank ", last, ": the cause")
+  )
+  same(seen$body, NULL)
+  same(together(work(FALSE)), size + 0)
+  in_step()
+})
+
+case("a bad `to` reaches the partner that `from` names", {
+  if (size > 1 && me %in% c(0, last)) {
+    result <- attempt(if (me == 0) sendrecv(1, size, last) else sendrecv(1, 0, NA))
+    is_error(result, "`to` must be one rank", "tutti_error")
+    same(sendrecv(me, last - me), last - me)
+  }
+  in_step()
+})

@@ -114,6 +114,20 @@ case("a task sees what lapply() would show it", {
   )
   frames <- split(mtcars, mtcars$cyl)
   same(spmd_lapply(frames, subset, mpg > 20), lapply(frames, subset, mpg > 20))
+  wt <- 100
+  in_data <- function(rows, expr) eval(substitute(expr), rows)
+  same(spmd_lapply(frames, in_data, wt * 2), lapply(frames, in_data, wt * 2))
+  same(spmd_lapply(list(list(time = 1:3)), with, sum(time)), list(6L))
+  same(spmd_lapply(frames[1], function(rows, k) k, global_max(wt + me))[[1]], 100 + last)
+  forwarding <- function(w) spmd_lapply(1, function(x, y) missing(y), y = w)
+  same(forwarding(), list(TRUE))
+  same(
+    local({
+      c <- 3
+      spmd_lapply(1:2, c)
+    }),
+    list(1L, 2L)
+  )
   same(spmd_lapply(frames, `[`, , 1), lapply(frames, `[`, , 1))
   same(spmd_lapply(1:2, `+`, allreduce(frames$`4`$cyl[[1]])), list(1 + 4 * size, 2 + 4 * size))
 })
@@ -136,8 +150,10 @@ case("no kind of generator makes a task depend on the rank that runs it", {
 
 case("ranks, tasks and their children have streams of their own", {
   family <- function(...) {
+    first <- parallel::mccollect(parallel::mcparallel(runif(1)))[[1]]
     children <- parallel::mclapply(1:3, function(k) runif(1), mc.cores = 2, mc.preschedule = FALSE)
-    c(runif(1), unlist(children))
+    # Each call of mclapply() starts from the parent's stream again.
+    c(runif(1), first, unlist(children)[-1])
   }
   set_rank_seed(1)
   draws <- c(allgather(family()), unlist(spmd_lapply(1:3, family, .seed = 1)))
@@ -189,12 +205,23 @@ case("saved tasks are never another loop's", needs = "bit64", {
     function(k) list(1, k = k),
     function(k) list(1, adder(k)),
     function(k) list(1, matrix(c(numeric(1e4), k))),
-    function(k) list(1, factor(k))
+    function(k) list(1, factor(k)),
+    function(k) list(1, function(x, by = k) x * by),
+    function(k) list(1, function() function(by = k) by),
+    function(k) list(1, Reduce(function(inner, i) list2env(list(inner = inner)), 1:200, k)),
+    function(k) list(paste0("\u00fc", k))
   )
   for (make in makers) {
     same(rerun(make(1), make(1)), list(1))
     fails(rerun(make(1), make(10)), "tutti_bad_argument", "holds the results of")
   }
+  same(rerun(list("\u00fc"), list(iconv("\u00fc", "UTF-8", "latin1"))), list(1))
+  code <- function(keep) list(parse(text = "function(a) { a + 1 }", keep.source = keep))
+  same(rerun(code(TRUE), code(FALSE)), list(1))
+  folder <- new_folder()
+  calling <- function(helper) spmd_lapply(1, function(i) helper(i), .checkpoint = folder)
+  calling(function(i) i)
+  fails(calling(function(i) -i), "tutti_bad_argument", "another `FUN`")
   folder <- new_folder()
   spmd_lapply(1:3, function(i) i, .checkpoint = folder, .tasks = 1:2)
   fails(

@@ -50,6 +50,7 @@ case("so do a table and its columns", needs = "data.table", {
     data.table::set(copy, 1L, "v", 5)
     data.table::set(copy, j = "w", value = 0)
     column <- own_piece(original$v)
+    data.table::set(attr(own_piece(structure(1, table = original)), "table"), 1L, "v", 7)
     data.table::set(original, 2L, "v", 9)
     same(
       list(as.list(original), copy$v, column),
