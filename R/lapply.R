@@ -77,7 +77,7 @@ spmd_lapply <- function(
         .Call(C_unlock_file, lock)
       }
       # The next task that writes to a task's folder may run on another rank.
-      release_folders(setdiff(names(writers), claimed))
+      if (length(writers) > 0L) release_folders(setdiff(names(writers), claimed))
     })
     plan <- on_root(comm = comm, {
       plan <- plan_tasks(X, seed, .tasks, .progress)

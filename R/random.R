@@ -50,7 +50,9 @@ set_random_state <- function(state) {
 
 drop_spare_normal <- function(state) {
   # This kind keeps every second number outside the state, until it is selected again.
-  if (isTRUE(state[1L] %/% 100L %% 100L == box_muller)) RNGkind(normal.kind = "Box-Muller")
+  if (!is.null(state) && state[[1L]] %/% 100L %% 100L == box_muller) {
+    RNGkind(normal.kind = "Box-Muller")
+  }
 }
 
 # As .Random.seed codes them.
