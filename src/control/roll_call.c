@@ -1,6 +1,7 @@
 #include "control/roll_call.h"
 
 #include <math.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 

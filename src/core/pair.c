@@ -16,6 +16,7 @@ enum { OUT, IN, DIRECTIONS };
  * a digest that says why. */
 struct greeting {
   int64_t is_refusal, head_bytes, bulk_bytes;
+  int64_t depth; /* how many calls enclose this one, and will use the channel after it */
   alignas(16) uint8_t head[PAIR_HEAD_LIMIT];
 };
 
@@ -40,6 +41,7 @@ struct pair {
   struct comm *comm;
   struct stream streams[DIRECTIONS];
   bool is_under_way;
+  bool is_left_early; /* before its arguments were done */
   struct party awaited;
   int32_t awaited_ranks[DIRECTIONS];
   struct pair *next; /* among the debts */
@@ -68,6 +70,7 @@ static status create(struct pair **pair, struct comm *comm, int32_t to, int32_t 
     return OUT_OF_MEMORY();
   }
   (*pair)->comm = comm;
+  (*pair)->is_left_early = false;
   for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
     const int32_t peer = direction == OUT ? to : from;
     (*pair)->streams[direction] =
@@ -82,20 +85,31 @@ static status create(struct pair **pair, struct comm *comm, int32_t to, int32_t 
   return STATUS_OK;
 }
 
-static status greet(struct pair *pair) {
-  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
-    struct stream *stream = &pair->streams[direction];
-    const struct greeting *ours = &pair->ours[direction];
-    const struct link link = link_to(pair, stream);
-    const int64_t carried = ours->head_bytes <= PAIR_HEAD_LIMIT ? ours->head_bytes : 0;
-    if (stream->peer != NO_RANK) {
-      TRY(link_receive(&link, 0, direction == OUT ? TAG_READY : TAG_OFFER, &pair->theirs[direction],
-                       sizeof *ours, &stream->requests[GREETING_RECEIVED]));
-      TRY(link_send(&link, 0, direction == OUT ? TAG_OFFER : TAG_READY, ours,
-                    BARE_GREETING + carried, false, &stream->requests[GREETING_SENT]));
-    }
+/* For the pair of the innermost frame. */
+static void note_depths(struct pair *pair) {
+  for (const struct frame *outer = frame_innermost()->outer; outer != NULL; outer = outer->outer) {
+    pair->ours[OUT].depth += outer->comm == pair->comm && outer->to == pair->streams[OUT].peer;
+    pair->ours[IN].depth += outer->comm == pair->comm && outer->from == pair->streams[IN].peer;
   }
-  return STATUS_OK;
+}
+
+static status greet_one(struct pair *pair, int32_t direction) {
+  struct stream *stream = &pair->streams[direction];
+  const struct greeting *ours = &pair->ours[direction];
+  const struct link link = link_to(pair, stream);
+  const int64_t carried = ours->head_bytes <= PAIR_HEAD_LIMIT ? ours->head_bytes : 0;
+  if (stream->peer == NO_RANK) {
+    return STATUS_OK;
+  }
+  TRY(link_receive(&link, 0, direction == OUT ? TAG_READY : TAG_OFFER, &pair->theirs[direction],
+                   sizeof *ours, &stream->requests[GREETING_RECEIVED]));
+  return link_send(&link, 0, direction == OUT ? TAG_OFFER : TAG_READY, ours,
+                   BARE_GREETING + carried, false, &stream->requests[GREETING_SENT]);
+}
+
+static status greet(struct pair *pair) {
+  TRY(greet_one(pair, OUT));
+  return greet_one(pair, IN);
 }
 
 status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct part *part) {
@@ -103,6 +117,7 @@ status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct part
   struct pair *pair = comm->pair;
   struct stream *out = &pair->streams[OUT];
   pair->is_under_way = true;
+  note_depths(pair);
   if (to != NO_RANK) {
     const bool is_carried = part->head_bytes <= PAIR_HEAD_LIMIT;
     pair->ours[OUT].head_bytes = part->head_bytes;
@@ -181,6 +196,13 @@ static status land(struct pair *pair, int32_t direction, MPI_Status *payload) {
   return STATUS_OK;
 }
 
+/* Whether our refusal has met a call in the arguments, so that the call we left is yet to come. */
+static bool has_met_inner_call(const struct pair *pair, int32_t direction) {
+  const struct stream *stream = &pair->streams[direction];
+  return pair->is_left_early && pair->theirs[direction].depth > pair->ours[direction].depth &&
+         pair->comm->pair_steps[stream->peer][direction] == stream->step;
+}
+
 static status advance(struct pair *pair, int32_t direction, bool *moved) {
   struct stream *stream = &pair->streams[direction];
   MPI_Status statuses[REQUESTS];
@@ -193,6 +215,10 @@ static status advance(struct pair *pair, int32_t direction, bool *moved) {
     return STATUS_OK;
   }
   *moved = true;
+  if (has_met_inner_call(pair, direction)) {
+    stream->step = ++pair->comm->pair_steps[stream->peer][direction];
+    return greet_one(pair, direction);
+  }
   TRY(land(pair, direction, &statuses[PAYLOAD]));
   if (stream->head_left == 0 && stream->cursor.span == &stream->head) {
     stream->cursor = (struct cursor){stream->bulk, 0};
@@ -274,19 +300,28 @@ static void add_debt(struct pair *pair) {
   debts = pair;
 }
 
-static status refuse(struct comm *comm, int32_t to, int32_t from, const struct cause *cause) {
+static status refuse_as(bool is_left_early, struct comm *comm, int32_t to, int32_t from,
+                        const struct cause *cause) {
   struct pair *pair = NULL;
   TRY(create(&pair, comm, to, from));
   add_debt(pair);
+  pair->is_left_early = is_left_early;
+  if (is_left_early) {
+    note_depths(pair);
+  }
   write_refusal(&pair->ours[OUT], comm->rank, cause);
   write_refusal(&pair->ours[IN], comm->rank, cause);
   return greet(pair);
 }
 
+static status refuse(struct comm *comm, int32_t to, int32_t from, const struct cause *cause) {
+  return refuse_as(false, comm, to, from, cause);
+}
+
 status pair_leave(struct comm *comm, int32_t to, int32_t from, const struct cause *cause) {
   struct pair *pair = comm->pair;
   if (pair == NULL || !pair->is_under_way) {
-    return refuse(comm, to, from, cause);
+    return refuse_as(true, comm, to, from, cause);
   }
   comm->pair = NULL;
   add_debt(pair);

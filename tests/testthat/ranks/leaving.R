@@ -232,3 +232,21 @@ case("a bad `to` reaches the partner that `from` names", {
   }
   in_step()
 })
+
+case("a rank that leaves sendrecv() also excuses those in its arguments", {
+  shift <- function(x) sendrecv(x, (me + 1) %% size, (me - 1) %% size)
+  for (depth in 1:3) {
+    nested <- function(level) {
+      if (me == last && level == depth) {
+        stop("the cause")
+      }
+      if (level > 3) me else shift(nested(level + 1))
+    }
+    result <- attempt(shift(nested(1)))
+    if (me %in% c(0, last)) {
+      is_error(result, "the cause", "error")
+    }
+    same(shift(me + 10 * depth), (me - 1) %% size + 10 * depth)
+    in_step()
+  }
+})
