@@ -21,12 +21,14 @@ get_checked <- function(file, folder) {
 
 tasks_format <- 2L
 
+# lapply() makes a list of an expression only if that has source references.
+fingerprint_tasks <- function(x) fingerprint(if (is.expression(x)) as.list(x) else x, "locals")
+
 # What a loop's results depend on. It may force arguments of closures, which must not part the
 # ranks' random streams.
 describe_loop <- function(x, f, dots) {
   keeping_generator(list(
-    # lapply() makes a list of an expression only if that has source references.
-    x = fingerprint(if (is.expression(x)) as.list(x) else x, "locals"),
+    x = fingerprint_tasks(x),
     code = fingerprint(f, "functions"),
     dots = fingerprint(dots, "variables")
   ))
@@ -85,7 +87,7 @@ read_record <- function(file, folder, own) {
   require_known_format(record$format, folder, tasks_format)
   if (identical(record$format, 1L)) {
     # Format 1 has `X` itself, and says nothing of the rest.
-    record$x <- fingerprint(record$x, "locals")
+    record$x <- fingerprint_tasks(record$x)
     record <- c(record, own[c("kinds", "code", "dots")])
   }
   record

@@ -1,6 +1,6 @@
 stored <- function(format = 1) {
   copy <- tempfile()
-  utils::untar(test_path("stored", sprintf("format-%d.tar.gz", format)), exdir = copy)
+  utils::untar(test_path("stored", sprintf("format-%s.tar.gz", format)), exdir = copy)
   copy
 }
 
@@ -20,6 +20,13 @@ test_that("a checkpoint of format 1 opens whole", {
 test_that("finished tasks of format 1 are not run again", {
   expect_message(results <- spmd_lapply(1:3, stop, .checkpoint = stored()), "Restored 3 of 3")
   expect_identical(results, list(1, 4, 9))
+})
+
+test_that("so are those of an expression", {
+  x <- expression(1 + 1, 2 * 3)
+  folder <- stored("1-expression")
+  expect_message(results <- spmd_lapply(x, stop, .checkpoint = folder), "Restored 2 of 2")
+  expect_identical(results, list(2, 6))
 })
 
 test_that("a loop of format 2 is known again", {
