@@ -44,7 +44,7 @@ void *call_memory(struct call *call, int64_t bytes) {
   if (bytes > call->spare_bytes) {
     return R_alloc((size_t)bytes, 1);
   }
-  bytes = (bytes + 15) & -16;
+  bytes = round_up(bytes, 16);
   call->spare_bytes -= bytes;
   return (call->spare += bytes) - bytes;
 }

@@ -22,7 +22,7 @@ struct request *request_new(struct comm *twin, int64_t spare) {
 }
 
 void *request_memory(struct request *request, int64_t bytes) {
-  bytes = (bytes + 15) & -16;
+  bytes = round_up(bytes, 16);
   if (bytes <= request->spare_bytes) {
     request->spare_bytes -= bytes;
     return request->spare + request->spare_bytes;
