@@ -60,7 +60,8 @@ calls <- list(
   function(s) {
     from <- (s$me - s$root) %% s$size
     # Only a partner that is still in the call can tell a rank what it has skipped.
-    has_witness <- s$root > 0 && length(s$victims) < 2 && s$inner != 3
+    is_with_partners <- s$inner != 3 && (s$inner != 5 || s$root == 1)
+    has_witness <- s$root > 0 && length(s$victims) < 2 && is_with_partners
     cargo <- if (has_witness) s$cargo else function() list(c(s$at("argument"), s$of(s$me)), s$bait)
     list(sendrecv(cargo(), (s$me + s$root) %% s$size, from, s$comm)[[1]], s$of(from))
   },
