@@ -3,7 +3,7 @@ template:
 
 reference:
   - title: The job
-    contents: [tutti-package, comm_world, topology, mpi_info, comm_split, comm_handle, finalize]
+    contents: [tutti-package, tutti-classes, comm_world, topology, mpi_info, comm_split, comm_handle, finalize]
   - title: Reductions
     contents: [allreduce, allreduce_by, global_sum, global_factor]
   - title: Moving data

@@ -15,9 +15,22 @@ agree <- function(comm, options = NULL, value = NULL) .External2(C_agree, comm)
 
 gather_list <- function(x, comm) allgather(x, "list", comm)
 
-raise_disagreement <- function(name, options, problem, comm) {
-  problem <- portable_problem(problem %||% unwinding$error)
-  raise_for_calls(gather_list(describe_call(name, options, problem), comm))
+take_steps <- function(steps, comm) steps(comm)
+
+# Evaluates `expr` on one rank, so that no rank's locale or time zone can give another result. All
+# ranks get its error, and its value unless that is for a `root`.
+on_first <- function(expr, comm, root = NULL) {
+  is_worker <- comm_rank(comm) == (root %||% 0L)
+  outcome <- if (is_worker) attempt_alone("A method", comm, expr)
+  shared <- bcast(if (is.null(root) || !is.null(outcome$error)) outcome, root %||% 0L, comm)
+  if (inherits(shared$error, "tutti_error")) {
+    stop(replace(shared$error, "call", list(user_call())))
+  }
+  value_of_fold(shared %||% outcome)
+}
+
+describe_refusal <- function(name, options, problem) {
+  describe_call(name, options, portable_problem(problem %||% unwinding$error))
 }
 
 portable_problem <- function(problem) {
@@ -64,11 +77,18 @@ describe_op <- function(op) {
 # What makes two ranks' functions the same: their code, but not the data that they enclose.
 function_identity <- function(f) if (is.primitive(f)) deparse(f) else list(names(formals(f)), f)
 
+all_identical <- function(values) {
+  length(values) < 2L || all(vapply(values[-1L], identical, NA, values[[1L]]))
+}
+
+# `ranks` has the rank, or the ranks, of each value.
 require_equal <- function(values, ranks, what, hint = NULL) {
-  if (!all(vapply(values, identical, NA, values[[1L]]))) stop_mismatch(values, ranks, what, hint)
+  if (!all_identical(values)) stop_mismatch(values, ranks, what, hint)
 }
 
 stop_mismatch <- function(values, ranks, what, hint = NULL) {
+  values <- rep(values, lengths(ranks))[order(unlist(ranks))]
+  ranks <- sort(unlist(ranks))
   distinct <- list()
   group <- integer(length(values))
   for (i in seq_along(values)) {

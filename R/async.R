@@ -96,17 +96,13 @@ read_dossier <- function(dossier) {
 
 raise_for_dossiers <- function(dossiers) raise_for_calls(lapply(dossiers, read_dossier))
 
-# Goes on as the blocking call does, with all ranks' pieces in this process. `how` is this rank's
-# `op` or `combine`.
-finish_from_dossiers <- function(dossiers, how, rank) {
-  call <- read_dossier(dossiers[[1L]])
-  call$options$op <- how
-  pieces <- lapply(dossiers, function(dossier) dossier[[length(dossier)]])
+# Goes on as the blocking call does, with all ranks' pieces in this process.
+finish_alone <- function(pieces, options, survey, rank) {
   withCallingHandlers(
-    if (call$name == "allgather_async") {
-      join_pieces(pieces, how)
+    if (is.null(options$combine)) {
+      reduce_pieces(pieces, options, survey)
     } else {
-      reduce_pieces(pieces, call$options, alone)
+      join_pieces(pieces, options$combine, NULL, survey)
     },
     error = function(error) {
       if (!inherits(error, "tutti_error")) stop_for_rank(portable_condition(error), rank)

@@ -17,6 +17,12 @@ stop_too_deep <- function(most) {
   stop_bad_argument(sprintf("`x` is nested more than %d levels deep.", most))
 }
 
+check_nesting <- function(x) {
+  tryCatch(serialize(x, NULL), stackOverflowError = function(error) {
+    stop_bad_argument("`x` is nested too deeply for R's stack, as it would be for saveRDS().")
+  })
+}
+
 check <- function(condition, ...) {
   if (is.na(condition) || !condition) stop_bad_argument(paste0(...))
 }

@@ -4,10 +4,16 @@
 #' lengths. Sums are exact until their one rounding, so the result has the same bits however the
 #' elements are divided among however many ranks. An integer sum that does not fit is a double.
 #'
+#' The ranks' classes may differ as in [allgather()]. The sum, mean or variance of a class with its
+#' own arithmetic, such as `units`, is left to its methods, on the values pooled on rank 0.
+#'
+#' `global_var()` of a matrix or data frame is the covariance matrix of the pooled rows; `na.rm`
+#' then leaves out whole rows. Its last bits may depend on the number of ranks.
+#'
 #' @param x A vector, an array or a data frame of numbers; `NULL` for nothing. Dates and times, and
 #'   for the extremes text, where the base function allows them.
 #' @inheritParams allreduce
-#' @return One value, the same on every rank.
+#' @return One value or the covariance matrix, the same on every rank.
 #' @examples
 #' mine <- airquality$Ozone[local_indices(nrow(airquality))]
 #' standardized <- (mine - global_mean(mine, na.rm = TRUE)) / sqrt(global_var(mine, na.rm = TRUE))
@@ -52,123 +58,166 @@ global_all <- function(x, na.rm = FALSE, comm = comm_world()) {
   .External2(C_summarise, if (missing(comm)) world else comm, "global_all")
 }
 
-# What C hands back: classes, complex numbers and text.
-summarise_unusual <- function(name, x, na.rm, comm) {
+# What C hands over: classes, complex numbers, text and tables of columns.
+summarise_differing <- function(name, x, na.rm, comm) {
+  op <- substring(name, 8L)
+  share_packages(list(x), comm)
+  if (op == "var" && allreduce(length(dims_of(x)) == 2L, "any", comm = comm)) {
+    return(global_covariance(x, na.rm, comm))
+  }
+  x <- agree(comm, value = as_elements(x))
   switch(
-    name,
-    global_sum = global_total(global_sum, "sum", x, na.rm, comm),
-    global_mean = global_total(global_mean, "mean", x, na.rm, comm),
-    global_var = global_var(agree_on_summary(x, na.rm, comm, as_real), na.rm, comm),
-    global_min = global_extreme(min, x, na.rm, comm),
-    global_max = global_extreme(max, x, na.rm, comm),
-    global_any = global_any(agree_on_summary(x, na.rm, comm, any), comm = comm),
-    global_all = global_all(agree_on_summary(x, na.rm, comm, all), comm = comm)
+    op,
+    any = global_any(agree(comm, value = summarise_own(any, x, na.rm)), comm = comm),
+    all = global_all(agree(comm, value = summarise_own(all, x, na.rm)), comm = comm),
+    min = global_extreme(min, x, na.rm, comm),
+    max = global_extreme(max, x, na.rm, comm),
+    global_moment(op, x, na.rm, comm)
   )
 }
 
-# With base R's warning.
-extreme_of_nothing <- function(name) if (name == "global_min") min(numeric()) else max(numeric())
-
-as_real <- function(x, na.rm) {
-  check(!is.complex(x) && !is.character(x) && !is.factor(x), "`x` must be real numbers.")
-  as.double(x)
+# Base R gives the result its class, or warns that there is no extreme.
+summary_like <- function(name, value, x) {
+  baseenv()[[substring(name, 8L)]](`attributes<-`(value, if (is.object(x)) other_attributes(x)))
 }
 
-# Returns this rank's elements as a vector, or `summary` of those.
-agree_on_summary <- function(x, na.rm, comm, summary = function(x, na.rm) x) {
-  agree(comm, value = {
-    if (is.data.frame(x)) {
-      x <- do.call(c, unname(as.list(x)))
-    }
-    if (inherits(x, "POSIXlt")) {
-      x <- as.POSIXct(x)
-    }
-    if (inherits(x, "float32")) {
-      x <- float::dbl(x)
-    }
-    if (inherits(x, c("table", "ts"))) {
-      x <- as.vector(x)
-    }
-    check(is.null(x) || is.atomic(x), "`x` must be a vector, an array or a data frame.")
-    withCallingHandlers(
-      summary(x, na.rm = na.rm),
-      error = function(error) stop_bad_argument(conditionMessage(error))
-    )
-  })
+as_elements <- function(x) {
+  if (is.data.frame(x)) {
+    return(tryCatch(
+      join_pieces(lapply(unname(unclass(x)), function(x) {
+        as_elements(if (is.array(x)) c(x) else x)
+      })),
+      tutti_mismatch = function(error) {
+        classes <- unique(vapply(x, function(column) class(column)[[1L]], ""))
+        stop_bad_argument(paste("The columns of `x` have no common class:", format_value(classes)))
+      }
+    ))
+  }
+  x <- if (inherits(x, "float32")) float::dbl(x) else as_posixct(x)
+  check(is.null(x) || is.atomic(x) || isS4(x), "`x` must be a vector, an array or a data frame.")
+  if (.Call(C_joined_form, x) == "bare") as.vector(x) else x
 }
 
-global_total <- function(total, op, x, na.rm, comm) {
-  x <- agree_on_summary(x, na.rm, comm)
-  if (op == "mean" && inherits(x, "integer64")) {
-    x <- as.double(x)
-  }
-  # An empty vector settles the type and class, and refuses what has no such total.
-  model <- allreduce(unname(x[0L]), op, comm = comm)
-  if (inherits(model, "integer64")) {
-    return(allreduce(if (!is.null(x)) sum(x, na.rm = na.rm), comm = comm))
-  }
-  x <- unclass(x)
-  if (!is.complex(model)) {
-    return(like(total(x, na.rm, comm), model))
-  }
-  x <- as.complex(if (na.rm) x[!is.na(x)] else x)
-  like(complex(1L, total(Re(x), comm = comm), total(Im(x), comm = comm)), model)
-}
-
-like <- function(value, model) {
-  if (is.object(model)) {
-    attributes(value) <- attributes(model)
-  }
-  value
+summarise_own <- function(summary, x, na.rm) {
+  withCallingHandlers(
+    summary(x, na.rm = na.rm),
+    error = function(error) stop_bad_argument(conditionMessage(error))
+  )
 }
 
 global_extreme <- function(extreme, x, na.rm, comm) {
-  own <- agree_on_summary(x, na.rm, comm, function(x, na.rm) {
-    has_values <- length(x) > 0L && !(na.rm && is.na(x[[1L]]) && all(is.na(x)))
-    if (has_values) extreme(x, na.rm = na.rm) else unname(x[0L])
+  own <- agree(comm, value = {
+    if (length(x) == 0L || (anyNA(x) && (is_blank(x) || na.rm) && all(is.na(x)))) {
+      unname(slice(x, seq_len(length(x) > 0L && !na.rm)))
+    } else if (is.factor(x)) {
+      # The pooled class decides the order.
+      unique(x)
+    } else if (is.object(x) && !isS4(x) && !reduces_itself(oldClass(x))) {
+      keep_attributes(as.vector(summarise_own(extreme, x, na.rm)), x)
+    } else {
+      summarise_own(extreme, x, na.rm)
+    }
   })
-  extreme(allgather(own, comm = comm))
+  pooled <- allgather(own, comm = comm)
+  result <- summarise_own(extreme, pooled, na.rm)
+  # Text sorts by the locale.
+  if (is.character(pooled)) bcast(result, comm = comm) else result
 }
 
-#' A factor with the pooled data's levels
-#'
-#' Gives `factor(c(x_0, x_1, ...))` its levels, so that `model.matrix()` and `table()` mean the
-#' same on every rank. As with `factor()`, levels that no rank uses are dropped.
-#'
-#' @param x A vector or a factor.
-#' @inheritParams comm_world
-#' @return This rank's `x`, as a factor.
-#' @examples
-#' global_factor(mtcars$cyl[local_indices(nrow(mtcars))])
-#' @export
-global_factor <- function(x, comm = comm_world()) {
-  collective("global_factor", comm, function(comm) pool_factor(x, comm))
-}
-
-pool_factor <- function(x, comm) {
-  force(x)
-  groups <- agree(comm, value = {
-    check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
-    keys <- if (typeof(x) %in% c("complex", "raw", "list", "NULL")) match(x, x) else x
-    .Call(C_group_rows, list(keys))
+global_moment <- function(op, x, na.rm, comm) {
+  kernel <- if (op == "sum") "sum" else "mean"
+  is_foreign <- agree(comm, value = {
+    check(op != "var" || !is.complex(x), "`x` must be real numbers.")
+    (length(x) > 0L || is.object(x)) && reduced_form(x, kernel) == "foreign"
   })
-  distinct <- unname((if (is.array(x)) c(x) else x)[groups$first_row])
-  pooled <- factor_of(allgather(distinct, comm = comm))
-  levels <- bcast(levels(pooled), comm = comm)
-  # The labels are the pooled values': a number's text can depend on its type and its company.
-  first <- prefix_reduce(length(distinct), exclusive = TRUE, comm = comm)
-  codes <- match(levels(pooled), levels)[unclass(pooled)[first + seq_along(distinct)]]
-  `attributes<-`(
-    codes[groups$of_row],
-    list(names = names(x), levels = levels, class = class(pooled))
-  )
-}
-
-# Base R would compare the bits of an integer64 as those of a double.
-factor_of <- function(x) {
-  if (inherits(x, "integer64")) {
-    factor(as.character(x), as.character(sort(unique(x))))
-  } else {
-    factor(x)
+  if (allreduce(is_foreign, "any", comm = comm)) {
+    pooled <- gather_to(x, comm = comm)
+    return(on_first(summarise_own(get(op, asNamespace("stats")), pooled, na.rm), comm))
   }
+  model <- allgather(if (!is.null(x)) sample_of(x), comm = comm)
+  x <- agree(comm, value = cast_columns(list(x), list(model %||% logical()))[[1L]])
+  if (op == "var") {
+    return(global_var(as.double(x), na.rm, comm))
+  }
+  if (inherits(x, "integer64")) {
+    return(global_integer64(op, x, na.rm, comm))
+  }
+  total <- if (op == "sum") global_sum else global_mean
+  if (is.complex(x)) {
+    x <- as.complex(if (na.rm) x[!is.na(x)] else x)
+    return(complex(1L, total(Re(x), comm = comm), total(Im(x), comm = comm)))
+  }
+  reduced_form(x, op)
+  like(total(unclass(x), na.rm, comm), if (is.object(x)) get(op)(sample_of(model)))
+}
+
+global_integer64 <- function(op, x, na.rm, comm) {
+  if (op == "sum") {
+    return(allreduce(sum(x, na.rm = na.rm), comm = comm))
+  }
+  count <- length(x) - if (na.rm) sum(is.na(x)) else 0
+  sums <- allreduce(c(lapply(halves_of(x), sum, na.rm = na.rm), count = count), comm = comm)
+  mean_of_halves(sums, sums$count)
+}
+
+# The upper and lower 32 bits of 64-bit integers, whose sums cannot overflow.
+halves_of <- function(x) {
+  # bit64 would recycle an empty vector against a scalar.
+  if (length(x) == 0L) {
+    return(list(high = x, low = x))
+  }
+  high <- x %/% bit64::as.integer64(2^32)
+  list(high = high, low = x - high * bit64::as.integer64(2^32))
+}
+
+# Rounds toward zero, as bit64's mean() does, whichever way its `%/%` rounds.
+mean_of_halves <- function(sums, count) {
+  if (length(count) == 0L) {
+    return(sums$high)
+  }
+  base <- bit64::as.integer64(2^32)
+  count <- bit64::as.integer64(replace(count, count == 0, NA))
+  high <- sums$high %/% count
+  rest <- (sums$high - high * count) * base + sums$low
+  mean <- high * base + rest %/% count
+  rest <- rest - rest %/% count * count
+  mean - (mean > 0L & rest < 0L) + (mean < 0L & rest > 0L)
+}
+
+global_covariance <- function(x, na.rm, comm) {
+  columns <- agree(comm, value = if (!is.null(x)) numeric_columns(x))
+  models <- unclass(allgather(sample_row(columns), comm = comm))
+  x <- agree(comm, value = {
+    columns <- lapply(cast_columns(columns, models), as.double)
+    matrix(as.double(unlist(columns, use.names = FALSE)), ncol = length(models))
+  })
+  if (na.rm) {
+    x <- x[!rowSums(is.na(x)), , drop = FALSE]
+  }
+  sums <- allreduce(list(rows = as.double(nrow(x)), columns = colSums(x)), comm = comm)
+  x <- x - rep(sums$columns / sums$rows, each = nrow(x))
+  # What the centred columns still add up to is the rounding error of their means.
+  centred <- allreduce(list(products = crossprod(x), columns = colSums(x)), comm = comm)
+  covariance <- (centred$products - tcrossprod(centred$columns) / sums$rows) / (sums$rows - 1)
+  is_missing <- allreduce(colSums(is.na(x) & !is.nan(x)) > 0, "any", comm = comm) | sums$rows < 2
+  covariance[outer(is_missing, is_missing, `|`)] <- NA
+  if (any(nzchar(names(models)))) {
+    `dimnames<-`(covariance, rep(list(names(models)), 2L))
+  } else {
+    covariance
+  }
+}
+
+numeric_columns <- function(x) {
+  check(length(dim(x)) == 2L, "`x` must be a matrix or a data frame, as on the other ranks.")
+  x <- if (inherits(x, "float32")) float::dbl(x) else x
+  columns <- if (is.data.frame(x)) as.list(x) else lapply(seq_len(ncol(x)), function(i) x[, i])
+  columns <- lapply(columns, as_column)
+  is_real <- vapply(
+    columns,
+    function(x) length(x) == 0L || is.numeric(unclass(x)) || is.logical(x),
+    NA
+  )
+  check(all(is_real & !vapply(columns, is.factor, NA)), "The columns of `x` must be real numbers.")
+  `names<-`(columns, colnames(x) %||% character(length(columns)))
 }

@@ -33,16 +33,17 @@ comm_from_handle <- function(handle) {
   .Call(C_comm_from_handle, handle)
 }
 
-# The status and message of a disagreement, for the C interface. Statuses count from TUTTI_MISMATCH.
-explain_disagreement <- function(name, numbers, problem, comm) {
+describe_c_call <- function(name, numbers, problem) {
   options <- as.list(`names<-`(
     numbers,
     c("count", "type", if (name == "tutti_allgatherv") "counts" else "tutti_op", "root")
   ))
-  if (!is.null(problem)) {
-    problem <- new_error("tutti_bad_argument", problem, integer(), NULL)
-  }
-  error <- tryCatch(raise_disagreement(name, options, problem, comm), error = identity)
+  problem <- if (nzchar(problem)) new_error("tutti_bad_argument", problem, integer(), NULL)
+  describe_call(name, options, problem)
+}
+
+# An error's status and message. Statuses count from TUTTI_MISMATCH.
+status_for_c <- function(error) {
   classes <- c("tutti_mismatch", "tutti_bad_argument", "tutti_rank_error", "tutti_timeout")
   list(match(class(error)[[1L]], classes, nomatch = 5L), conditionMessage(error))
 }

@@ -8,11 +8,9 @@
 #' | `"columns"` | `cbind()` | `cbind()` | along the last dimension |
 #' | `"list"` | one element per rank, any object, never simplified | | |
 #'
-#' Ranks must agree on the class, and on the columns: the dimensions that are not joined, and
-#' their names. Nothing is recycled. The columns of data frames are matched by name, and may be
-#' lists, matrices or data frames. Factor levels merge. `NULL` is left out, and an empty or all-`NA`
-#' logical piece takes the others' class. Other classes are joined by their own `c()`, `rbind()` or
-#' `cbind()` method.
+#' Ranks must agree on the columns: the dimensions that are not joined, and their names. Nothing is
+#' recycled. The columns of data frames are matched by name, and may be lists, matrices or data
+#' frames. `NULL` is left out. Types, levels, units and classes may differ; see [tutti-classes].
 #'
 #' @param x This rank's piece.
 #' @param combine One of `"rows"`, `"columns"` and `"list"`.
@@ -59,7 +57,7 @@ bcast <- function(x = NULL, root = 0, comm = comm_world()) {
 #' Send a part to each rank
 #'
 #' `scatter_from()` is the inverse of [gather_to()]. In `alltoall()` every rank scatters; it is
-#' limited to 1,024 ranks.
+#' limited to 1,024 ranks. A part is what `[` gives, with the class's own method.
 #'
 #' @param x For `scatter_from()`: on the root, a vector, list, array or data frame, or with
 #'   `split = "list"` a list with an element per rank. For `alltoall()`: a list with an element per
@@ -98,45 +96,19 @@ cut_pieces <- function(x, split, comm) {
     )
     return(as.list(x))
   }
-  if (inherits(x, "float32")) {
-    return(lapply(cut_pieces(x@Data, split, comm), float::float32))
-  }
-  dimensions <- length(dim(x))
+  dimensions <- length(dims_of(x))
   check(
-    dimensions > 1L || is.atomic(x) || is.list(x),
+    dimensions > 1L || is.atomic(x) || is.list(x) || isS4(x),
     "`x` must be a vector, list, array or data frame."
   )
   check(dimensions > 1L || split == "rows", "`x` has no columns to split.")
+  if (dimensions == 0L && has_method(oldClass(x), "print") && !slices_itself(oldClass(x))) {
+    # Its package is loaded, and means a part to lose the class.
+    x <- x[seq_along(x)]
+  }
   along <- if (split == "rows") 1L else dimensions
   extent <- if (dimensions > 1L) dim(x)[[along]] else length(x)
   lapply(seq_len(size) - 1L, function(rank) slice(x, local_indices(extent, rank, comm), along))
-}
-
-slice <- function(x, indices, along = 1L) {
-  if (length(dim(x)) < 2L) {
-    return(x[indices])
-  }
-  if (is.data.frame(x)) {
-    return(if (along == 1L) slice_rows(x, indices) else renew_table(x[indices]))
-  }
-  subscripts <- lapply(dim(x), seq_len)
-  subscripts[[along]] <- indices
-  do.call(function(...) x[..., drop = FALSE], subscripts)
-}
-
-# As x[indices, ], without its search for duplicate row names.
-slice_rows <- function(x, indices) {
-  if (!is_known_frame(x)) {
-    return(x[indices, , drop = FALSE])
-  }
-  kept <- attributes(x)
-  keeps_row_names <- is_base_frame(x) || is.character(kept$row.names)
-  kept$row.names <- if (keeps_row_names) {
-    kept$row.names[indices]
-  } else {
-    .set_row_names(length(indices))
-  }
-  renew_table(`attributes<-`(lapply(unclass(x), slice, indices), kept))
 }
 
 by_destination <- function(x, comm) {

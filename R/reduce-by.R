@@ -3,11 +3,13 @@
 #' Like `aggregate()` on the pooled rows. The ranks may hold any number of rows, and different keys.
 #' Each rank reduces its own rows first, so only one row per key and rank travels.
 #'
-#' Keys sort as by `order(key_1, key_2, ..., method = "radix")`, and `NA` is a key.
+#' Keys sort as by `order(key_1, key_2, ..., method = "radix")`, and `NA` is a key. Text is one key
+#' in any encoding, and keeps its bytes. Columns may differ among ranks as in [allgather()]. Values
+#' of a class with its own arithmetic, such as `units`, are pooled whole and reduced by its methods.
 #'
 #' With `by` missing, `x` is a named vector or a [table()], and its names are the keys. The result
-#' is a vector or table with all ranks' categories; numeric ones come in numeric order. A category
-#' that a rank's table lacks counts as 0 there.
+#' is a vector or table with all ranks' categories, sorted as by [global_factor()]. The dimensions
+#' of tables pair by name, and a category that a rank's table lacks counts as 0 there.
 #'
 #' @param x A vector; or a list, data frame or matrix of columns. `float32` is reduced as double.
 #' @param by A vector of keys, or a list or data frame of those, with a key for each row of `x`.
@@ -27,21 +29,6 @@ allreduce_by <- function(x, by, op = "sum", na.rm = FALSE, comm = comm_world()) 
     op <- agree(comm, by_options(op, na.rm, by_names), .Call(C_op_name, op) %||% op)
     if (by_names) reduce_by_names(x, op, na.rm, comm) else reduce_rows(x, by, op, na.rm, comm)
   })
-}
-
-reduce_by_names <- function(x, op, na.rm, comm) {
-  if (allreduce(is.table(x), "any", comm = comm)) {
-    return(reduce_tables(x, op, na.rm, comm))
-  }
-  agree(
-    comm,
-    value = check(
-      length(x) == 0L || (is.atomic(x) && !is.null(names(x))),
-      "Without `by`, `x` must be a named vector or a table."
-    )
-  )
-  rows <- reduce_rows(unname(c(x)), as.character(names(x)), op, na.rm, comm)
-  `names<-`(rows$value, rows$key)[match(sort_categories(rows$key), rows$key)]
 }
 
 by_options <- function(op, na.rm, by_names) {
@@ -67,51 +54,12 @@ as_columns <- function(x, lone_name, prefix) {
 }
 
 as_column <- function(x) {
-  x <- if (inherits(x, "float32")) float::dbl(x) else unwrap_operand(x)
-  if (inherits(x, c("table", "ts", "AsIs"))) {
-    x <- unclass(x)
-  }
-  check(is.atomic(x) && length(dim(x)) < 2L, "The columns of `x` and `by` must be plain vectors.")
-  if (is.null(names(x)) && is.null(dim(x))) x else unname(`dim<-`(x, NULL))
+  x <- if (inherits(x, "float32")) float::dbl(x) else as_posixct(x)
+  check(is.atomic(x) && length(dim(x)) < 2L, "The columns of `x` and `by` must be vectors.")
+  if (is.null(attributes(x))) x else unname(normal_piece(x, FALSE))
 }
 
-reduce_rows <- function(x, by, op, na.rm, comm) {
-  own <- agree(comm, value = if (!is.null(x)) reduce_own_rows(x, by, op, na.rm, comm))
-  # Empty columns settle the results' types and classes.
-  likes <- if (is.character(op)) allreduce(own$likes, op, comm = comm)
-  keys <- allgather(own$keys, comm = comm)
-  if (is.null(keys)) {
-    return(NULL)
-  }
-  values <- unclass(allgather(own$values, comm = comm))
-  keys <- lapply(unclass(keys), function(key) if (is.character(key)) enc2utf8(key) else key)
-  groups <- .Call(C_group_rows, keys)
-  values <- if (is.character(op)) {
-    extras <- if (op %in% names(partial_ops)) allgather(own$extras, comm = comm)
-    Map(
-      finish_groups,
-      values,
-      extras %||% list(NULL),
-      likes[names(values)],
-      MoreArgs = list(groups, op, na.rm)
-    )
-  } else {
-    together(lapply(values, fold_groups, groups, op), comm)
-  }
-  keys <- lapply(keys, `[`, groups$first_row)
-  sorted <- do.call(order, c(lapply(unname(keys), sortable), method = "radix"))
-  frame_of(lapply(c(keys, values), `[`, sorted))
-}
-
-# As list2DF(), whose checks take longer than a small gather.
-frame_of <- function(columns) {
-  rows <- .set_row_names(length(columns[[1L]]))
-  `attributes<-`(columns, list(names = names(columns), class = "data.frame", row.names = rows))
-}
-
-sortable <- function(key) if (inherits(key, "integer64")) bit64::rank.integer64(key) else key
-
-reduce_own_rows <- function(x, by, op, na.rm, comm) {
+as_rows <- function(x, by, op, na.rm) {
   values <- as_columns(x, "value", "V")
   keys <- as_columns(by %||% logical(), "key", "Group.")
   check(length(keys) > 0L && length(values) > 0L, "`x` and `by` must each have a column.")
@@ -126,113 +74,143 @@ reduce_own_rows <- function(x, by, op, na.rm, comm) {
     format_value(unique(rows)),
     "."
   )
-  groups <- .Call(C_group_rows, keys)
-  own <- list(keys = frame_of(lapply(keys, `[`, groups$first_row)))
-  if (is.function(op)) {
-    if (na.rm) {
-      stop_bad_argument("`na.rm` applies to the built-in ops, not to a function.")
-    }
-    return(c(own, list(values = frame_of(lapply(values, fold_groups, groups, op)))))
+  check(is.character(op) || !na.rm, "`na.rm` applies to the built-in ops, not to a function.")
+  if (is.character(op) && rows[[1L]] > 0L) {
+    lapply(values, reduced_form, op)
   }
-  partials <- lapply(values, start_groups, groups, op, na.rm, comm_rank(comm))
-  c(
-    own,
-    list(
-      likes = lapply(values, `[`, 0L),
-      values = frame_of(field_of(partials, "value")),
-      extras = if (op %in% names(partial_ops)) frame_of(field_of(partials, "extra"))
-    )
-  )
+  list(keys = keys, values = values)
 }
 
-# Means and ranks are made from these.
-partial_ops <- c(mean = "sum", rank.min = "min", rank.max = "max")
-
-reduce_groups <- function(x, groups, op, na.rm) {
-  if (op %in% names(partial_ops)) {
-    op <- partial_ops[[op]]
+# A vector whose stored values are equal, and sort, as the keys do in any locale.
+sortable <- function(key) {
+  if (is.character(key)) {
+    comparable(`attributes<-`(key, NULL))
+  } else if (is.object(key) && .Call(C_joined_form, key) == "foreign") {
+    as.vector(unclass(xtfrm(key)))
+  } else {
+    key
   }
+}
+
+group_rows <- function(keys) .Call(C_group_rows, lapply(keys, sortable))
+
+first_rows <- function(keys, groups) {
+  lapply(keys, function(key) {
+    if (is.object(key)) slice(key, groups$first_row) else key[groups$first_row]
+  })
+}
+
+reduce_rows <- function(x, by, op, na.rm, comm) {
+  own <- agree(comm, value = if (!is.null(x)) as_rows(x, by, op, na.rm))
+  models <- unclass(allgather(sample_row(own$values), comm = comm))
+  if (is.null(models)) {
+    return(NULL)
+  }
+  is_foreign <- is.character(op) && any(vapply(models, reduced_form, "", op) == "foreign")
+  own <- agree(
+    comm,
+    value = if (!is.null(own)) {
+      values <- cast_columns(own$values, models)
+      if (is_foreign) {
+        list(keys = own$keys, values = values)
+      } else {
+        start_rows(own$keys, values, op, na.rm, comm)
+      }
+    }
+  )
+  keys <- unclass(allgather(if (!is.null(own)) frame_of(own$keys), comm = comm))
+  values <- unclass(allgather(if (!is.null(own)) frame_of(own$values), comm = comm))
+  groups <- group_rows(keys)
+  values <- if (is_foreign) {
+    on_first(lapply(values, summarise_groups, groups, op, na.rm), comm)
+  } else if (is.character(op)) {
+    Map(finish_groups, values, models, MoreArgs = list(groups, op, na.rm))
+  } else {
+    together(lapply(values, fold_groups, groups, op), comm)
+  }
+  keys <- first_rows(keys, groups)
+  ranked <- lapply(unname(keys), function(key) {
+    if (inherits(key, "integer64")) bit64::rank(key) else unclass(sortable(key))
+  })
+  frame_of(first_rows(
+    c(keys, values),
+    list(first_row = do.call(order, c(ranked, method = "radix")))
+  ))
+}
+
+# One row for each of this rank's keys. Text in two encodings may have two, unless order matters.
+start_rows <- function(keys, values, op, na.rm, comm) {
+  if (is.function(op)) {
+    groups <- group_rows(keys)
+    values <- lapply(values, fold_groups, groups, op)
+  } else {
+    groups <- .Call(
+      C_group_rows,
+      lapply(keys, function(key) if (is.object(key)) sortable(key) else key)
+    )
+    values <- lapply(values, start_groups, groups, op, na.rm, comm_rank(comm))
+  }
+  list(keys = first_rows(keys, groups), values = values)
+}
+
+reduce_groups <- function(x, groups, op, na.rm = FALSE) {
   result <- .Call(C_reduce_groups, x, groups$of_row, length(groups$first_row), op, na.rm)
-  if (inherits(x, "integer64") && op %in% c("sum", "min", "max")) {
+  if (inherits(x, "integer64") && !op %in% c("all", "any")) {
     oldClass(result) <- "integer64"
   }
   result
 }
 
+# Means and ranks take a data frame of several partial results.
 start_groups <- function(x, groups, op, na.rm, rank) {
-  check(
-    !is.null(.Call(C_vector_operand, x, op)),
-    "A column of class ",
-    class(x)[[1L]],
-    " cannot be reduced."
-  )
-  if (is.object(x) && (op == "mean" || !inherits(x, "integer64"))) {
-    x <- as.double(x)
-  }
   count <- length(groups$first_row)
-  extra <- if (op != "mean") {
-    rep(rank, if (startsWith(op, "rank")) count else 0L)
+  if (op == "mean") {
+    terms <- if (inherits(x, "integer64")) halves_of(x) else list(sum = x)
+    present <- tabulate(if (na.rm) groups$of_row[!is.na(x)] else groups$of_row, count)
+    terms <- lapply(terms, function(x) if (inherits(x, "integer64")) x else unclass(x))
+    frame_of(c(lapply(terms, reduce_groups, groups, "sum", na.rm), list(count = present)))
+  } else if (startsWith(op, "rank")) {
+    frame_of(list(
+      extreme = reduce_groups(x, groups, substring(op, 6L), na.rm),
+      rank = rep(rank, count)
+    ))
   } else {
-    tabulate(if (na.rm) groups$of_row[!is.na(x)] else groups$of_row, count)
+    reduce_groups(x, groups, op, na.rm)
   }
-  list(value = reduce_groups(x, groups, op, na.rm), extra = extra)
 }
 
-finish_groups <- function(partial, extra, model, groups, op, na.rm) {
-  # A NaN among partial sums or products is a result, and not a value to remove.
-  result <- reduce_groups(partial, groups, op, na.rm && !op %in% c("sum", "mean", "prod"))
+finish_groups <- function(partial, model, groups, op, na.rm) {
   if (op == "mean") {
-    result <- result / reduce_groups(extra, groups, "sum", FALSE)
+    sums <- lapply(unclass(partial), reduce_groups, groups, "sum")
+    result <- if (is.null(sums$high)) sums$sum / sums$count else mean_of_halves(sums, sums$count)
   } else if (startsWith(op, "rank")) {
-    extra[!(partial == result[groups$of_row]) %in% TRUE] <- NA
-    result <- reduce_groups(extra, groups, "min", TRUE)
+    extreme <- reduce_groups(partial$extreme, groups, substring(op, 6L), na.rm)
+    holds <- (partial$extreme == extreme[groups$of_row]) %in% TRUE
+    result <- reduce_groups(replace(partial$rank, !holds, NA), groups, "min", TRUE)
+  } else {
+    # A NaN among partial sums or products is a result, and not a value to remove.
+    result <- reduce_groups(partial, groups, op, na.rm && !op %in% c("sum", "prod"))
   }
-  fits <- is.integer(model) && !any(abs(result) > .Machine$integer.max, na.rm = TRUE)
-  like(if (fits) as.integer(result) else result, model)
+  like(result, if (is.object(model) || op == "sum") allreduce(sample_of(model), op, comm = alone))
 }
 
 fold_groups <- function(x, groups, op) {
-  folded <- lapply(unname(split(x, groups$of_row)), function(group) Reduce(op, as.list(group)))
-  check(all(lengths(folded) == 1L), "`op` must return a single value.")
-  if (length(folded) > 0L) do.call(c, folded) else x
+  map_groups(x, groups, function(group) Reduce(op, as.list(group)))
 }
 
-sort_categories <- function(names) {
-  numbers <- suppressWarnings(as.numeric(names))
-  names[
-    if (identical(is.na(numbers) & !is.nan(numbers), is.na(names))) {
-      order(numbers, is.na(names))
-    } else {
-      order(names)
-    }
-  ]
+summarise_groups <- function(x, groups, op, na.rm) {
+  check(
+    op %in% c(names(foreign_ops), "all", "any"),
+    "The op \"",
+    op,
+    "\" is not defined for every column."
+  )
+  map_groups(x, groups, function(group) get(op, baseenv())(group, na.rm = na.rm))
 }
 
-reduce_tables <- function(x, op, na.rm, comm) {
-  agree(
-    comm,
-    value = check(is.null(x) || is.table(x), "`x` must be a table, as on the other ranks.")
-  )
-  by_rank <- gather_list(dimnames(x), comm)
-  ranks <- which(lengths(by_rank) > 0L) - 1L
-  by_rank <- by_rank[ranks + 1L]
-  require_equal(as.list(lengths(by_rank)), ranks, "the number of dimensions of `x`")
-  categories <- lapply(seq_along(by_rank[[1L]]), function(dimension) {
-    seen <- unique(Filter(length, field_of(by_rank, dimension)))
-    # Equal categories are a factor's levels, or are sorted already.
-    if (length(seen) == 1L) seen[[1L]] else sort_categories(unique(as.character(unlist(seen))))
-  })
-  names(categories) <- names(by_rank[[1L]])
-  full <- array(
-    vector(if (is.null(x)) "integer" else typeof(x), 1L),
-    lengths(categories, FALSE),
-    categories
-  )
-  if (length(x) > 0L) {
-    full <- do.call(
-      `[<-`,
-      c(list(full), unname(Map(match, dimnames(x), categories)), list(value = x))
-    )
-  }
-  allreduce(structure(full, class = "table"), op, na.rm, comm = comm)
+map_groups <- function(x, groups, f) {
+  rows <- unname(split(seq_along(x), groups$of_row))
+  values <- lapply(rows, function(rows) f(if (is.object(x)) slice(x, rows) else x[rows]))
+  check(all(lengths(values) == 1L), "`op` must return a single value.")
+  if (length(values) > 0L) do.call(c, values) else x
 }

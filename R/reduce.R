@@ -1,13 +1,13 @@
 #' Reduce across ranks
 #'
 #' Element `i` of the result is `op(c(x_0[i], x_1[i], ...), na.rm = na.rm)`, where `x_r` is the `x`
-#' of rank `r`. The result has the attributes of `x`.
+#' of rank `r`. The result has the attributes of `x` on the lowest rank.
 #'
 #' @section Ops:
 #' | `op` | Result |
 #' |---|---|
 #' | `"sum"` | Logicals add up to integers. Integer sums that do not fit are exact doubles. |
-#' | `"prod"`, `"mean"` | Double, or complex or `float32` for those. |
+#' | `"prod"`, `"mean"` | Double; or complex, `float32` or `integer64` for those. |
 #' | `"min"`, `"max"` | As `pmin()`: `NA` where `na.rm` leaves nothing. |
 #' | `"all"`, `"any"` | Logical. `"land"` and `"lor"` mean the same. |
 #' | `"band"`, `"bor"`, `"bxor"` | Bitwise, for integers and raw. |
@@ -22,15 +22,18 @@
 #'
 #' @section What `x` can be:
 #' * Logical, integer, double, complex or raw vectors and arrays; tables and time series.
-#' * `bit64::integer64` (a sum that overflows is `NA`, with a warning) and `float::float32`.
+#' * `bit64::integer64` (as in bit64, a mean is rounded toward zero, and a sum or product that
+#'   overflows is `NA`, with a warning) and `float::float32`.
 #' * Dates, times and `difftime`, where base R allows the op. A factor is an error.
 #' * A list or data frame of these, at any depth. All leaves travel in one exchange. Named leaves
 #'   pair by name, and come back in the order of the lowest rank.
 #' * Any other classed object, such as a sparse `Matrix`. Its own `+` serves `"sum"` and `"mean"`,
-#'   and its `*` serves `"prod"`.
+#'   its `*` serves `"prod"`, and `pmin()` and `pmax()` serve the extremes. Only those take
+#'   `na.rm`.
 #' * `NULL`, also as a leaf, from a rank that has nothing.
 #'
-#' Ranks must agree on length, `dim`, names, `dimnames`, class and units.
+#' Ranks must agree on length, `dim`, names and `dimnames`. Types, units and classes may differ; see
+#' [tutti-classes].
 #'
 #' @param x The object to reduce.
 #' @param op A string or a function; see below.

@@ -16,9 +16,10 @@
 #'   vector once data.table is loaded. What holds an external pointer, such as a connection, stays
 #'   the original, as it works nowhere else.
 #' * `NULL` from a rank means "I have nothing". It is left out of a reduction or a join.
-#' * Ranks must agree on the function, its options and the shape of the data. Logical, integer,
-#'   double and complex values are promoted instead.
-#' * Lengths are 64-bit. Lists may nest 1,000 levels deep, or 100 in a reduction.
+#' * Ranks must agree on the function, its options and the shape of the data. Types, levels,
+#'   units and classes may differ; see [tutti-classes].
+#' * Lengths are 64-bit. Lists may nest as deeply as for `saveRDS()`, but only 100 levels in a
+#'   reduction.
 #'
 #' @section Errors:
 #' Errors inherit from `tutti_error`, carry the user's call, and list the ranks at fault in their

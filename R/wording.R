@@ -37,3 +37,6 @@ format_value <- function(x, from = 1L) {
   }
   paste(c(if (from > 1L) "...", abridge(text, 6L)), collapse = ", ")
 }
+
+# Names as they can stand in a message, whatever their bytes.
+printable <- function(names) encodeString(as.character(names))

@@ -34,11 +34,9 @@ Pieces may have any size, and are joined in rank order.
 }
 
 
-Ranks must agree on the class, and on the columns: the dimensions that are not joined, and
-their names. Nothing is recycled. The columns of data frames are matched by name, and may be
-lists, matrices or data frames. Factor levels merge. \code{NULL} is left out, and an empty or all-\code{NA}
-logical piece takes the others' class. Other classes are joined by their own \code{c()}, \code{rbind()} or
-\code{cbind()} method.
+Ranks must agree on the columns: the dimensions that are not joined, and their names. Nothing is
+recycled. The columns of data frames are matched by name, and may be lists, matrices or data
+frames. \code{NULL} is left out. Types, levels, units and classes may differ; see \link{tutti-classes}.
 }
 \examples{
 allgather(comm_rank())

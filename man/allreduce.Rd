@@ -81,13 +81,13 @@ by a time-out, an interrupt or a lack of memory, \code{x} may be partly reduced.
 }
 \description{
 Element \code{i} of the result is \code{op(c(x_0[i], x_1[i], ...), na.rm = na.rm)}, where \code{x_r} is the \code{x}
-of rank \code{r}. The result has the attributes of \code{x}.
+of rank \code{r}. The result has the attributes of \code{x} on the lowest rank.
 }
 \section{Ops}{
 \tabular{ll}{
    \code{op} \tab Result \cr
    \code{"sum"} \tab Logicals add up to integers. Integer sums that do not fit are exact doubles. \cr
-   \code{"prod"}, \code{"mean"} \tab Double, or complex or \code{float32} for those. \cr
+   \code{"prod"}, \code{"mean"} \tab Double; or complex, \code{float32} or \code{integer64} for those. \cr
    \code{"min"}, \code{"max"} \tab As \code{pmin()}: \code{NA} where \code{na.rm} leaves nothing. \cr
    \code{"all"}, \code{"any"} \tab Logical. \code{"land"} and \code{"lor"} mean the same. \cr
    \code{"band"}, \code{"bor"}, \code{"bxor"} \tab Bitwise, for integers and raw. \cr
@@ -107,16 +107,19 @@ It must be associative, and need not commute. An error inside it is raised on ev
 
 \itemize{
 \item Logical, integer, double, complex or raw vectors and arrays; tables and time series.
-\item \code{bit64::integer64} (a sum that overflows is \code{NA}, with a warning) and \code{float::float32}.
+\item \code{bit64::integer64} (as in bit64, a mean is rounded toward zero, and a sum or product that
+overflows is \code{NA}, with a warning) and \code{float::float32}.
 \item Dates, times and \code{difftime}, where base R allows the op. A factor is an error.
 \item A list or data frame of these, at any depth. All leaves travel in one exchange. Named leaves
 pair by name, and come back in the order of the lowest rank.
 \item Any other classed object, such as a sparse \code{Matrix}. Its own \code{+} serves \code{"sum"} and \code{"mean"},
-and its \code{*} serves \code{"prod"}.
+its \code{*} serves \code{"prod"}, and \code{pmin()} and \code{pmax()} serve the extremes. Only those take
+\code{na.rm}.
 \item \code{NULL}, also as a leaf, from a rank that has nothing.
 }
 
-Ranks must agree on length, \code{dim}, names, \code{dimnames}, class and units.
+Ranks must agree on length, \code{dim}, names and \code{dimnames}. Types, units and classes may differ; see
+\link{tutti-classes}.
 }
 
 \examples{

@@ -26,11 +26,13 @@ Like \code{aggregate()} on the pooled rows. The ranks may hold any number of row
 Each rank reduces its own rows first, so only one row per key and rank travels.
 }
 \details{
-Keys sort as by \code{order(key_1, key_2, ..., method = "radix")}, and \code{NA} is a key.
+Keys sort as by \code{order(key_1, key_2, ..., method = "radix")}, and \code{NA} is a key. Text is one key
+in any encoding, and keeps its bytes. Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}. Values
+of a class with its own arithmetic, such as \code{units}, are pooled whole and reduced by its methods.
 
 With \code{by} missing, \code{x} is a named vector or a \code{\link[=table]{table()}}, and its names are the keys. The result
-is a vector or table with all ranks' categories; numeric ones come in numeric order. A category
-that a rank's table lacks counts as 0 there.
+is a vector or table with all ranks' categories, sorted as by \code{\link[=global_factor]{global_factor()}}. The dimensions
+of tables pair by name, and a category that a rank's table lacks counts as 0 there.
 }
 \examples{
 mine <- mtcars[local_indices(nrow(mtcars)), ]

@@ -33,12 +33,19 @@ for the extremes text, where the base function allows them.}
 \item{comm}{A communicator.}
 }
 \value{
-One value, the same on every rank.
+One value or the covariance matrix, the same on every rank.
 }
 \description{
 Each gives what the base function gives on \code{c(x_0, x_1, ...)}. The ranks' vectors may have any
 lengths. Sums are exact until their one rounding, so the result has the same bits however the
 elements are divided among however many ranks. An integer sum that does not fit is a double.
+}
+\details{
+The ranks' classes may differ as in \code{\link[=allgather]{allgather()}}. The sum, mean or variance of a class with its
+own arithmetic, such as \code{units}, is left to its methods, on the values pooled on rank 0.
+
+\code{global_var()} of a matrix or data frame is the covariance matrix of the pooled rows; \code{na.rm}
+then leaves out whole rows. Its last bits may depend on the number of ranks.
 }
 \examples{
 mine <- airquality$Ozone[local_indices(nrow(airquality))]

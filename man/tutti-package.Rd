@@ -24,9 +24,10 @@ environment, closure or data.table comes back as a copy, as the other ranks' do;
 vector once data.table is loaded. What holds an external pointer, such as a connection, stays
 the original, as it works nowhere else.
 \item \code{NULL} from a rank means "I have nothing". It is left out of a reduction or a join.
-\item Ranks must agree on the function, its options and the shape of the data. Logical, integer,
-double and complex values are promoted instead.
-\item Lengths are 64-bit. Lists may nest 1,000 levels deep, or 100 in a reduction.
+\item Ranks must agree on the function, its options and the shape of the data. Types, levels,
+units and classes may differ; see \link{tutti-classes}.
+\item Lengths are 64-bit. Lists may nest as deeply as for \code{saveRDS()}, but only 100 levels in a
+reduction.
 }
 }
 

@@ -4,11 +4,11 @@
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>
 
-#include "bridge/async.h"
-#include "bridge/handle.h"
-#include "bridge/interface.h"
-#include "bridge/jump.h"
-#include "bridge/shared.h"
+#include "bridge/collectives/interface.h"
+#include "bridge/collectives/shared.h"
+#include "bridge/frame/async.h"
+#include "bridge/frame/handle.h"
+#include "bridge/frame/jump.h"
 
 static SEXP stall_option, timeout_option;
 

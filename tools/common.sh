@@ -28,7 +28,7 @@ need_from_cran() {
     if (length(absent()) > 0) stop("Cannot install ", toString(absent()))' "$@"
 }
 
-need_basics() { need_packages r-base-core gcc make libc6-dev libopenmpi-dev openmpi-bin; }
+need_basics() { need_packages r-base-core r-cran-vctrs gcc make libc6-dev libopenmpi-dev openmpi-bin; }
 
 # Builds a copy, so that builds for different MPIs and Rs never share an object file.
 install_tutti() {

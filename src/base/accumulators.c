@@ -49,7 +49,7 @@ const struct kernel counted_mean_complex = {
     TYPE_COMPLEX,         TYPE_COMPLEX, sizeof(counted_complex),
     load_counted_complex, sum_f64,      .finish = finish_counted_complex};
 
-/* Ranks of extremes. The lowest (key, rank) wins: NA beats everything, and nobody nothing. */
+/* Ranks of extremes. The lowest (key, rank) wins: NA is below every key, and `nobody` above. */
 
 typedef struct {
   int64_t key, rank;
@@ -140,12 +140,76 @@ static int64_t join_halves(halves x) {
   return total;
 }
 
-LOAD(load_halves, halves, int64_t,
-     x == NA_I64 ? (halves){NA_I64, 0} : (halves){(x - (x & (HALF - 1))) / HALF, x &(HALF - 1)})
+static halves halves_of(int64_t x) {
+  return x == NA_I64 ? (halves){NA_I64, 0}
+                     : (halves){(x - (x & (HALF - 1))) / HALF, x & (HALF - 1)};
+}
+
+LOAD(load_halves, halves, int64_t, halves_of(x))
 FINISH(finish_halves, int64_t, halves, join_halves(x))
 
 const struct kernel wide_sum_i64 = {TYPE_INT64,  TYPE_INT64, sizeof(halves),
                                     load_halves, sum_i64,    .finish = finish_halves};
+
+/* A mean of those, with bit64's rounding toward zero. */
+
+typedef struct {
+  halves sum;
+  int64_t count, padding;
+} counted_halves;
+
+static int64_t divide_halves(counted_halves x) {
+  if (x.sum.high == NA_I64 || x.count == 0) {
+    return NA_I64;
+  }
+  const int64_t high = x.sum.high + x.sum.low / HALF;
+  const int64_t high_rest = (high % x.count + x.count) % x.count;
+  const int64_t low = high_rest * HALF + x.sum.low % HALF;
+  const int64_t below = (high - high_rest) / x.count * HALF + low / x.count;
+  return below + (below < 0 && low % x.count != 0);
+}
+
+LOAD(load_counted_halves, counted_halves, int64_t, (counted_halves){halves_of(x), 1, 0})
+FINISH(finish_counted_halves, int64_t, counted_halves, divide_halves(x))
+
+const struct kernel mean_i64 = {TYPE_INT64,          TYPE_INT64, sizeof(counted_halves),
+                                load_counted_halves, sum_i64,    .finish = finish_counted_halves};
+
+/* A 64-bit product that remembers an overflow, as a later zero undoes that. */
+
+typedef struct {
+  int64_t value, is_lost;
+} product;
+
+static product times_i64(product x, product y) {
+  product result = {NA_I64, false};
+  if (x.value != NA_I64 && y.value != NA_I64) {
+    const bool overflow =
+        __builtin_mul_overflow(x.value, y.value, &result.value) || result.value == NA_I64;
+    result.is_lost = overflow || (result.value != 0 && (x.is_lost || y.is_lost));
+    result.value = result.is_lost ? 1 : result.value;
+  }
+  return result;
+}
+
+LOAD(load_product, product, int64_t, (product){x, false})
+COMBINE(times_product, product, times_i64(x, y))
+FINISH(finish_product, int64_t, product, x.is_lost ? type_note_lost_value(), NA_I64 : x.value)
+
+const struct kernel wide_prod_i64 = {TYPE_INT64,           TYPE_INT64,    sizeof(product),
+                                     load_product,         times_product, finish_product,
+                                     &(product){1, false}, false};
+
+bool prod_i64(void *out, const void *a, const void *b, int64_t bytes) {
+  bool is_lost = false;
+  for (int64_t i = 0; i < bytes / (int64_t)sizeof(int64_t); i++) {
+    const product result = times_i64((product){((const int64_t *)a)[i], false},
+                                     (product){((const int64_t *)b)[i], false});
+    ((int64_t *)out)[i] = result.value;
+    is_lost |= result.is_lost;
+  }
+  return is_lost;
+}
 
 /* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
 typedef struct {

@@ -12,7 +12,10 @@ extern const struct kernel rank_min_f64, rank_max_f64, rank_min_i64, rank_max_i6
 
 /* Long double, as base R accumulates. Sums and means serve real and complex values alike. */
 extern const struct kernel wide_sum, wide_mean, wide_prod_f64, wide_prod_complex;
-extern const struct kernel wide_sum_i64;
+
+/* 64-bit integers, as in bit64. prod_i64() reports an overflow. */
+extern const struct kernel wide_sum_i64, wide_prod_i64, mean_i64;
+elementwise prod_i64;
 
 /* An exact sum as two doubles. It overflows where those cannot hold it, or it is not finite. */
 extern const struct kernel paired_sum_f64;

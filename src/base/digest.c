@@ -28,8 +28,10 @@ void digest_copy(struct digest *out, const struct digest *in) {
   }
 }
 
+/* A rank that knows itself to differ may have no plan to combine the others' digests with. */
 static uint32_t flags_against(const struct digest *digest, const struct digest *own) {
-  return digest->flags | (digest->call != own->call ? DIGEST_CALLS_DIFFER : 0) |
+  return digest->flags | (own->flags & DIGEST_DIFFERS) |
+         (digest->call != own->call ? DIGEST_CALLS_DIFFER : 0) |
          (digest->shape != own->shape ? DIGEST_SHAPES_DIFFER : 0);
 }
 

@@ -76,6 +76,8 @@ static const struct variants table[TYPE_COUNT][OP_COUNT] = {
     [TYPE_RAW][OP_BXOR] = {.usual = RAW(xor_u8, 0)},
 
     [TYPE_INT64][OP_SUM] = {I64(sum_i64, 0), .wide = &wide_sum_i64},
+    [TYPE_INT64][OP_PROD] = {I64(prod_i64, 1), .wide = &wide_prod_i64},
+    [TYPE_INT64][OP_MEAN] = {.usual = &mean_i64},
     [TYPE_INT64][OP_MIN] = {I64(min_i64, INT64_MAX),
                             .na_rm = KERNEL(TYPE_INT64, int64_t, min_present_i64, true, NA_I64)},
     [TYPE_INT64][OP_MAX] = {I64(max_i64, -INT64_MAX),

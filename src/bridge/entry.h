@@ -2,10 +2,9 @@
 #ifndef TUTTI_ENTRY_H
 #define TUTTI_ENTRY_H
 
-#include "bridge/compat.h"
+#include "bridge/values/compat.h"
 
 #define ENTRY_POINTS(X)                                                                            \
-  X(are_stored, 1)                                                                                 \
   X(as_rank, 3)                                                                                    \
   X(await, 1)                                                                                      \
   X(barrier, 1)                                                                                    \
@@ -18,6 +17,7 @@
   X(comm_relative, 2)                                                                              \
   X(comm_size, 1)                                                                                  \
   X(comm_split, 3)                                                                                 \
+  X(comparable_text, 1)                                                                            \
   X(conclude, 2)                                                                                   \
   X(console_admit, 3)                                                                              \
   X(console_close, 1)                                                                              \
@@ -30,12 +30,14 @@
   X(evaluate_in, 2)                                                                                \
   X(finalize, 0)                                                                                   \
   X(fingerprint, 1)                                                                                \
+  X(gather_as, 5)                                                                                  \
   X(group_rows, 1)                                                                                 \
+  X(is_blank, 1)                                                                                   \
   X(is_forked, 0)                                                                                  \
   X(is_in_step, 0)                                                                                 \
   X(is_ready, 1)                                                                                   \
   X(job_facts, 1)                                                                                  \
-  X(join_locally, 2)                                                                               \
+  X(joined_form, 1)                                                                                \
   X(leave_solo, 0)                                                                                 \
   X(library_version, 0)                                                                            \
   X(lock_file, 2)                                                                                  \
@@ -45,8 +47,10 @@
   X(op_name, 1)                                                                                    \
   X(own_copy, 1)                                                                                   \
   X(owns_mpi, 0)                                                                                   \
-  X(reduce_conformed, 4)                                                                           \
+  X(reduce_as, 4)                                                                                  \
   X(reduce_groups, 5)                                                                              \
+  X(reduced_form, 2)                                                                               \
+  X(remember, 3)                                                                                   \
   X(request_names, 1)                                                                              \
   X(resume_jump, 1)                                                                                \
   X(revive, 1)                                                                                     \
@@ -66,7 +70,6 @@
   X(trace_start, 0)                                                                                \
   X(trace_stop, 0)                                                                                 \
   X(unlock_file, 1)                                                                                \
-  X(vector_operand, 2)                                                                             \
   X(write_synced, 3)
 
 /* Those that evaluate their R function's arguments themselves. .External2() gives them a pairlist,

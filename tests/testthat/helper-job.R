@@ -106,6 +106,7 @@ value_files <- c(
   "join",
   "move",
   "summaries",
+  "differing",
   "async",
   "errors",
   "comm",

@@ -123,15 +123,15 @@ test_that("a team is a parallel cluster", {
 })
 
 test_that("a value that cannot travel is an error, and the team lives on", {
-  deep <- Reduce(function(inner, i) list(inner), 1:1100, NULL)
-  expect_error(team_eval(team, NULL, deep = deep), "nested more than", class = "tutti_error")
+  deep <- Reduce(function(inner, i) list(inner), 1:1e5, NULL)
+  expect_error(team_eval(team, NULL, deep = deep), "nested too deeply", class = "tutti_error")
   expect_error(
     suppressMessages(team_eval(
       team,
-      Reduce(function(inner, i) list(inner), 1:1100, NULL),
+      Reduce(function(inner, i) list(inner), 1:1e5, NULL),
       .ranks = 1
     )),
-    "rank 1.*nested more than",
+    "rank 1.*nested too deeply",
     class = "tutti_rank_error"
   )
   expect_identical(team_eval(team, allreduce(1L))[[1]], length(team))

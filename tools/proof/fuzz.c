@@ -1,7 +1,7 @@
 /* Gives fuzz.R the packer and the unpacker. Linked with the package's own objects. */
 #include <R_ext/Visibility.h>
 
-#include "bridge/unpack.h"
+#include "bridge/values/unpack.h"
 
 attribute_visible SEXP fuzz_pack(SEXP x);
 attribute_visible SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes, SEXP namespace);

@@ -4,6 +4,7 @@ library(tutti)
 rank <- comm_rank()
 big <- sqrt(1:9000)
 frame <- data.frame(a = rank, s = "x", f = factor(rank))
+mixed <- data.frame(a = if (rank == 0) 1L else 0.5, f = factor(rank))
 days <- .Date(1:2)
 single <- float::fl(1:3 / 2)
 labelled <- cbind(a = c(x = 1, y = 2))
@@ -28,6 +29,10 @@ quick <- expression(
   allreduce(single),
   allgather(if (rank == 0) 1:2),
   allgather(days),
+  allgather(frame),
+  allgather(if (rank == 0) frame),
+  allgather(mixed),
+  allreduce(if (rank == 0) list(a = labelled, b = 1L)),
   scatter_from(labelled),
   global_var(big),
   global_max(1:3 + 0),
@@ -41,7 +46,11 @@ quick <- expression(
 slow <- expression(
   allreduce(list(if (rank == 0) 1 else 1L)),
   await(allgather_async(big)),
-  allgather(frame),
+  allgather(if (rank == 0) days else NA),
+  allreduce(as.difftime(1, units = c("mins", "days")[[rank + 1]])),
+  allgather(as.hexmode(rank)),
+  await(allgather_async(mixed)),
+  await(allreduce_async(if (rank == 0) 1:2)),
   await(allreduce_async(list(big, 1L))),
   await(bcast_async(frame)),
   node_shared(matrix(big, 3, 45000)),

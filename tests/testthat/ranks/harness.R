@@ -27,8 +27,9 @@ case <- function(name, code, needs = character(), least_ranks = 1, block = toget
   } else {
     set.seed(sum(utf8ToInt(name)) + size)
     started <- Sys.time()
+    env <- new.env(parent = parent.frame())
     tryCatch(
-      block(eval(substitute(code), new.env(parent = globalenv()))),
+      block(eval(substitute(code), env)),
       error = function(error) record(FALSE, "error: ", conditionMessage(error))
     )
     outcome$seconds <<- as.double(Sys.time() - started, units = "secs")

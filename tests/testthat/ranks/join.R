@@ -184,7 +184,7 @@ case("conflicts are named", least_ranks = 2, {
   mismatch <- function(x, pattern, ...) fails(gather_to(x, ...), "tutti_mismatch", pattern)
   mismatch(odd(1, "a"), "class of `x`.*numeric vector.*character vector")
   mismatch(odd(data.frame(a = 1), NA), "class of `x`")
-  mismatch(odd(factor("a"), "a"), "class of `x`")
+  mismatch(odd(factor("a"), 1), "class of `x`")
   mismatch(odd(diag(2), diag(3)), "number of columns")
   mismatch(odd(diag(2), 1:2), "drop = FALSE")
   mismatch(odd(cbind(a = 1), cbind(b = 1)), "names of the columns")

@@ -155,7 +155,7 @@ case("sendrecv() swaps in rings and chains", {
 })
 
 case("sendrecv() stays in step after a failure", least_ranks = 2, {
-  deep <- Reduce(function(x, i) list(x), 1:2000, 1)
+  deep <- Reduce(function(x, i) list(x), 1:1e5, 1)
   if (me < 2) {
     error <- tryCatch(sendrecv(if (me == 0) deep else sqrt(1:1e5), 1 - me), error = identity)
     same(class(error)[1], if (me == 0) "tutti_bad_argument" else "tutti_rank_error")

@@ -76,7 +76,7 @@ case("64-bit integers", needs = "bit64", {
   same(allreduce(big + me, "rank.max"), last)
   same(is.na(allreduce(int64(if (me == last) NA else 1))), TRUE)
   same(as.character(allreduce(int64(if (me == last) NA else 1), na.rm = TRUE)), as.character(last))
-  same(allreduce(int64(me), mean), mean(ranks))
+  same(allreduce(int64(me), mean), mean(int64(ranks)))
   same(global_factor(int64(c(-5, -10, me))), factor(c(-5, -10, me), c(-10, -5, ranks)))
   same(as.character(global_sum(int64(c(-5, 1)))), as.character(-4 * size))
   same(as.character(allreduce_by(1:2, int64(c(-5, -10)))$key), c("-10", "-5"))
@@ -108,7 +108,7 @@ case("sparse matrices use their own arithmetic", needs = "Matrix", {
   near(as.matrix(total$m), as.matrix(Reduce(`+`, pieces)))
   same(total$n, size)
   near(as.matrix(allreduce(mine(pieces), "prod")), as.matrix(Reduce(`*`, pieces)))
-  fails(allreduce(mine(pieces), "max"), "tutti_bad_argument", "its own")
+  fails(allreduce(mine(pieces), "any"), "tutti_bad_argument", "its own")
 })
 
 case("functions are folded in rank order", {
@@ -215,11 +215,15 @@ case("exact sums of special values", {
   same(allreduce(1:2, exact = TRUE), 1:2 * size)
 })
 
-case("deep nesting is refused", {
+case("nesting is limited in a reduction, and elsewhere only by the stack", {
   nest <- function(depth) Reduce(function(x, i) list(x), seq_len(depth), 1L)
   same(unlist(allreduce(nest(100))), size)
   same(unlist(allreduce(on(0, nest(100)))), 1L)
-  same(bcast(nest(1000)), nest(1000))
+  same(bcast(nest(5000)), nest(5000))
+  same(await(bcast_async(nest(5000))), nest(5000))
+  tree <- as.dendrogram(hclust(dist(cumsum(1:1500)), "single"))
+  same(bcast(on(0, tree)), tree)
   fails(allreduce(nest(101)), "tutti_bad_argument", "nested more than 100")
-  fails(bcast(nest(1e5)), "tutti_bad_argument", "nested more than 1000", 0)
+  fails(bcast(nest(1e5)), "tutti_bad_argument", "nested too deeply", 0)
+  fails(await(bcast_async(nest(1e5))), "tutti_bad_argument", "nested too deeply", 0)
 })

@@ -1,0 +1,214 @@
+#include "bridge/collectives/join.h"
+
+#include "base/numbers.h"
+#include "bridge/values/copy.h"
+
+/* One rank's piece: columns in this process, or else a head to read them from. */
+struct piece {
+  const struct column *columns;
+  struct unpacker unpacker;
+  int64_t extent; /* of the column being joined */
+  bool has_labels;
+};
+
+struct column column_of(SEXP value, arrangement by) {
+  struct column column = {value, R_NilValue, R_NilValue, 0, XLENGTH(value), 1, .outer = 1};
+  if (!ANY_ATTRIB(value)) {
+    return column;
+  }
+  column.dim = Rf_getAttrib(value, R_DimSymbol);
+  if (column.dim == R_NilValue) {
+    column.labels = Rf_getAttrib(value, R_NamesSymbol);
+    return column;
+  }
+  const int32_t rank = LENGTH(column.dim);
+  column.along = by == BY_ROWS ? 0 : rank - 1;
+  column.extent = INTEGER_ELT(column.dim, column.along);
+  for (int32_t i = 0; i < rank; i++) {
+    column.inner *= i < column.along ? INTEGER_ELT(column.dim, i) : 1;
+    column.outer *= i > column.along ? INTEGER_ELT(column.dim, i) : 1;
+  }
+  SEXP dimnames = Rf_getAttrib(value, R_DimNamesSymbol);
+  column.labels = dimnames == R_NilValue ? R_NilValue : VECTOR_ELT(dimnames, column.along);
+  return column;
+}
+
+struct placement column_rows(const struct column *column, int64_t start, int64_t extent,
+                             int64_t total) {
+  return (struct placement){start * column->inner, extent * column->inner * column->outer,
+                            extent * column->inner, total * column->inner};
+}
+
+bool column_keeps(const struct column *column, SEXP name) {
+  const char *of_kind = column->kind->attribute;
+  return name != R_NamesSymbol && name != R_DimSymbol && name != R_DimNamesSymbol &&
+         (column->keeps_all || name == R_ClassSymbol ||
+          (of_kind != NULL && strcmp(CHAR(PRINTNAME(name)), of_kind) == 0));
+}
+
+int64_t join_bytes(const struct joining *joining) {
+  int64_t elements = 0;
+  for (int64_t i = 0; i < joining->count; i++) {
+    elements += XLENGTH(joining->like[i].value);
+  }
+  return elements * (int64_t)sizeof(double);
+}
+
+/* Twice the extent, plus one if there are labels. */
+static uint64_t extent_and_labels(const struct column *column) {
+  return 2 * (uint64_t)column->extent + (column->labels != R_NilValue && column->extent > 0);
+}
+
+void join_pack(const struct joining *joining, struct packer *packer) {
+  for (const struct column *column = joining->like; column < joining->like + joining->count;
+       column++) {
+    pack_number(packer, extent_and_labels(column));
+    pack_elements(packer, column->value, whole_vector(XLENGTH(column->value)));
+    if (column->labels != R_NilValue) {
+      pack_elements(packer, column->labels, whole_vector(column->extent));
+    }
+  }
+}
+
+static void copy_elements(SEXP to, struct placement placement, SEXP from) {
+  R_xlen_t next = 0;
+  if (placement.count == 0) {
+    return;
+  }
+  if (TYPEOF(to) == STRSXP) {
+    const SEXP *strings = STRING_PTR_RO(from);
+    EACH_INDEX (i, placement) {
+      SET_STRING_ELT(to, i, strings[next++]);
+    }
+  } else if (TYPEOF(to) == VECSXP) {
+    EACH_INDEX (i, placement) {
+      SET_VECTOR_ELT(to, i, VECTOR_ELT(from, next++));
+    }
+  } else {
+    const struct span span =
+        placement_span(placement, writable_bytes(to), element_bytes(TYPEOF(to)));
+    cursor_write(&(struct cursor){&span, 0}, DATAPTR_RO(from), span.bytes);
+  }
+}
+
+static void fill(SEXP to, struct placement placement, struct piece *piece, int64_t index,
+                 bool labels) {
+  if (piece->columns == NULL) {
+    unpack_elements(&piece->unpacker, to, placement);
+    return;
+  }
+  SEXP from = labels ? piece->columns[index].labels : piece->columns[index].value;
+  const bool may_change = TYPEOF(from) == VECSXP && piece->columns[index].subject == NULL;
+  copy_elements(to, placement, may_change ? own_copy(piece->unpacker.call, from) : from);
+}
+
+static void set_array_shape(SEXP joined, const struct column *like, int64_t total, SEXP labels) {
+  SEXP dim = PROTECT(Rf_allocVector(INTSXP, LENGTH(like->dim)));
+  SEXP dimnames = PROTECT(Rf_allocVector(VECSXP, LENGTH(dim)));
+  SEXP given = Rf_getAttrib(like->value, R_DimNamesSymbol);
+  bool any_names = false;
+  for (int32_t i = 0; i < LENGTH(dim); i++) {
+    INTEGER(dim)[i] = i == like->along ? (int)total : INTEGER_ELT(like->dim, i);
+    SEXP own = given == R_NilValue ? given : VECTOR_ELT(given, i);
+    any_names |= SET_VECTOR_ELT(dimnames, i, i == like->along ? labels : own) != R_NilValue;
+  }
+  /* rbind() and cbind() drop the names of a matrix's dimnames. */
+  if (like->keeps_all || LENGTH(dim) > 2) {
+    Rf_setAttrib(dimnames, R_NamesSymbol, Rf_getAttrib(given, R_NamesSymbol));
+  }
+  Rf_setAttrib(joined, R_DimSymbol, dim);
+  Rf_setAttrib(joined, R_DimNamesSymbol, any_names ? dimnames : R_NilValue);
+  UNPROTECT(2);
+}
+
+struct copying {
+  const struct column *like;
+  SEXP joined;
+};
+
+static SEXP copy_kept_attribute(SEXP name, SEXP value, void *data) {
+  const struct copying *copying = data;
+  if (column_keeps(copying->like, name)) {
+    Rf_setAttrib(copying->joined, name, value);
+  }
+  return NULL;
+}
+
+static SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces,
+                        int64_t count) {
+  const struct column *like = &joining->like[index];
+  int64_t total = 0;
+  bool any_labels = false;
+  for (struct piece *piece = pieces; piece < pieces + count; piece++) {
+    const uint64_t code = piece->columns != NULL ? extent_and_labels(&piece->columns[index])
+                                                 : unpack_number(&piece->unpacker);
+    piece->extent = (int64_t)(code / 2);
+    piece->has_labels = code % 2 == 1;
+    any_labels |= piece->has_labels;
+    total += piece->extent;
+  }
+  if (like->dim != R_NilValue && total > INT32_MAX) {
+    call_reject(NULL, "The joined array would have a dimension of %.0f, but R allows at most %d.",
+                (double)total, INT32_MAX);
+  }
+  SEXP joined = PROTECT(new_vector(TYPEOF(like->value), total * like->inner * like->outer));
+  SEXP labels = PROTECT(any_labels ? Rf_allocVector(STRSXP, total) : R_NilValue);
+  int64_t start = 0;
+  for (struct piece *piece = pieces; piece < pieces + count; start += piece++->extent) {
+    fill(joined, column_rows(like, start, piece->extent, total), piece, index, false);
+    if (piece->has_labels) {
+      fill(labels, (struct placement){start, piece->extent, total, total}, piece, index, true);
+    }
+  }
+  if (like->dim != R_NilValue) {
+    set_array_shape(joined, like, total, labels);
+  } else if (any_labels) {
+    Rf_setAttrib(joined, R_NamesSymbol, labels);
+  }
+  if (like->keeps_all) {
+    Rf_copyMostAttrib(like->value, joined);
+  } else if (Rf_isObject(like->value)) {
+    R_mapAttrib(like->value, copy_kept_attribute, &(struct copying){like, joined});
+  }
+  UNPROTECT(2);
+  return joined;
+}
+
+static SEXP join_columns(const struct joining *joining, struct piece *pieces, int64_t count) {
+  if (joining->like == NULL) {
+    return R_NilValue;
+  }
+  if (joining->count == 1 && joining->like->subject == NULL) {
+    return join_column(joining, 0, pieces, count);
+  }
+  SEXP joined = PROTECT(Rf_allocVector(VECSXP, joining->count));
+  for (int64_t i = 0; i < joining->count; i++) {
+    SET_VECTOR_ELT(joined, i, join_column(joining, i, pieces, count));
+  }
+  UNPROTECT(1);
+  return joined;
+}
+
+SEXP join_parts(struct call *call, const struct joining *joining, struct part *parts, int32_t count,
+                int32_t own) {
+  struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+  for (int32_t rank = 0; rank < count; rank++) {
+    pieces[rank] = rank == own ? (struct piece){joining->like, .unpacker.call = call}
+                               : (struct piece){.unpacker = unpacker_begin(call, &parts[rank])};
+  }
+  SEXP joined = join_columns(joining, pieces, count);
+  for (int32_t rank = 0; rank < count; rank++) {
+    if (rank != own) {
+      unpacker_end(&pieces[rank].unpacker);
+    }
+  }
+  return joined;
+}
+
+SEXP join_locally(struct call *call, const struct joining *joinings, int64_t count) {
+  struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+  for (int64_t i = 0; i < count; i++) {
+    pieces[i] = (struct piece){joinings[i].like, .unpacker.call = call};
+  }
+  return join_columns(joinings, pieces, count);
+}

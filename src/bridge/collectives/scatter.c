@@ -1,0 +1,183 @@
+/* scatter_from() and alltoall(): a part of its own for each rank. */
+#include "base/numbers.h"
+#include "bridge/collectives/join.h"
+#include "bridge/entry.h"
+#include "bridge/values/copy.h"
+
+struct scattering {
+  struct call call;
+  SEXP x, split;
+  int32_t root;
+  arrangement by;
+  /* The part that stays on this rank; NULL, in C's sense, if it is packed like the rest. */
+  SEXP own;
+  bool own_is_reachable; /* through the list that holds it */
+  struct share share;
+};
+
+static void offer_elements(struct scattering *scattering, SEXP list) {
+  struct call *call = &scattering->call;
+  struct part *parts = share_own_parts(&scattering->share);
+  scattering->own = VECTOR_ELT(list, call->comm->rank);
+  scattering->own_is_reachable = MAYBE_SHARED(list);
+  for (int32_t rank = 0; rank < call->comm->size; rank++) {
+    if (rank != call->comm->rank) {
+      parts[rank] = pack_part(call, VECTOR_ELT(list, rank), scattering->share.head_limit);
+    }
+  }
+}
+
+static SEXP find_other_attribute(SEXP name, SEXP value, void *column) {
+  const bool is_shape =
+      name == R_DimSymbol ? LENGTH(value) > 1 : name == R_DimNamesSymbol || name == R_NamesSymbol;
+  return is_shape || column_keeps(column, name) ? NULL : value;
+}
+
+/* A plain vector or array that has nothing for `[` to drop is cut where it lies. */
+static bool is_sliceable(SEXP x, arrangement by) {
+  const struct kind *kind = by == AS_LIST || !Rf_isVectorAtomic(x) ? NULL : kind_of(x, TO_JOIN);
+  return kind != NULL && kind->joined != AS_BARE && is_exactly(x, kind) &&
+         (Rf_isArray(x) ? !Rf_isObject(x) && Rf_getAttrib(x, R_NamesSymbol) == R_NilValue
+                        : by == BY_ROWS) &&
+         R_mapAttrib(x, find_other_attribute, &(struct column){.kind = kind}) == NULL;
+}
+
+struct slicing {
+  struct column column;
+  int64_t start, extent;
+};
+
+static SEXP slice_labels(const struct slicing *slicing) {
+  SEXP all = slicing->column.labels;
+  SEXP labels = PROTECT(all == R_NilValue ? all : Rf_allocVector(STRSXP, slicing->extent));
+  for (R_xlen_t i = 0; i < Rf_xlength(labels); i++) {
+    SET_STRING_ELT(labels, i, STRING_ELT(all, slicing->start + i));
+  }
+  UNPROTECT(1);
+  return labels;
+}
+
+static SEXP slice_attribute(SEXP name, SEXP value, void *data) {
+  const struct slicing *slicing = data;
+  if (name != R_DimSymbol && name != R_DimNamesSymbol) {
+    return name == R_NamesSymbol ? slice_labels(slicing) : value;
+  }
+  value = PROTECT(Rf_shallow_duplicate(value));
+  if (name == R_DimSymbol) {
+    INTEGER(value)[slicing->column.along] = (int)slicing->extent;
+  } else {
+    SET_VECTOR_ELT(value, slicing->column.along, slice_labels(slicing));
+  }
+  UNPROTECT(1);
+  return value;
+}
+
+static void offer_slices(struct scattering *scattering, arrangement by) {
+  struct call *call = &scattering->call;
+  const struct column column = column_of(scattering->x, by);
+  for (int32_t rank = 0; rank < call->comm->size; rank++) {
+    struct slicing slicing = {column, share_start(column.extent, call->comm->size, rank), 0};
+    slicing.extent = share_start(column.extent, call->comm->size, rank + 1) - slicing.start;
+    struct packer packer = packer_begin(call, scattering->share.head_limit);
+    pack_slice(&packer, column.value,
+               column_rows(&column, slicing.start, slicing.extent, column.extent), slice_attribute,
+               &slicing);
+    scattering->share.parts[rank] = packer_end(&packer);
+  }
+}
+
+static SEXP prepare_scatter(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  const int32_t root = scattering->root;
+  const arrangement by = scattering->by;
+  check_status(NULL, share_begin(&scattering->share, call->comm, root, EACH));
+  if (root == call->comm->rank && is_sliceable(scattering->x, by)) {
+    offer_slices(scattering, by);
+  } else if (root == call->comm->rank) {
+    offer_elements(scattering, call_keep(call, CALL_R("cut_pieces", scattering->x,
+                                                      scattering->split, call->handle)));
+  }
+  return R_NilValue;
+}
+
+static SEXP own_element(struct scattering *scattering) {
+  return own_copy_of_part(&scattering->call, scattering->own, scattering->own_is_reachable);
+}
+
+static SEXP unpack_scattered(void *data) {
+  struct scattering *scattering = data;
+  struct part *part = &scattering->share.parts[scattering->call.comm->rank];
+  return scattering->own != NULL ? own_element(scattering) : unpack_part(&scattering->call, part);
+}
+
+static SEXP scatter_from(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  scattering->x = call_argument(call, ARGUMENT_X);
+  SEXP root = call_argument(call, ARGUMENT_ROOT);
+  scattering->split = call_argument(call, ARGUMENT_SPLIT);
+  scattering->own = NULL;
+  scattering->root = call_root(call, root);
+  scattering->by = call_arrangement(call, "split", scattering->split);
+  const bool is_safe = scattering->root != call->comm->rank ||
+                       (scattering->by == BY_ROWS && is_light(scattering->x));
+  call_prepare_unless(call, is_safe, prepare_scatter, scattering);
+  const status heads = share_heads(&scattering->share, call_intent(call));
+  return receive_parts(call, &scattering->share, heads, unpack_scattered, scattering);
+}
+
+SEXP r_scatter_from(SEXP arguments, SEXP env) {
+  struct scattering scattering;
+  return call_run(&scattering.call,
+                  (struct call_kind){FRAME_COLLECTIVE, "scatter_from", scatter_from},
+                  CAR(arguments), env);
+}
+
+/* Every rank learns the size of every part, which takes memory as the square of this. */
+enum { MOST_ALLTOALL_RANKS = 1024 };
+
+static SEXP prepare_alltoall(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  SEXP x = scattering->x;
+  if (call->comm->size > MOST_ALLTOALL_RANKS) {
+    call_reject(call, "alltoall() is limited to %d ranks. Use comm_split() or sendrecv().",
+                MOST_ALLTOALL_RANKS);
+  }
+  if (TYPEOF(x) != VECSXP || XLENGTH(x) != call->comm->size || ANY_ATTRIB(x)) {
+    x = call_keep(call, CALL_R("by_destination", x, call->handle));
+  }
+  check_status(NULL, share_begin(&scattering->share, call->comm, EVERYONE, EACH));
+  offer_elements(scattering, x);
+  return R_NilValue;
+}
+
+static SEXP unpack_sources(void *data) {
+  struct scattering *scattering = data;
+  const struct comm *comm = scattering->call.comm;
+  SEXP list = PROTECT(Rf_allocVector(VECSXP, comm->size));
+  for (int64_t source = 0; source < comm->size; source++) {
+    struct part *part = &scattering->share.parts[source * comm->size + comm->rank];
+    SET_VECTOR_ELT(list, source,
+                   source == comm->rank ? own_element(scattering)
+                                        : unpack_part(&scattering->call, part));
+  }
+  UNPROTECT(1);
+  return list;
+}
+
+static SEXP alltoall(void *data) {
+  struct scattering *scattering = data;
+  struct call *call = &scattering->call;
+  scattering->x = call_argument(call, ARGUMENT_X);
+  call_prepare(call, prepare_alltoall, scattering);
+  const status heads = share_heads(&scattering->share, call_intent(call));
+  return receive_parts(call, &scattering->share, heads, unpack_sources, scattering);
+}
+
+SEXP r_alltoall(SEXP arguments, SEXP env) {
+  struct scattering scattering;
+  return call_run(&scattering.call, (struct call_kind){FRAME_COLLECTIVE, "alltoall", alltoall},
+                  CAR(arguments), env);
+}

@@ -1,0 +1,31 @@
+/* Puts a blocking call's waiting off. The call prepares as ever, from a snapshot of its `x`; its
+ * state lives in a request; and await() finishes it as ever. */
+#ifndef TUTTI_ASYNC_H
+#define TUTTI_ASYNC_H
+
+#include "bridge/frame/call.h"
+
+void async_on_load(void);
+
+/* As call_run(), with `bytes` of state. The body reads the arguments, and ends in async_start(). */
+SEXP async_run(const char *name, call_work *body, int64_t bytes, SEXP handle, SEXP env);
+
+struct deferral {
+  SEXP *x;
+  /* Also gives the request its plan or its part. Returns what R would need of this rank, should the
+   * ranks' shapes differ. */
+  call_work *prepare;
+  call_work *finish;
+  /* Where shapes differ: what R needs to know of all ranks' pieces. */
+  SEXP (*survey)(void *data, SEXP pieces);
+};
+
+SEXP async_start(struct call *call, struct deferral deferral);
+
+/* For `prepare`: sends what a share has been given. */
+void async_offer(struct call *call, const struct share *share);
+
+/* For `finish`: runs `unpack` on what has come, and delivers the bulk. */
+SEXP async_receive(struct call *call, struct share *share, call_work *unpack);
+
+#endif

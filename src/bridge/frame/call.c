@@ -1,0 +1,270 @@
+#include "bridge/frame/call.h"
+
+#include <stdarg.h>
+
+#include "base/numbers.h"
+#include "bridge/frame/handle.h"
+#include "bridge/frame/jump.h"
+#include "bridge/frame/scope.h"
+#include "bridge/values/unpack.h"
+#include "control/poison.h"
+
+/* One serves all calls, as R has read it before any other call can open. */
+static SEXP passing_jump;
+
+void call_on_load(void) { R_PreserveObject(passing_jump = R_MakeUnwindCont()); }
+
+void call_begin_locally(struct call *call, struct arena *arena) {
+  call->option_count = 0;
+  call->option_list = NULL;
+  call->kept_count = 0;
+  call->is_guarded = true;
+  call->request = NULL;
+  call->intent = (struct intent){0};
+  call->spare = arena->bytes;
+  call->spare_bytes = sizeof arena->bytes;
+  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
+}
+
+SEXP call_end_locally(const struct call *call, SEXP result) {
+  /* What was kept must not look shared afterwards. */
+  for (SEXP cell = call->kept; call->kept_count > 1 && call->request == NULL && cell != R_NilValue;
+       cell = CDR(cell)) {
+    SETCAR(cell, R_NilValue);
+  }
+  UNPROTECT(1);
+  return result;
+}
+
+void *call_memory(struct call *call, int64_t bytes) {
+  if (call->request != NULL) {
+    void *memory = request_memory(call->request, bytes);
+    check_status(NULL, memory == NULL ? OUT_OF_MEMORY() : STATUS_OK);
+    return memory;
+  }
+  if (bytes > call->spare_bytes) {
+    return R_alloc((size_t)bytes, 1);
+  }
+  bytes = round_up(bytes, 16);
+  call->spare_bytes -= bytes;
+  return (call->spare += bytes) - bytes;
+}
+
+/* The first is protected as it is, so that a small call allocates nothing but its result. */
+SEXP call_keep(struct call *call, SEXP x) {
+  PROTECT(x);
+  if (call->kept_count == 1) {
+    REPROTECT(call->kept = Rf_cons(call->kept, R_NilValue), call->kept_index);
+  }
+  REPROTECT(call->kept = call->kept_count++ == 0 ? x : Rf_cons(x, call->kept), call->kept_index);
+  UNPROTECT(1);
+  return x;
+}
+
+SEXP call_options(const struct call *call) {
+  if (call->option_list != NULL) {
+    return call->option_list;
+  }
+  const R_xlen_t count = call->option_count;
+  SEXP options = PROTECT(Rf_allocVector(VECSXP, count));
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, count));
+  for (R_xlen_t i = 0; i < count; i++) {
+    SET_VECTOR_ELT(options, i, call->options[i].value);
+    SET_STRING_ELT(names, i, Rf_mkChar(call->options[i].name));
+  }
+  Rf_setAttrib(options, R_NamesSymbol, names);
+  UNPROTECT(2);
+  return options;
+}
+
+/* The communicator, for R code that carries the call on. Calls on it are steps of this one. */
+static SEXP call_steps(struct call *call) {
+  if (call->steps == NULL) {
+    call->steps = call_keep(call, handle_for_steps(&call->frame, call->handle));
+  }
+  return call->steps;
+}
+
+/* The ranks swap descriptions of their calls, for R to word the error. They may be in different
+ * calls, so this is a step of none. */
+static void raise_disagreement(struct call *call, SEXP problem) {
+  SEXP name = call_keep(call, Rf_mkString(call->frame.name));
+  SEXP own = CALL_R("describe_refusal", name, call_keep(call, call_options(call)), problem);
+  CALL_R("raise_for_calls", call_keep(call, swap_objects(call, call_keep(call, own))));
+}
+
+static SEXP refuse(SEXP problem, void *data) {
+  struct call *call = data;
+  call_intent(call);
+  const status outcome = round_refuse(call->comm);
+  if (outcome == STATUS_CALLS_DIFFER) {
+    raise_disagreement(call, problem);
+  }
+  check_status(call, outcome);
+  return R_NilValue;
+}
+
+SEXP call_prepare(struct call *call, call_work *work, void *data) {
+  call->is_guarded = true;
+  SEXP result = R_withCallingErrorHandler(work, data, call->refuse, call);
+  call->is_guarded = false;
+  return result;
+}
+
+void call_prepare_unless(struct call *call, bool is_safe, call_work *work, void *data) {
+  if (is_safe) {
+    work(data);
+  } else {
+    call_prepare(call, work, data);
+  }
+}
+
+static SEXP raise_bad_argument(void *text) { call_reject(NULL, "%s", (const char *)text); }
+
+void call_reject(struct call *call, const char *format, ...) {
+  char text[STATUS_DETAIL_BYTES];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  if (call != NULL && !call->is_guarded) {
+    call_prepare(call, raise_bad_argument, text);
+  }
+  CALL_R("stop_bad_argument", PROTECT(Rf_mkString(text)));
+  __builtin_unreachable();
+}
+
+void call_fail(struct call *call, const struct digest *absent) {
+  const status outcome = frame_fail(&call->frame, absent);
+  if (outcome == STATUS_ABSENT) {
+    raise_absence(call->frame.name, absent);
+  }
+  raise_status(outcome, call->comm);
+}
+
+void call_raise(struct call *call, status outcome) {
+  if (outcome == STATUS_CALLS_DIFFER && call != NULL) {
+    raise_disagreement(call, R_NilValue);
+  } else if (outcome == STATUS_ABSENT && call != NULL) {
+    call_fail(call, call->comm->round.verdict);
+  }
+  raise_status(outcome, call == NULL ? NULL : call->comm);
+}
+
+static void start_clock(struct call *call) {
+  call->mark.started = 0;
+  if (meter.on) {
+    call->mark = (struct trace_mark){clock_seconds(), meter};
+  }
+}
+
+static void stop_clock(struct call *call) {
+  if (call->mark.started > 0 && meter.on) {
+    trace_record(call->frame.name, &call->mark);
+  }
+  call->mark.started = 0;
+}
+
+SEXP call_evaluate(struct call *call, SEXP expr, SEXP env) {
+  SEXP value = Rf_eval(expr, env);
+  if (call->mark.started > 0) {
+    start_clock(call);
+  }
+  return value;
+}
+
+struct intent call_intent(struct call *call) {
+  check_status(call, frame_ready(&call->frame));
+  return call->intent;
+}
+
+bool call_conclude(struct call *call, bool has_more) {
+  const bool has_own_clock = call->mark.started == 0;
+  if (has_own_clock) {
+    start_clock(call);
+  }
+  check_status(call, job_check_usable(call->comm));
+  check_status(call, frame_conclude(&call->frame, has_more));
+  if (has_own_clock) {
+    stop_clock(call);
+  }
+  return !call->frame.is_done;
+}
+
+SEXP call_hand_over(struct call *call, const char *function, int32_t count, const SEXP *arguments) {
+  SEXP *kept = call_memory(call, (count + 1) * (int64_t)sizeof *kept);
+  memcpy(kept, arguments, (size_t)count * sizeof *kept);
+  kept[count] = call_steps(call);
+  call->sequel = (struct sequel){function, count + 1, kept};
+  return NULL;
+}
+
+static SEXP run_body(void *data) {
+  struct call *call = data;
+  check_status(call, frame_begin(&call->frame));
+  start_clock(call);
+  SEXP result = call->body(call);
+  const struct sequel *sequel = &call->sequel;
+  call->result =
+      PROTECT(result != NULL ? result : call_r(sequel->function, sequel->count, sequel->arguments));
+  if (!frame_is_over(&call->frame)) {
+    call_conclude(call, false);
+  }
+  stop_clock(call);
+  UNPROTECT(1);
+  return R_NilValue;
+}
+
+static void close_frame(void *data, Rboolean is_jump) {
+  struct call *call = data;
+  if (call->steps != NULL) {
+    R_ClearExternalPtr(call->steps);
+  }
+  if (is_jump && !job_is_forked()) {
+    const struct cause cause = jump_cause(passing_jump);
+    /* An error that ends the job must not wait, nor should the others add their own to the log. */
+    frame_abandon(&call->frame, &cause, !jump_is_uncaught(passing_jump));
+  }
+  frame_pop(&call->frame);
+  if (is_jump && call->request != NULL && call->request->number == 0) {
+    request_free(call->request);
+  }
+}
+
+struct comm *call_admit(const char *name, SEXP handle) {
+  struct comm *comm = handle_comm(handle);
+  const struct frame *whole = handle_frame(handle);
+  check_status(NULL, job_check_usable(comm));
+  check_status(NULL, scope_check(comm, whole == NULL ? name : whole->name));
+  return comm;
+}
+
+SEXP call_run_on(struct call *call, struct comm *comm, struct request *request,
+                 struct call_kind kind, SEXP handle, SEXP env) {
+  struct arena arena;
+  call_begin_locally(call, &arena);
+  call->comm = comm;
+  call->handle = handle;
+  call->env = env;
+  call->has_defaults = handle == bare_world;
+  call->request = request;
+  call->is_guarded = false;
+  call->refuse = refuse;
+  call->body = kind.body;
+  call->steps = NULL;
+  frame_push(&call->frame, kind.frame, comm, kind.name, handle_frame(handle));
+  call->intent.call = call->frame.call;
+  const bool meets_others = comm->size > 1 && kind.frame != FRAME_START;
+  R_UnwindProtect(run_body, call, close_frame, call, passing_jump);
+  if (meets_others) {
+    poison_at_exit(false);
+  }
+  jump_resume_held();
+  return call_end_locally(call, call->result);
+}
+
+SEXP call_run(struct call *call, struct call_kind kind, SEXP handle, SEXP env) {
+  SEXP result = call_run_on(call, call_admit(kind.name, handle), NULL, kind, handle, env);
+  make_visible();
+  return result;
+}

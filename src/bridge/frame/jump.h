@@ -1,0 +1,32 @@
+/* R's long jumps: what caused one, and how to put one off. */
+#ifndef TUTTI_JUMP_H
+#define TUTTI_JUMP_H
+
+#include "bridge/values/values.h"
+#include "core/settle.h"
+
+void jump_on_load(void);
+
+/* These take the continuation of a jump that R_UnwindProtect() has stopped. */
+struct cause jump_cause(SEXP jump);
+bool jump_is_uncaught(SEXP jump);
+
+/* How waits treat an interrupt or a time limit. */
+typedef enum {
+  POLL_AND_HOLD, /* R's handlers run, and the jump that they choose is held */
+  POLL_AT_TOP,   /* for C code, which must not be jumped out of */
+  POLL_NEVER,
+  POLLING /* R is running a handler, in the middle of a wait */
+} poll_mode;
+
+extern poll_mode polling;
+
+urge jump_poll(bool is_breakable);
+
+/* Leaves a frame for good, with no more word from R. */
+void frame_abandon(struct frame *frame, const struct cause *cause, bool is_patient);
+
+/* Lets go of what jump_poll() has found. It does nothing if that was nothing. */
+void jump_resume_held(void);
+
+#endif

@@ -1,9 +1,0 @@
-#ifndef TUTTI_INTERFACE_H
-#define TUTTI_INTERFACE_H
-
-#include "bridge/compat.h"
-#include "tutti.h"
-
-const struct tutti_interface *interface_for(int version);
-
-#endif

@@ -1,0 +1,165 @@
+/* Files that survive a crash: written with a checksum, and synced. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/checksum.h"
+#include "base/numbers.h"
+#include "bridge/entry.h"
+#include "bridge/values/values.h"
+
+#define BUFFER (256 * KIB)
+#define WRITE_BACK_EVERY (8 * MIB)
+
+static SEXP as_string(const struct checksum *checksum) {
+  return Rf_mkString(checksum_text(checksum).text);
+}
+
+struct file {
+  const char *path;
+  int descriptor;
+  SEXP content;
+  bool as_is;
+  struct checksum checksum;
+  uint8_t *buffer;
+  int64_t buffered;
+};
+
+static void check_call(const struct file *file, bool succeeded, const char *action) {
+  if (!succeeded) {
+    Rf_errorcall(R_NilValue, "Cannot %s '%s': %s.", action, file->path, strerror(errno));
+  }
+}
+
+static void close_file(void *data) {
+  const struct file *file = data;
+  if (file->descriptor >= 0) {
+    close(file->descriptor);
+  }
+}
+
+static SEXP with_file(SEXP path, int flags, SEXP (*work)(void *), struct file *file) {
+  file->path = Rf_translateChar(STRING_ELT(path, 0));
+  file->buffer = (uint8_t *)R_alloc(BUFFER, 1);
+  file->descriptor = open(file->path, flags | O_CLOEXEC, 0666);
+  check_call(file, file->descriptor >= 0, flags & O_CREAT ? "create" : "open");
+  return R_ExecWithCleanup(work, file, close_file, file);
+}
+
+static void flush(struct file *file) {
+  checksum_add(&file->checksum, file->buffer, file->buffered);
+  for (int64_t done = 0; done < file->buffered;) {
+    const ssize_t written =
+        write(file->descriptor, file->buffer + done, (size_t)(file->buffered - done));
+    check_call(file, written >= 0 || errno == EINTR, "write");
+    done += max64(written, 0);
+  }
+  file->buffered = 0;
+#ifdef SYNC_FILE_RANGE_WRITE
+  /* Keeps the disk busy meanwhile, so that little is left for the final sync. */
+  if (file->checksum.bytes % WRITE_BACK_EVERY == 0) {
+    sync_file_range(file->descriptor, file->checksum.bytes - WRITE_BACK_EVERY, WRITE_BACK_EVERY,
+                    SYNC_FILE_RANGE_WRITE);
+  }
+#endif
+}
+
+static void append(void *to, const void *from, int64_t bytes) {
+  struct file *file = to;
+  const uint8_t *data = from;
+  while (bytes > 0) {
+    const int64_t part = min64(bytes, BUFFER - file->buffered);
+    memcpy(file->buffer + file->buffered, data, (size_t)part);
+    file->buffered += part;
+    data += part;
+    bytes -= part;
+    if (file->buffered == BUFFER) {
+      flush(file);
+    }
+  }
+}
+
+static SEXP write_content(void *data) {
+  struct file *file = data;
+  if (file->as_is) {
+    append(file, RAW_RO(file->content), XLENGTH(file->content));
+  } else {
+    serialize_to(file->content, append, file);
+  }
+  flush(file);
+  check_call(file, fsync(file->descriptor) == 0, "sync");
+  const int descriptor = file->descriptor;
+  file->descriptor = -1;
+  check_call(file, close(descriptor) == 0, "close");
+  return as_string(&file->checksum);
+}
+
+/* Creates a file of a raw vector's bytes, or one that readRDS() reads. Returns its checksum. */
+SEXP r_write_synced(SEXP content, SEXP as_is, SEXP path) {
+  struct file file = {.content = content, .as_is = Rf_asLogical(as_is)};
+  return with_file(path, O_WRONLY | O_CREAT | O_EXCL, write_content, &file);
+}
+
+static SEXP sum_content(void *data) {
+  struct file *file = data;
+  for (ssize_t got = 1; got != 0;) {
+    got = read(file->descriptor, file->buffer + file->buffered, (size_t)(BUFFER - file->buffered));
+    check_call(file, got >= 0 || errno == EINTR, "read");
+    file->buffered += max64(got, 0);
+    if (got == 0 || file->buffered == BUFFER) {
+      checksum_add(&file->checksum, file->buffer, file->buffered);
+      file->buffered = 0;
+      R_CheckUserInterrupt();
+    }
+  }
+  return as_string(&file->checksum);
+}
+
+/* Of a raw vector, or of the file that a string names. */
+SEXP r_checksum(SEXP what) {
+  struct file file = {0};
+  if (TYPEOF(what) != RAWSXP) {
+    return with_file(what, O_RDONLY, sum_content, &file);
+  }
+  checksum_add(&file.checksum, RAW_RO(what), XLENGTH(what));
+  return as_string(&file.checksum);
+}
+
+static SEXP sync_entries(void *data) {
+  const struct file *file = data;
+  /* Some network file systems sync every change of a folder, and refuse to be asked. */
+  check_call(file, fsync(file->descriptor) == 0 || errno == EINVAL, "sync");
+  return R_NilValue;
+}
+
+SEXP r_sync_folder(SEXP path) { return with_file(path, O_RDONLY, sync_entries, &(struct file){0}); }
+
+static bool is_same_file(int descriptor, const char *path) {
+  struct stat open;
+  struct stat named;
+  return fstat(descriptor, &open) == 0 && stat(path, &named) == 0 && open.st_ino == named.st_ino &&
+         open.st_dev == named.st_dev;
+}
+
+/* Locks a file until r_unlock_file() or the end of this process, however that comes. Returns the
+ * lock, which is `held` if that still is one on this file; NA if another process has it. */
+SEXP r_lock_file(SEXP path, SEXP held) {
+  struct file file = {Rf_translateChar(STRING_ELT(path, 0)), .descriptor = Rf_asInteger(held)};
+  if (file.descriptor == NA_INTEGER || !is_same_file(file.descriptor, file.path)) {
+    file.descriptor = open(file.path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    check_call(&file, file.descriptor >= 0, "create");
+  }
+  /* Any other error is from a file system that has no locks. */
+  if (fcntl(file.descriptor, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 &&
+      (errno == EAGAIN || errno == EACCES)) {
+    close(file.descriptor);
+    return Rf_ScalarInteger(NA_INTEGER);
+  }
+  return Rf_ScalarInteger(file.descriptor);
+}
+
+SEXP r_unlock_file(SEXP lock) {
+  close(Rf_asInteger(lock));
+  return R_NilValue;
+}

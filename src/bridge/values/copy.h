@@ -1,0 +1,17 @@
+/* A rank's own piece need not travel. But if it can be changed by reference, as an environment can
+ * and as data.table changes vectors, the rank must get a copy like the others. */
+#ifndef TUTTI_COPY_H
+#define TUTTI_COPY_H
+
+#include "bridge/frame/call.h"
+
+/* `x` itself, unless other code could change it. */
+SEXP own_copy(struct call *call, SEXP x);
+
+/* The same for an element of a list, which other code may reach. */
+SEXP own_copy_of_part(struct call *call, SEXP x, bool is_reachable);
+
+/* A copy that nothing can change. */
+SEXP snapshot(struct call *call, SEXP x);
+
+#endif

@@ -1,0 +1,278 @@
+#include "bridge/values/pack.h"
+
+#include "base/numbers.h"
+#include "base/pages.h"
+#include "bridge/values/kind.h"
+
+enum { LONGEST_NUMBER = 10, ALWAYS_IN_HEAD = 256 };
+
+void growing_enlarge(struct call *call, struct growing *array, int64_t bytes) {
+  array->room = max64(array->bytes + bytes + 128, 2 * array->room);
+  uint8_t *data = call_memory(call, array->room);
+  pages_expect_writes(data, array->bytes + bytes);
+  array->data = array->bytes > 0 ? memcpy(data, array->data, (size_t)array->bytes) : data;
+}
+
+struct span placement_span(struct placement placement, const void *data, int64_t element_size) {
+  const bool contiguous = placement.run == placement.stride;
+  return (struct span){(uint8_t *)data + placement.first * element_size,
+                       placement.count * element_size,
+                       (contiguous ? placement.count : placement.run) * element_size,
+                       placement.stride * element_size};
+}
+
+static uint8_t *extend_head(struct packer *packer, int64_t bytes) {
+  return growing_extend(packer->call, &packer->head, bytes);
+}
+
+struct packer packer_begin(struct call *call, int64_t head_limit) {
+  struct packer packer = {call, .head_limit = head_limit, .native = native_encoding()};
+  memset(extend_head(&packer, sizeof(int64_t)), 0, sizeof(int64_t));
+  return packer;
+}
+
+void pack_number(struct packer *packer, uint64_t number) {
+  uint8_t *out = extend_head(packer, LONGEST_NUMBER);
+  for (; number >= 0x80; number >>= 7) {
+    *out++ = (uint8_t)(number | 0x80);
+  }
+  *out++ = (uint8_t)number;
+  packer->head.bytes = out - packer->head.data;
+}
+
+static void pack_characters(struct packer *packer, const char *text, int64_t length,
+                            cetype_t encoding) {
+  pack_number(packer, 2 * (4 * (uint64_t)length + encoding + 1));
+  memcpy(extend_head(packer, length), text, (size_t)length);
+}
+
+static void pack_string(struct packer *packer, SEXP string) {
+  if (string == NA_STRING) {
+    pack_number(packer, 0);
+  } else {
+    const cetype_t encoding = Rf_getCharCE(string);
+    pack_characters(packer, CHAR(string), LENGTH(string),
+                    encoding == CE_NATIVE ? packer->native : encoding);
+  }
+}
+
+void pack_text(struct packer *packer, const char *text) {
+  memcpy(extend_head(packer, 2), (const uint8_t[]){STRSXP, 1}, 2);
+  pack_characters(packer, text, (int64_t)strlen(text), CE_NATIVE);
+  *extend_head(packer, 1) = 0;
+}
+
+void pack_list_start(struct packer *packer, int64_t length) {
+  pack_number(packer, VECSXP);
+  pack_number(packer, (uint64_t)length);
+}
+
+void pack_list_end(struct packer *packer) { pack_number(packer, 0); }
+
+/* R keeps one copy of each string, so a table of addresses finds most repeats. A repeat spares the
+ * receiver a search of R's string cache. */
+static void pack_strings(struct packer *packer, SEXP x, struct placement placement) {
+  struct seen {
+    SEXP string;
+    int64_t position;
+  };
+  const SEXP *strings = STRING_PTR_RO(x);
+  const int32_t bits = (int32_t)min64(64 - __builtin_clzll((uint64_t)placement.count + 1), 14);
+  const int64_t table_bytes = (int64_t)sizeof(struct seen) << bits;
+  struct seen *table = memset(call_memory(packer->call, table_bytes), 0, (size_t)table_bytes);
+  const int64_t last = XLENGTH(x) - 1;
+  int64_t position = 0;
+  EACH_INDEX (i, placement) {
+    __builtin_prefetch(strings[min64(i + 16, last)]);
+    struct seen *seen =
+        &table[((uintptr_t)strings[i] * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits)];
+    if (seen->string == strings[i]) {
+      pack_number(packer, 2 * (uint64_t)seen->position + 1);
+    } else {
+      *seen = (struct seen){strings[i], position};
+      pack_string(packer, strings[i]);
+    }
+    position++;
+  }
+}
+
+static void pack_bytes(struct packer *packer, SEXP x, struct placement placement) {
+  const struct span span = placement_span(placement, DATAPTR_RO(x), element_bytes(TYPEOF(x)));
+  const int64_t room = packer->head_limit - packer->head.bytes - INT64_C(2) * LONGEST_NUMBER;
+  const bool is_bulk = !packer->no_bulk && span.bytes > max64(room, ALWAYS_IN_HEAD);
+  uint8_t *out = extend_head(packer, 1 + (is_bulk ? 0 : span.bytes));
+  *out = is_bulk;
+  if (is_bulk) {
+    *(struct span *)growing_extend(packer->call, &packer->spans, sizeof span) = span;
+    packer->bulk_bytes += span.bytes;
+  } else {
+    cursor_read(&(struct cursor){&span, 0}, out + 1, span.bytes);
+  }
+}
+
+void pack_elements(struct packer *packer, SEXP x, struct placement placement) {
+  if (placement.count == 0) {
+    return;
+  }
+  if (TYPEOF(x) == STRSXP) {
+    pack_strings(packer, x, placement);
+  } else if (TYPEOF(x) == VECSXP) {
+    packer->depth++;
+    EACH_INDEX (i, placement) {
+      pack_object(packer, VECTOR_ELT(x, i));
+    }
+    packer->depth--;
+  } else {
+    pack_bytes(packer, x, placement);
+  }
+}
+
+static SEXP count_attribute(SEXP name, SEXP value, void *count) {
+  (void)name, (void)value;
+  ++*(uint64_t *)count;
+  return NULL;
+}
+
+struct attributes {
+  struct packer *packer;
+  attribute_cutter *cut; /* or NULL */
+  void *context;
+};
+
+static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
+  const struct attributes *attributes = data;
+  struct packer *packer = attributes->packer;
+  const bool no_bulk = packer->no_bulk;
+  if (attributes->cut != NULL) {
+    value = call_keep(packer->call, attributes->cut(name, value, attributes->context));
+  }
+  /* R reads these as they are set, which is before any bulk has arrived. */
+  packer->no_bulk |= name == R_DimSymbol || name == R_RowNamesSymbol || name == R_TspSymbol;
+  pack_string(packer, PRINTNAME(name));
+  packer->depth++;
+  pack_object(packer, value);
+  packer->depth--;
+  packer->no_bulk = no_bulk;
+  return NULL;
+}
+
+static void note_class(struct packer *packer, SEXP x) {
+  SEXP classes = Rf_getAttrib(x, R_ClassSymbol);
+  const SEXP *noted = (const SEXP *)packer->classes.data;
+  for (int64_t i = 0; i < packer->classes.bytes / (int64_t)sizeof x; i++) {
+    if (STRING_ELT(noted[i], 0) == STRING_ELT(classes, 0)) {
+      return;
+    }
+  }
+  if (may_need_package(x)) {
+    *(SEXP *)growing_extend(packer->call, &packer->classes, sizeof x) = classes;
+  }
+}
+
+static void pack_attributes(SEXP x, struct attributes attributes) {
+  struct packer *packer = attributes.packer;
+  uint64_t count = 0;
+  R_mapAttrib(x, count_attribute, &count);
+  pack_number(packer, count);
+  if (Rf_isObject(x)) {
+    note_class(packer, x);
+  }
+  if (count > 0) {
+    const bool no_bulk = packer->no_bulk;
+    /* Reviving a data.table copies its attributes. */
+    packer->no_bulk |= Rf_inherits(x, "data.table");
+    R_mapAttrib(x, pack_attribute, &attributes);
+    packer->no_bulk = no_bulk;
+  }
+}
+
+void pack_slice(struct packer *packer, SEXP x, struct placement placement, attribute_cutter *cut,
+                void *context) {
+  pack_number(packer, TYPEOF(x));
+  pack_number(packer, (uint64_t)placement.count);
+  pack_elements(packer, x, placement);
+  pack_attributes(x, (struct attributes){packer, cut, context});
+}
+
+static bool has_typed_form(SEXP x) {
+  const SEXPTYPE type = TYPEOF(x);
+  if (type == S4SXP || Rf_isS4(x)) {
+    return type == S4SXP && Rf_isS4(x);
+  }
+  /* An ALTREP that has not been expanded, such as 1:n, is far smaller serialized. */
+  return type == VECSXP || ((type == STRSXP || element_bytes(type) > 0) &&
+                            (!ALTREP(x) || XLENGTH(x) <= 64 || DATAPTR_OR_NULL(x) != NULL));
+}
+
+void pack_object(struct packer *packer, SEXP x) {
+  if (x == R_NilValue) {
+    pack_number(packer, NILSXP);
+    return;
+  }
+  packer->is_deep |= packer->depth >= MOST_DEPTH;
+  if (!has_typed_form(x) || packer->depth >= MOST_DEPTH) {
+    if (Rf_isObject(x)) {
+      note_class(packer, x);
+    }
+    pack_number(packer, TAG_SERIALIZED);
+    *(SEXP *)growing_extend(packer->call, &packer->serialized, sizeof x) = x;
+    return;
+  }
+  if (TYPEOF(x) == S4SXP) {
+    pack_number(packer, S4SXP);
+    pack_attributes(x, (struct attributes){.packer = packer});
+  } else {
+    pack_slice(packer, x, whole_vector(XLENGTH(x)), NULL, NULL);
+  }
+}
+
+static void append_to_head(void *packer, const void *data, int64_t bytes) {
+  memcpy(extend_head(packer, bytes), data, (size_t)bytes);
+}
+
+static SEXP list_of(const struct growing *values) {
+  SEXP list = Rf_allocVector(VECSXP, values->bytes / (int64_t)sizeof(SEXP));
+  for (R_xlen_t i = 0; i < XLENGTH(list); i++) {
+    SET_VECTOR_ELT(list, i, ((SEXP *)values->data)[i]);
+  }
+  return list;
+}
+
+SEXP packer_serialized(const struct packer *packer) { return list_of(&packer->serialized); }
+
+/* R loads a namespace when it unserializes one. */
+static void add_namespaces(struct packer *packer) {
+  SEXP namespaces = CALL_R("namespaces_of", PROTECT(list_of(&packer->classes)));
+  if (Rf_xlength(namespaces) > 0) {
+    call_keep(packer->call, namespaces);
+    *(SEXP *)growing_extend(packer->call, &packer->serialized, sizeof namespaces) = namespaces;
+  }
+  UNPROTECT(1);
+}
+
+static void serialize_rest(struct packer *packer) {
+  SEXP rest = PROTECT(packer_serialized(packer));
+  if (packer->is_deep) {
+    CALL_R("check_nesting", rest);
+  }
+  memcpy(packer->head.data, &packer->head.bytes, sizeof(int64_t));
+  packer->holds_pointer = serialize_to(rest, append_to_head, packer);
+  UNPROTECT(1);
+}
+
+struct part packer_end(struct packer *packer) {
+  if (packer->classes.bytes > 0) {
+    add_namespaces(packer);
+  }
+  if (packer->serialized.bytes > 0) {
+    serialize_rest(packer);
+  }
+  return (struct part){packer->head.data, packer->head.bytes, packer->bulk_bytes,
+                       (const struct span *)packer->spans.data, NULL};
+}
+
+struct part pack_part(struct call *call, SEXP x, int64_t head_limit) {
+  struct packer packer = packer_begin(call, head_limit);
+  pack_object(&packer, x);
+  return packer_end(&packer);
+}
