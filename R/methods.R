@@ -44,7 +44,8 @@ default_packages <- c("base", "graphics", "grDevices", "methods", "stats", "util
 packages_of <- function(class) {
   methods <- find_methods(class, c("[", "c", "format", "print", "Ops"))
   homes <- Filter(isNamespace, lapply(methods, function(method) topenv(environment(method))))
-  setdiff(c(vapply(homes, getNamespaceName, ""), attr(class, "package")), default_packages)
+  packages <- c(vapply(homes, getNamespaceName, ""), attr(class, "package"))
+  Filter(isNamespaceLoaded, setdiff(packages, default_packages))
 }
 
 known_classes <- new.env()

@@ -4,6 +4,7 @@ library(tutti)
 
 arguments <- commandArgs(trailingOnly = TRUE)
 harness <- dyn.load(arguments[[1]])
+invisible(.Call(harness$fuzz_load, asNamespace("tutti")))
 count <- as.integer(arguments[[2]])
 set.seed(1)
 
@@ -40,7 +41,7 @@ seeds <- lapply(
     Titanic,
     matrix(list(1, "a"), 1, dimnames = list("r", NULL)),
     list(a = runif(99), b = structure(1, big = runif(99))),
-    Matrix::sparseMatrix(1:3, 1:3, x = 1),
+    methods::setClass("sparse", list(i = "integer", x = "list"))(i = 1:3, x = list(1, "a")),
     ts(c(1, 2), start = 2000)
   ),
   function(x) .Call(harness$fuzz_pack, x)
@@ -51,12 +52,7 @@ for (i in seq_len(count)) {
   head <- mutate(c(seed), from = 9)
   accepted <- accepted +
     tryCatch(
-      is.list(list(suppressWarnings(.Call(
-        harness$fuzz_unpack,
-        head,
-        attr(seed, "bulk"),
-        asNamespace("tutti")
-      )))),
+      is.list(list(suppressWarnings(.Call(harness$fuzz_unpack, head, attr(seed, "bulk"))))),
       error = function(error) 0
     )
 }

@@ -3,8 +3,14 @@
 
 #include "bridge/values/unpack.h"
 
+attribute_visible SEXP fuzz_load(SEXP namespace);
 attribute_visible SEXP fuzz_pack(SEXP x);
-attribute_visible SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes, SEXP namespace);
+attribute_visible SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes);
+
+SEXP fuzz_load(SEXP namespace) {
+  values_on_load(namespace);
+  return R_NilValue;
+}
 
 static void begin(struct call *call) {
   static struct arena unused;
@@ -24,13 +30,8 @@ SEXP fuzz_pack(SEXP x) {
 }
 
 /* Fills the sinks too, so that one which lies outside its vector is caught. */
-SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes, SEXP namespace) {
+SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes) {
   struct call call;
-  static bool is_ready;
-  if (!is_ready) {
-    values_on_load(namespace);
-    is_ready = true;
-  }
   begin(&call);
   struct part part = {RAW(head), XLENGTH(head), (int64_t)Rf_asReal(bulk_bytes), NULL, NULL};
   SEXP x = call_keep(&call, unpack_part(&call, &part));

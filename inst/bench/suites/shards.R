@@ -5,7 +5,7 @@ odd <- c(30, 100003)
 shard <- function(n, levels = letters[1:9]) {
   data.frame(
     a = runif(n),
-    b = sample(n),
+    b = sample.int(n),
     f = factor(sample(levels, n, TRUE), levels),
     s = sample(month.name, n, TRUE)
   )

@@ -129,7 +129,7 @@ static SEXP gather_differing(struct gathering *gathering) {
   const struct survey survey =
       take_survey(call, sketch_of(&gathering->parting), topic_of(gathering));
   gathering->prototype = survey.prototype;
-  begin_parting(gathering, true,
+  begin_parting(gathering, survey.levels_differ,
                 survey.first_equal < call->comm->rank ? survey.first_equal : NO_RANK);
   const status heads =
       survey.prototype == R_NilValue ? survey_decline(call, &survey) : attempt(gathering, false);

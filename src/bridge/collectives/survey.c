@@ -43,7 +43,7 @@ static SEXP recall(uint64_t key) {
 static struct survey survey_of(struct call *call, const struct sketch *all, struct topic topic) {
   const int64_t size = call->comm->size;
   int32_t *distinct = call_memory(call, 2 * size * (int64_t)sizeof *distinct);
-  struct survey survey = {topic.hash, R_NilValue, distinct + size, 0};
+  struct survey survey = {topic.hash, R_NilValue, distinct + size, 0, false};
   bool has_foreign = false;
   for (int32_t rank = 0, count = 0; rank < size; rank++) {
     int32_t seen = all[rank].shape == FOREIGN ? count : 0;
@@ -57,6 +57,7 @@ static struct survey survey_of(struct call *call, const struct sketch *all, stru
       distinct[count++] = rank;
     }
     survey.first_alike[rank] = distinct[seen];
+    survey.levels_differ |= all[rank].levels != all[0].levels;
     has_foreign |= all[rank].shape == FOREIGN;
   }
   while (memcmp(&all[survey.first_equal], &all[call->comm->rank], sizeof *all) != 0) {

@@ -18,6 +18,7 @@ struct survey {
   SEXP prototype;       /* R_NilValue unless this rank remembers it */
   int32_t *first_alike; /* for each rank, the lowest that has its shape */
   int32_t first_equal;  /* the lowest that has this rank's levels too */
+  bool levels_differ;
 };
 
 /* What a prototype is for. Unless it `counts_ranks`, it depends only on the order in which shapes
