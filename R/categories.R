@@ -20,7 +20,9 @@ pool_factor <- function(x, comm) {
   force(x)
   groups <- agree(comm, value = {
     check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
-    group_rows(list(if (typeof(x) %in% c("complex", "raw", "NULL")) match(x, x) else x))
+    # Text in two encodings is pooled later.
+    key <- if (typeof(x) %in% c("complex", "raw", "NULL")) match(x, x) else x
+    .Call(C_group_rows, list(if (is.object(key)) sortable(key) else key))
   })
   distinct <- unname(slice(if (is.array(x)) c(x) else x, groups$first_row))
   traits <- if (is.factor(x)) c(category_traits(levels(x)), ordered = is.ordered(x))

@@ -15,6 +15,8 @@
 #' @param x This rank's piece.
 #' @param combine One of `"rows"`, `"columns"` and `"list"`.
 #' @param root A rank.
+#' @param shared A logical: whether to hold the result once per node, as [node_shared()] does. Rank 0
+#'   first joins a copy of its own, which goes with its next garbage collection.
 #' @inheritParams comm_world
 #' @return The joined pieces: from `allgather()` on every rank; from `gather_to()` on `root`, with
 #'   `NULL` elsewhere.
@@ -25,7 +27,7 @@
 #' dim(gather_to(mine))
 #' models <- allgather(lm(Sepal.Length ~ Petal.Length, mine), "list")
 #' @export
-allgather <- function(x, combine = "rows", comm = comm_world()) {
+allgather <- function(x, combine = "rows", comm = comm_world(), shared = FALSE) {
   if (nargs() == 1L) {
     return(.External2(C_allgather))
   }

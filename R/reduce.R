@@ -47,7 +47,8 @@
 #' @param ... Must be empty, so that the arguments after it are named.
 #' @inheritParams comm_world
 #' @return
-#' * `allreduce()`: the reduction, on every rank.
+#' * `allreduce()`: the reduction, on every rank. Like R's arithmetic, it saves time by writing over
+#'   a temporary, as in `allreduce(crossprod(x))`, but never over a value that other code can reach.
 #' * `reduce_to()`: the reduction on `root`, and `NULL` elsewhere.
 #' * `allreduce_in_place()`: acts as `x <- allreduce(x, op)`, and returns `x` invisibly. It
 #'   allocates only for a vector that is shared or whose type changes. If the call is cut short
@@ -95,8 +96,7 @@ allreduce_in_place <- function(
   exact = FALSE,
   comm = comm_world()
 ) {
-  # Byte code may hold the old `x` on its stack. R counts such references only once it meets an
-  # assignment to a part of a variable, which is all that these two lines are for.
+  # As count_stack_references(), without the call.
   dummy <- 0
   dummy[[1L]] <- 0
   # pos.to.env() gives the caller's frame, at a fraction of parent.frame()'s cost.
@@ -134,5 +134,9 @@ prefix_reduce <- function(
 ) {
   .External2(C_prefix_reduce, if (missing(comm)) world else comm, ...length())
 }
+
+# Byte code may hold a value on its stack. R counts such references only once it meets an assignment
+# to a part of a variable.
+count_stack_references <- function(dummy) dummy[[1L]] <- 0
 
 assign_part <- function(target, value, env) eval(call("<-", target, call("quote", value)), env)

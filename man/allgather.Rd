@@ -5,7 +5,7 @@
 \alias{gather_to}
 \title{Join the ranks' pieces}
 \usage{
-allgather(x, combine = "rows", comm = comm_world())
+allgather(x, combine = "rows", comm = comm_world(), shared = FALSE)
 
 gather_to(x, root = 0, combine = "rows", comm = comm_world())
 }
@@ -15,6 +15,9 @@ gather_to(x, root = 0, combine = "rows", comm = comm_world())
 \item{combine}{One of \code{"rows"}, \code{"columns"} and \code{"list"}.}
 
 \item{comm}{A communicator.}
+
+\item{shared}{A logical: whether to hold the result once per node, as \code{\link[=node_shared]{node_shared()}} does. Rank 0
+first joins a copy of its own, which goes with its next garbage collection.}
 
 \item{root}{A rank.}
 }

@@ -70,7 +70,8 @@ is not finite or needs more than about 100 bits.}
 }
 \value{
 \itemize{
-\item \code{allreduce()}: the reduction, on every rank.
+\item \code{allreduce()}: the reduction, on every rank. Like R's arithmetic, it saves time by writing over
+a temporary, as in \code{allreduce(crossprod(x))}, but never over a value that other code can reach.
 \item \code{reduce_to()}: the reduction on \code{root}, and \code{NULL} elsewhere.
 \item \code{allreduce_in_place()}: acts as \code{x <- allreduce(x, op)}, and returns \code{x} invisibly. It
 allocates only for a vector that is shared or whose type changes. If the call is cut short

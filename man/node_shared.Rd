@@ -2,7 +2,7 @@
 % Please edit documentation in R/node-shared.R
 \name{node_shared}
 \alias{node_shared}
-\title{Hold a vector once per node}
+\title{Hold a value once per node}
 \usage{
 node_shared(expr, root = 0, comm = comm_world())
 }
@@ -19,11 +19,12 @@ The root's value of \code{expr}.
 \description{
 The root evaluates \code{expr}, as in \code{\link[=on_root]{on_root()}}, and every rank gets its value. The ranks of a node
 read one copy of it, in shared memory. A rank that changes it gets its own copy of what it
-changed. The memory is released once every rank of the node has garbage-collected the value.
+changed. The memory is released once every rank of the node has garbage-collected all of it.
 }
 \details{
-Logical, integer, double, complex and raw vectors and arrays of 2^17 elements or more are shared.
-Any other value, or one that \verb{/dev/shm} has no room for, is copied to each rank.
+In a value of 1 MiB or more, the logical, integer, double, complex and raw vectors of 32 KiB or
+more are shared, also inside lists, data frames and S4 objects. R reads single elements of those
+more slowly. The rest, or all if \verb{/dev/shm} has no room, is copied to each rank.
 }
 \examples{
 x <- node_shared(matrix(rnorm(1e4), ncol = 10))

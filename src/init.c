@@ -5,10 +5,10 @@
 #include <R_ext/Visibility.h>
 
 #include "bridge/collectives/interface.h"
-#include "bridge/collectives/shared.h"
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
 #include "bridge/frame/jump.h"
+#include "bridge/values/view.h"
 
 static SEXP stall_option, timeout_option;
 
@@ -61,7 +61,7 @@ attribute_visible void R_init_tutti(DllInfo *library) {
   jump_on_load();
   call_on_load();
   async_on_load();
-  shared_on_load(library);
+  view_on_load(library);
   R_useDynamicSymbols(library, FALSE);
   R_forceSymbols(library, TRUE);
 }

@@ -2,10 +2,10 @@
 # contender's ways to get it.
 
 # One cell for each `n`. `setup` makes `x`, and sees `n`, `rank` and `size`. `peer` is written with
-# the verbs of contenders.R, and runs on both peers. either() lists several ways. By default the
-# floor makes tutti's call, on stand-ins for the exports.
+# the verbs of contenders.R, and runs on both peers. either() lists several ways. The time of `idle`
+# is taken off. A form that changes `x` gives NULL, and its `x` is checked after `before_check`.
 # nolint start: object_name_linter.
-cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, floor, target = 2) {
+cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, idle, before_check, target = 2) {
   # nolint end
   given <- as.list(do.call(bquote, list(match.call(), parent.frame(), splice = TRUE)))
   ways <- function(code) {
@@ -15,14 +15,13 @@ cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, floor, target = 2
     tutti = ways(given[["tutti"]]),
     pbdMPI = c(ways(given[["peer"]]), ways(given[["pbdMPI"]])),
     Rmpi = c(ways(given[["peer"]]), ways(given[["Rmpi"]])),
-    C = ways(given[["C"]]),
-    floor = ways(given[[if (missing(floor)) "tutti" else "floor"]])
+    C = ways(given[["C"]])
   )
-  if (nzchar(Sys.getenv("BENCH_HOSTS"))) {
-    forms$floor <- list(quote(.Call("floor_across_hosts")))
-  }
+  code <- lapply(c(setup = "setup", idle = "idle", before_check = "before_check"), function(name) {
+    given[[name]]
+  })
   lapply(as.integer(n), function(n) {
-    list(name = name, n = n, setup = given[["setup"]], forms = forms, target = target)
+    c(list(name = name, n = n, forms = forms, target = target), code)
   })
 }
 

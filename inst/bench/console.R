@@ -60,7 +60,7 @@ contenders <- list(
   )
 )
 
-compare <- function(case, n, action, ..., times = 1, floor = NA, target = 2) {
+compare <- function(case, n, action, ..., times = 1, target = 2) {
   able <- names(Filter(function(contender) action %in% names(contender), contenders))
   seconds <- take_turns(
     times,
@@ -68,7 +68,7 @@ compare <- function(case, n, action, ..., times = 1, floor = NA, target = 2) {
       function() contenders[[name]][[action]](workers[[name]], ...)
     })
   )
-  result_row(case, n, seconds[[1]], seconds[-1], floor, target)
+  result_row(case, n, seconds[[1]], seconds[-1], target)
 }
 
 starts <- take_turns(
@@ -86,12 +86,11 @@ rows <- list(result_row("team: start, call and stop", 0, starts[[1]], starts[-1]
 
 workers <- lapply(contenders, function(contender) contender$start(2))
 invisible(Map(function(contender, own) contender$prepare(own), contenders, workers))
-computing <- take_turns(100, list(function() totals_of(centers)))
 rows <- c(
   rows,
   list(
     compare("team: empty call", 0, "empty", times = 300, target = 1),
-    compare("team: k-means step", nrow(x), "step", times = 100, floor = computing)
+    compare("team: k-means step", nrow(x), "step", times = 100)
   )
 )
 for (n in c(37, 300007)) {

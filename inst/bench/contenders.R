@@ -69,6 +69,9 @@ rmpi_verbs <- list(
   typed_sendrecv = function(x, n, to, from) {
     bquote(mpi.sendrecv(.(x), 2L, .(to), 0L, double(.(n)), 2L, .(from), 0L, 0L))
   },
+  typed_reduce_scatter = function(x, each) {
+    bquote(mpi.scatter(mpi.reduce(.(x), 2L, "sum", 0L, 0L), 2L, double(.(each)), 0L, 0L))
+  },
   typed_barrier = function() quote(mpi.barrier(0L))
 )
 
@@ -106,40 +109,6 @@ expand_verbs <- function(code, verbs) {
   if (is.null(verb)) code else do.call(verb, as.list(code)[-1], quote = TRUE)
 }
 
-# Which bytes each export has to move. floor.c has the patterns.
-floor_patterns <- c(
-  allreduce = "swap",
-  allreduce_async = "swap",
-  allreduce_in_place = "swap in place",
-  prefix_reduce = "swap",
-  sendrecv = "swap",
-  alltoall = "alltoall",
-  reduce_to = "reduce",
-  reduce_scatter = "reduce_scatter",
-  allgather = "allgather",
-  allgather_async = "allgather",
-  gather_to = "gather",
-  bcast = "bcast",
-  bcast_async = "bcast",
-  scatter_from = "scatter",
-  barrier = "swap"
-)
-
-# A stand-in takes its export's arguments, which the interface fixes, and goes straight to C.
-define_stand_ins <- function() {
-  for (name in names(floor_patterns)) {
-    arguments <- formals(getExportedValue("tutti", name))
-    body <- bquote(.Call(
-      .(getNativeSymbolInfo("floor_call")$address),
-      .(if ("x" %in% names(arguments)) quote(x)),
-      .(.Call("floor_pattern", floor_patterns[[name]])),
-      .(if ("root" %in% names(arguments)) quote(root) else 0L)
-    ))
-    assign(name, compiler::cmpfun(as.function(c(arguments, body), globalenv())), globalenv())
-  }
-  assign("await", identity, globalenv())
-}
-
 start_c <- function() {
   list(
     rank = .Call("reference_start"),
@@ -173,11 +142,5 @@ contenders <- list(
     )
   }),
   C = list(forms = "C", start = start_c),
-  han = list(forms = "C", start = start_c, flags = c("--mca", "coll_han_priority", "100")),
-  floor = list(forms = "floor", start = function() {
-    job <- start_c()
-    .Call("floor_start")
-    define_stand_ins()
-    job
-  })
+  han = list(forms = "C", start = start_c, flags = c("--mca", "coll_han_priority", "100"))
 )

@@ -3,37 +3,32 @@
 
 build_reference <- function(folder) {
   flags <- system2(file.path(R.home("bin"), "R"), c("CMD", "config", "--cppflags"), stdout = TRUE)
-  sources <- system.file("bench", c("reference.c", "floor.c"), package = "tutti")
+  source <- system.file("bench", "reference.c", package = "tutti")
   include <- c("-I", system.file("include", package = "tutti"), strsplit(flags, " ")[[1]])
   processx::run(
     Sys.getenv("MPICC", "mpicc"),
-    c("-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", include, sources, "-o", "reference.so"),
+    c("-O2", "-D_GNU_SOURCE", "-shared", "-fPIC", include, source, "-o", "reference.so"),
     wd = folder
   )
 }
 
-# Otherwise glibc gives R's garbage back to the system in some jobs and keeps it in others, by the
-# luck of what lies at the top of the heap, and that changes a call's time by up to 3 times.
-steady_heap <- c(MALLOC_TRIM_THRESHOLD_ = "2000000000", MALLOC_MMAP_THRESHOLD_ = "33554432")
-
 start_job <- function(contender, launcher, ranks, arguments, folder) {
   pipes <- file.path(folder, paste(contender, seq_len(ranks) - 1))
+  unlink(pipes)
+  processx::run("mkfifo", pipes)
   rscript <- file.path(R.home("bin"), "Rscript")
   worker <- c(rscript, system.file("bench", "worker.R", package = "tutti"), contender, arguments)
   list(
     contender = contender,
     answers = paste(pipes, "answer"),
-    pipes = lapply(pipes, fifo, "w+", blocking = TRUE),
+    # R's own connections are too few for a wide node.
+    pipes = lapply(pipes, processx::conn_create_file, read = TRUE, write = TRUE),
     process = processx::process$new(
       "timeout",
       c("1800", launcher, contenders[[contender]]$flags, worker, folder),
       stdout = "|",
       stderr = "",
-      env = c(
-        "current",
-        BENCH_RANKS = ranks,
-        if (Sys.getenv("BENCH_HEAP") != "default") steady_heap
-      ),
+      env = c("current", BENCH_RANKS = ranks),
       cleanup_tree = TRUE
     )
   )
@@ -41,7 +36,7 @@ start_job <- function(contender, launcher, ranks, arguments, folder) {
 
 tell <- function(job, line) {
   for (pipe in job$pipes) {
-    writeLines(line, pipe)
+    processx::conn_write(pipe, paste0(line, "\n"))
   }
 }
 
@@ -61,6 +56,6 @@ take_turn <- function(job, cell, form, count, times) {
 
 stop_job <- function(job) {
   tell(job, "")
-  job$process$wait(10000)
+  job$process$wait(60000)
   lapply(job$pipes, close)
 }

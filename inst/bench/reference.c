@@ -1,21 +1,20 @@
 /* The benchmark's loops in C, and its helpers. */
 #include <mpi.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <tutti.h>
 
-#include "floor.h"
+#define R_NO_REMAP
+#include <Rinternals.h>
+#include <tutti.h>
 
 SEXP reference_start(void);
 SEXP reference_stop(void);
 SEXP reference_barrier(void);
 SEXP reference_clock(void);
-SEXP reference_warm_heap(SEXP megabytes);
 SEXP reference_change(SEXP x);
 SEXP reference_loop(SEXP through, SEXP call, SEXP x, SEXP result, SEXP times, SEXP handle);
 
-enum { MOST_RANKS = 16, CACHE_LINE = 64 };
+enum { MOST_RANKS = 256, CACHE_LINE = 64 };
 static int rank, size;
 static MPI_Op own_op;
 
@@ -56,22 +55,11 @@ SEXP reference_clock(void) {
   return Rf_ScalarReal((double)now.tv_sec + 1e-9 * (double)now.tv_nsec);
 }
 
-/* Maps memory for the heap to keep, as that of a job which has run for a while is. */
-SEXP reference_warm_heap(SEXP megabytes) {
-  void *volatile last = NULL;
-  for (int32_t left = Rf_asInteger(megabytes); left > 0; left--) {
-    void **block = malloc(1 << 20);
-    if (block != NULL) {
-      *(void **)memset(block, 1, 1 << 20) = last;
-      last = block;
-    }
-  }
-  while (last != NULL) {
-    void *block = last;
-    last = *(void **)block;
-    free(block);
-  }
-  return R_NilValue;
+/* 0 for a type that has no numbers. */
+static int64_t element_bytes(SEXP x) {
+  static const int8_t sizes[RAWSXP + 1] = {
+      [LGLSXP] = 4, [INTSXP] = 4, [REALSXP] = 8, [CPLXSXP] = 16, [RAWSXP] = 1};
+  return TYPEOF(x) <= RAWSXP ? sizes[TYPEOF(x)] : 0;
 }
 
 /* Writes to every cache line of the numbers in `x`, as a program that has just computed them has.
@@ -86,7 +74,7 @@ SEXP reference_change(SEXP x) {
     }
     reference_change(VECTOR_ELT(x, i));
   }
-  if (element_bytes(x) == 0 || type == STRSXP || Rf_isObject(x) || ALTREP(x)) {
+  if (element_bytes(x) == 0 || Rf_isObject(x) || ALTREP(x)) {
     return R_NilValue;
   }
   uint8_t *line = (uint8_t *)DATAPTR_RO(x);
@@ -105,11 +93,8 @@ SEXP reference_change(SEXP x) {
 
 typedef enum { ALLREDUCE, REDUCE_WITH, REDUCE, BCAST, ALLGATHER, GATHER, BARRIER } collective;
 
-static const struct {
-  const char *name, *floor;
-} collectives[] = {{"allreduce", "swap"}, {"reduce_with", "swap"},    {"reduce_to", "reduce"},
-                   {"bcast", "bcast"},    {"allgather", "allgather"}, {"gather_to", "gather"},
-                   {"barrier", "swap"}};
+static const char *const collectives[] = {"allreduce", "reduce_with", "reduce_to", "bcast",
+                                          "allgather", "gather_to",   "barrier"};
 
 struct buffers {
   void *in, *out;
@@ -164,15 +149,14 @@ static tutti_status call_tutti(collective call, struct buffers b, tutti_comm *co
   }
 }
 
-/* Repeats a collective on the same buffers, through "mpi", "tutti", the "floor" or "nothing". The
+/* Repeats a collective on the same buffers, through "mpi", "tutti" or "nothing". The
  * input changes between calls. */
 SEXP reference_loop(SEXP through, SEXP call, SEXP x, SEXP result, SEXP times, SEXP handle) {
   const char way = CHAR(STRING_ELT(through, 0))[0];
   collective chosen = ALLREDUCE;
-  while (strcmp(collectives[chosen].name, CHAR(STRING_ELT(call, 0))) != 0) {
+  while (strcmp(collectives[chosen], CHAR(STRING_ELT(call, 0))) != 0) {
     chosen++;
   }
-  const int32_t pattern = floor_pattern_named(collectives[chosen].floor);
   const struct buffers buffers = {(void *)DATAPTR_RO(x), (void *)DATAPTR_RO(result), LENGTH(x),
                                   TYPEOF(x) == REALSXP};
   tutti_comm *comm = NULL;
@@ -183,8 +167,6 @@ SEXP reference_loop(SEXP through, SEXP call, SEXP x, SEXP result, SEXP times, SE
   for (int32_t left = Rf_asInteger(times); left > 0; left--) {
     if (way == 'm') {
       call_mpi(chosen, buffers);
-    } else if (way == 'f') {
-      floor_move(x, pattern, 0, result);
     } else if (way == 't' && call_tutti(chosen, buffers, comm) != TUTTI_OK) {
       Rf_error("%s", tutti_last_message());
     }

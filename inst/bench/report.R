@@ -14,21 +14,25 @@ take_turns <- function(times, functions, rounds = 5) {
   apply(rbind(replicate(rounds, one_round())), 1, median)
 }
 
-# `peers` are named seconds. A cell must reach its target, or come within 20% of its floor.
-result_row <- function(case, n, tutti, peers, floor = NA, target = 2) {
+# `peers` are named seconds.
+result_row <- function(case, n, tutti, peers, target = 2) {
   ratio <- min(peers) / tutti
-  at_floor <- isTRUE(tutti <= 1.2 * floor)
   data.frame(
     case,
     n,
     tutti_us = 1e6 * tutti,
     peer_us = 1e6 * min(peers),
     peer = names(which.min(peers)),
-    floor_us = 1e6 * floor,
     ratio,
     target,
-    verdict = if (ratio >= target) "met" else c("SHORT", "at floor")[[at_floor + 1]]
+    verdict = if (ratio >= target) "met" else "SHORT"
   )
+}
+
+# Of one cell's rows from several jobs, that with the median ratio.
+median_row <- function(...) {
+  rows <- rbind(...)
+  rows[order(rows$ratio)[[(nrow(rows) + 1) %/% 2]], ]
 }
 
 # The least that all hosts must send, and that the busiest link must carry one way, for each byte
@@ -49,21 +53,16 @@ cell_row <- function(cell, entries, host_of) {
   field <- function(name) sapply(entries, `[[`, name)
   seconds <- vapply(entries, function(entry) median(entry$seconds), 0)
   of_side <- split(setNames(seconds, field("contender")), field("side"))
-  row <- function(floor) {
-    result_row(cell$name, cell$n, of_side$tutti[[1]], of_side$peer, floor, cell$target)
+  stopifnot("No peer gives tutti's result." = length(of_side$peer) > 0)
+  row <- result_row(cell$name, cell$n, of_side$tutti[[1]], of_side$peer, cell$target)
+  if (length(host_of) == 0 || is.null(cell$bytes)) {
+    return(row)
   }
-  floor <- if (is.null(of_side$floor)) NA else min(of_side$floor)
-  if (length(host_of) == 0) {
-    return(row(floor))
-  }
-  # Between hosts the floor is the link's time, or a barrier's if that is longer. Where no formula
-  # gives the least bytes, the fewest that any contender sent serve.
-  sent <- lapply(entries[field("side") != "floor"], `[[`, "sent")
-  least <- if (!is.null(cell$bytes)) cell$bytes * least_traffic(cell$name, host_of)
-  link_bytes <- if (is.null(least)) min(vapply(sent, max, 0)) else least[["link"]]
+  least <- cell$bytes * least_traffic(cell$name, host_of)
   cbind(
-    row(max(floor, link_bytes / (1e9 / 8))),
-    bytes_over_least = if (isTRUE(cell$bytes >= 2^20)) sum(sent[[1]]) / least[["total"]] else NA
+    row,
+    link_us = 1e6 * least[["link"]] / (1e9 / 8),
+    bytes_over_least = if (cell$bytes >= 2^20) sum(entries[[1]]$sent) / least[["total"]] else NA
   )
 }
 

@@ -6,7 +6,7 @@
 #   BENCH_RANKS   how many ranks; 2 by default
 #   BENCH_HOSTS   instead, the host of each rank, as 0,1,0,1. Needs root, in a checkout
 #   BENCH_ROUNDS  how many turns each form gets; 5 by default
-#   BENCH_HEAP    "default" leaves glibc's heap as it is
+#   BENCH_JOBS    how many jobs each contender gets; 3 by default
 #   BENCH_CSV     a file for the table
 
 for (file in c("cell.R", "contenders.R", "jobs.R", "report.R")) {
@@ -16,7 +16,8 @@ arguments <- c(commandArgs(trailingOnly = TRUE), ".")[1:2]
 host_of <- strsplit(Sys.getenv("BENCH_HOSTS"), ",")[[1]]
 on_hosts <- length(host_of) > 0
 ranks <- if (on_hosts) length(host_of) else as.integer(Sys.getenv("BENCH_RANKS", "2"))
-turn_seconds <- 0.03
+# A turn must outlast the time that all ranks take to leave a barrier.
+turn_seconds <- 0.03 * max(ranks / 8, 1)
 
 # Seconds per call, and the bytes that each host sends. On a limited link, calls in a loop would
 # overlap, so each stands between barriers there.
@@ -56,23 +57,26 @@ with_same_result <- function(entries, cell) {
   prints <- lapply(entries, function(entry) {
     take_turn(jobs[[entry$contender]], entry$cell, entry$form, 0, 0)[, 1]
   })
-  has_result <- prints[[1]] != 0
+  if (entries[[1]]$side == "tutti") {
+    expected[[entries[[1]]$cell]] <<- prints[[1]]
+  }
+  right <- expected[[entries[[1]]$cell]]
+  has_result <- right != 0
   sides <- vapply(entries, `[[`, "", "side")
   differs <- sides == "peer" &
     vapply(prints, FUN.VALUE = NA, function(print) {
-      !isTRUE(all.equal(print[has_result], prints[[1]][has_result], tolerance = 1e-6))
+      !isTRUE(all.equal(print[has_result], right[has_result], tolerance = 1e-6))
     })
   for (entry in entries[differs]) {
     message(entry$contender, " gives another result in ", cell$name, " ", cell$n, ".")
   }
-  stopifnot("No peer gives tutti's result." = any(sides == "peer" & !differs))
   entries[!differs]
 }
 
-run_cell <- function(index) {
+time_cell <- function(index) {
   cell <- cells[[index]]
   entries <- for_each(contender = names(jobs), function(contender) {
-    side <- if (contender %in% c("tutti", "floor")) contender else "peer"
+    side <- if (contender == "tutti") contender else "peer"
     lapply(seq_along(cell$forms[[contenders[[contender]]$forms]]), function(form) {
       list(contender = contender, side = side, cell = index, form = form)
     })
@@ -88,7 +92,20 @@ run_cell <- function(index) {
       modifyList(entry, list(best = min(entry$best, turn$seconds), sent = turn$sent))
     })
   }
-  cell_row(cell, entries, host_of)
+  entries
+}
+
+time_cells <- function(entrants) {
+  jobs <<- sapply(entrants, start_job, launcher, ranks, arguments, tempdir(), simplify = FALSE)
+  on.exit(lapply(jobs, stop_job))
+  lapply(seq_along(cells), time_cell)
+}
+
+# The jobs of a wide node do not fit in memory together.
+run_jobs <- function() {
+  groups <- if (ranks > 32) as.list(entrants) else list(entrants)
+  entries <- do.call(Map, c(c, lapply(groups, time_cells)))
+  Map(cell_row, cells, entries, list(host_of))
 }
 
 cells <- load_cells(arguments[[1]], arguments[[2]])
@@ -100,7 +117,7 @@ launcher <- if (on_hosts) {
   c("mpiexec", "--oversubscribe", "-n", ranks)
 }
 invisible(build_reference(tempdir()))
-jobs <- sapply(entrants, start_job, launcher, ranks, arguments, tempdir(), simplify = FALSE)
-rows <- lapply(seq_along(cells), run_cell)
-invisible(lapply(jobs, stop_job))
-publish(do.call(rbind, rows))
+expected <- list()
+jobs <- NULL
+runs <- replicate(as.integer(Sys.getenv("BENCH_JOBS", "3")), run_jobs(), simplify = FALSE)
+publish(do.call(rbind, do.call(Map, c(median_row, runs))))

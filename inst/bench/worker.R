@@ -10,8 +10,9 @@ contender <- contenders[[arguments[[1]]]]
 job <- contender$start()
 rank <- job$rank
 size <- as.integer(Sys.getenv("BENCH_RANKS"))
-if (Sys.getenv("BENCH_HEAP") != "default") {
-  invisible(.Call("reference_warm_heap", max(1800 %/% size, 250)))
+# As in a job that has computed for a while, R has filled its heap once. startup.R times a new one.
+for (i in 1:300) {
+  garbage <- numeric(2^15)
 }
 cells <- load_cells(arguments[[2]], arguments[[3]])
 eval(expand_verbs(object_helpers, contender$verbs), globalenv())
@@ -56,9 +57,21 @@ prepare <- function(cell) {
   eval(expand_verbs(cell$setup, contender$verbs), env)
   gc()
   forms <- lapply(cell$forms[[contender$forms]], expand_verbs, contender$verbs)
-  idle <- if (is_c_loop(forms[[1]])) quote(c_loop("nothing", "barrier", x, x, times))
+  idle <- if (is_c_loop(forms[[1]])) quote(c_loop("nothing", "barrier", x, x, times)) else cell$idle
   list(env = env, forms = forms, loops = lapply(forms, loop_of, env), idle = loop_of(idle, env))
 }
+
+result_of <- function(form, cell, env) {
+  if (is.null(cell$before_check)) {
+    return(eval(form, env))
+  }
+  env <- new.env(parent = env)
+  set.seed(rank)
+  eval(cell$before_check, env)
+  eval(form, env) %||% env$x
+}
+
+`%||%` <- function(x, y) if (is.null(x)) y else x
 
 # Equal for equal results, but for rounding.
 fingerprint <- function(result) {
@@ -81,7 +94,8 @@ bytes_sent_by_host <- function() {
 # and end of each of some loops.
 time_loops <- function(loop, idle, count, times) {
   sent <- if (nzchar(Sys.getenv("BENCH_HOSTS"))) bytes_sent_by_host else function() 0
-  few <- max(times %/% 12, 1)
+  # What allocates must meet its share of garbage collections.
+  few <- if (is.null(cells[[current]]$idle)) max(times %/% 12, 1) else times
   changing <- median(replicate(3, {
     started <- .Call(clock)
     idle(few)
@@ -113,7 +127,7 @@ while (length(line <- readLines(turns, 1)) == 1 && nzchar(line)) {
     ready <- prepare(cells[[current <- turn$cell]])
   }
   answer <- if (turn$count == 0) {
-    fingerprint(eval(ready$forms[[turn$form]], ready$env))
+    fingerprint(result_of(ready$forms[[turn$form]], cells[[current]], ready$env))
   } else {
     time_loops(ready$loops[[turn$form]], ready$idle, turn$count, turn$times)
   }

@@ -1,6 +1,8 @@
 #include "base/pages.h"
 
+#include <malloc.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +11,18 @@
 static bool is_lazy;
 
 void pages_fault_lazily(void) { is_lazy = true; }
+
+void pages_keep_some_freed(void) {
+#ifdef M_TOP_PAD
+  const char *tunables = getenv("GLIBC_TUNABLES");
+  if (getenv("MALLOC_TOP_PAD_") == NULL && getenv("MALLOC_TRIM_THRESHOLD_") == NULL &&
+      getenv("MALLOC_MMAP_THRESHOLD_") == NULL &&
+      (tunables == NULL || strstr(tunables, "glibc.malloc") == NULL)) {
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TOP_PAD, 128 * MIB);
+  }
+#endif
+}
 
 #if defined(MADV_HUGEPAGE) && defined(MADV_POPULATE_WRITE)
 

@@ -17,4 +17,8 @@ static inline void pages_expect_writes(void *start, int64_t bytes) {
  * before it. */
 void pages_fault_lazily(void);
 
+/* Has malloc keep some freed memory for the next results, unless the user has tuned it. Otherwise
+ * it depends on what lies at the top of the heap whether each result costs page faults. */
+void pages_keep_some_freed(void);
+
 #endif

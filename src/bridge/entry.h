@@ -41,7 +41,7 @@
   X(leave_solo, 0)                                                                                 \
   X(library_version, 0)                                                                            \
   X(lock_file, 2)                                                                                  \
-  X(node_shared, 4)                                                                                \
+  X(node_shared, 3)                                                                                \
   X(note_data_table, 0)                                                                            \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \

@@ -19,13 +19,18 @@ static const double GIVE_UP_AFTER = 0.5;
 static const struct wait_host *host;
 static void (*chore)(void);
 static int32_t spins = SPINS;
+static double patience = 1; /* where many ranks share a core, each waits long for its turn */
 static _Thread_local bool in_background;
 static _Atomic bool core_is_lent;
 
 void wait_set_host(const struct wait_host *new_host) { host = new_host; }
 void wait_set_chore(void (*new_chore)(void)) { chore = new_chore; }
-void wait_set_crowded(bool crowded) { spins = crowded ? 0 : SPINS; }
 void wait_in_background(void) { in_background = true; }
+
+void wait_set_crowding(double ranks_per_core) {
+  spins = ranks_per_core > 1 ? 0 : SPINS;
+  patience = fmax(ranks_per_core / 2, 1);
+}
 
 void wait_lend_core(bool lent) { core_is_lent = lent; }
 
@@ -122,7 +127,7 @@ status wait_pause(struct wait *wait) {
   if (wait->pauses == spins) {
     wait->pauses++;
     wait->since = now;
-    wait->next_check = FIRST_CHECK;
+    wait->next_check = FIRST_CHECK * patience;
     wait->next_poll = POLL_EVERY;
     wait->gives_up_at = INFINITY;
     wait->vigil.number = 0;
@@ -140,7 +145,7 @@ status wait_pause(struct wait *wait) {
     }
   }
   /* A worker that yields to R's computation would lose a whole time slice. */
-  if (waited < YIELD_FOR && (!in_background || core_is_lent)) {
+  if (waited < YIELD_FOR * patience && (!in_background || core_is_lent)) {
     sched_yield();
   } else {
     nanosleep(&(struct timespec){0, (long)(wait_nap_seconds(waited) * 1e9)}, NULL);

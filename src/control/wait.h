@@ -41,7 +41,7 @@ void wait_set_chore(void (*chore)(void));
 status wait_read_limits(struct wait_limits *limits);
 
 /* Where ranks outnumber cores, spinning only delays the rank that is being waited for. */
-void wait_set_crowded(bool crowded);
+void wait_set_crowding(double ranks_per_core);
 
 /* Marks the calling thread as a worker: it sleeps early, and leaves reporting to R's thread. */
 void wait_in_background(void);

@@ -103,7 +103,7 @@ static status count_cores(struct machine *machine, MPI_Comm neighbours) {
   machine->cores = CPU_COUNT(&allowed) > 0 ? CPU_COUNT(&allowed) : machine->cores;
 #endif
   (void)neighbours;
-  wait_set_crowded(machine->ranks > machine->cores);
+  wait_set_crowding((double)machine->ranks / machine->cores);
   return STATUS_OK;
 }
 
@@ -134,6 +134,9 @@ status census_of_world(struct machine *machine) {
   int32_t node = 0;
   TRY(agree_on_settings(&settings));
   TRY(find_node(machine, settings.label, &node));
+  if (roster.size > 1) {
+    pages_keep_some_freed();
+  }
   if (machine->ranks < roster.size) {
     pages_fault_lazily();
   }

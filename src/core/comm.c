@@ -33,9 +33,10 @@ static status find_members(struct comm *comm) {
 
 static status prepare_rounds(struct comm *comm) {
   const struct topology *topology = &comm->topology;
-  /* A board stays near 1 MiB, and a digest within one TCP message. */
-  comm->capacity =
-      round_down(clamp64(512 * KIB / max64(topology->widest, 1), KIB, 62 * KIB), CACHE_LINE);
+  /* A board takes 1 MiB for few ranks and at most 4, and a digest fits in one TCP message. */
+  const int64_t widest = max64(topology->widest, 1);
+  const int64_t share = max64(512 * KIB / widest, min64(2 * MIB / widest, 16 * KIB));
+  comm->capacity = round_down(clamp64(share, KIB, 62 * KIB), CACHE_LINE);
   const int64_t digest_bytes = CACHE_LINE + comm->capacity;
   comm->digests =
       aligned_alloc(CACHE_LINE, (size_t)(2 * digest_bytes + exchange_buffer_bytes(comm->capacity)));
@@ -48,7 +49,7 @@ static status prepare_rounds(struct comm *comm) {
   comm->exchange.link = (struct link){comm->mpi, topology->by_node, topology->position, comm->size};
 
   struct board board = board_for(topology->local_rank, topology->local_size, comm->capacity);
-  TRY(sharing_open(comm, board_bytes(&board), &comm->board_region, NULL, comm->why_plain));
+  TRY(sharing_open(comm, board_bytes(&board), &comm->board_region, NULL, NULL, comm->why_plain));
   comm->tuned = comm->board_region.start != NULL;
   if (comm->tuned) {
     board.memory = comm->board_region.start;

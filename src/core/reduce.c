@@ -9,7 +9,7 @@ static int64_t most_folded(const struct comm *comm) {
   if (topology->nodes > 1) {
     return topology->nodes == 2 ? comm->capacity : comm->capacity / 2;
   }
-  return min64(comm->capacity, max64(32 * KIB / comm->size, 4 * KIB));
+  return comm->size > GROUP ? comm->capacity : min64(comm->capacity, 32 * KIB / comm->size);
 }
 
 void reduce_post(struct comm *comm, struct intent intent, const struct plan *plan) {
@@ -32,11 +32,11 @@ status reduce_await(struct comm *comm, const struct plan *plan, int32_t root, in
     plan_finish(plan, 0, *finished, verdict->body);
     return STATUS_OK;
   }
-  if (root == EVERYONE) {
+  if (root == EVERYONE || comm->topology.nodes == 1) {
     return transfer_reduce(comm, plan, EVERYONE, finished);
   }
   TRY(transfer_reduce(comm, plan, comm->topology.node_of[root], finished));
-  /* Only the root knows how far it got. */
+  /* Only the root's node knows how far it got. */
   struct digest *own = round_open(comm, (struct intent){0});
   if (comm->rank == root) {
     digest_add_record(own, (struct record){root, .bulk_bytes = *finished}, NULL);

@@ -3,9 +3,6 @@
 #include "base/meter.h"
 #include "control/poison.h"
 
-/* Up to this many ranks on a lone node, each reading every slot beats a wait for the leader. */
-enum { MOST_READERS = 8 };
-
 /* Seconds, after which a rank wants to be free to leave a round. */
 static const double LONG_WAIT = 7e-3;
 
@@ -21,8 +18,9 @@ struct digest *round_open(struct comm *comm, struct intent intent) {
   return round->own;
 }
 
+/* With so few ranks, each reading every slot beats a wait for their total. */
 static bool all_read_slots(const struct comm *comm) {
-  return comm->topology.nodes == 1 && comm->size <= MOST_READERS;
+  return comm->topology.nodes == 1 && comm->size <= GROUP;
 }
 
 void round_post(struct comm *comm, const struct plan *plan) {
@@ -40,18 +38,39 @@ void round_post(struct comm *comm, const struct plan *plan) {
   } else {
     board_post(board_slot(&comm->board, comm->board.rank, round->number), round->own,
                round->number);
-    round->stage = all_read_slots(comm) || comm_is_leader(comm) ? ROUND_COLLECTING : ROUND_AWAITING;
+    if (!all_read_slots(comm)) {
+      board_arrive(&comm->board, round->number, &round->merger);
+    }
+    round->stage =
+        comm->topology.nodes == 1 || comm_is_leader(comm) ? ROUND_COLLECTING : ROUND_AWAITING;
   }
+}
+
+static round_stage collect(struct comm *comm) {
+  struct round *round = &comm->round;
+  if (all_read_slots(comm)) {
+    return board_collect(&comm->board, round->number, &round->merger, round->merged,
+                         &round->collected)
+               ? ROUND_DONE
+               : ROUND_COLLECTING;
+  }
+  const struct digest *total = board_total(&comm->board, round->number);
+  if (total == NULL) {
+    return ROUND_COLLECTING;
+  }
+  if (comm->topology.nodes == 1) {
+    round->verdict = total;
+    return ROUND_DONE;
+  }
+  digest_copy(round->merged, total);
+  exchange_begin(&comm->exchange);
+  return ROUND_EXCHANGING;
 }
 
 status round_advance(struct comm *comm) {
   struct round *round = &comm->round;
-  if (round->stage == ROUND_COLLECTING && board_collect(&comm->board, round->number, &round->merger,
-                                                        round->merged, &round->collected)) {
-    round->stage = all_read_slots(comm) ? ROUND_DONE : ROUND_EXCHANGING;
-    if (round->stage == ROUND_EXCHANGING) {
-      exchange_begin(&comm->exchange);
-    }
+  if (round->stage == ROUND_COLLECTING) {
+    round->stage = collect(comm);
   }
   if (round->stage == ROUND_EXCHANGING) {
     bool done = false;
@@ -70,7 +89,7 @@ status round_advance(struct comm *comm) {
 }
 
 bool round_needs_no_more(const struct comm *comm) {
-  return comm->board.memory != NULL && (all_read_slots(comm) || !comm_is_leader(comm));
+  return comm->board.memory != NULL && (comm->topology.nodes == 1 || !comm_is_leader(comm));
 }
 
 /* On a lone node the ranks can agree without a round that none has waited long enough to leave. */

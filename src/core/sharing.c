@@ -40,7 +40,7 @@ static int map(const struct comm *comm, uint64_t name, int64_t bytes, struct reg
 }
 
 status sharing_open(struct comm *comm, int64_t bytes, struct region *region, struct region *view,
-                    char why_not[REASON_BYTES]) {
+                    const struct span *content, char why_not[REASON_BYTES]) {
   if (!is_enabled) {
     snprintf(why_not, REASON_BYTES, "TUTTI_SHARED_MEMORY is false");
     return STATUS_OK;
@@ -53,7 +53,9 @@ status sharing_open(struct comm *comm, int64_t bytes, struct region *region, str
   bool opened = false;
   status outcome = vote(comm, error, why_not, &opened);
   if (outcome == STATUS_OK && opened) {
-    outcome = vote(comm, map(comm, name, bytes, region, view), why_not, &opened);
+    const int unwritten = content == NULL ? 0 : region_write(name, content, bytes);
+    outcome = vote(comm, unwritten != 0 ? unwritten : map(comm, name, bytes, region, view), why_not,
+                   &opened);
   }
   /* From here on the memory goes with its last user, however that process ends. */
   if (creates && error == 0) {

@@ -9,8 +9,8 @@ void sharing_configure(bool enabled, uint64_t secret);
 
 /* Collective. Leaves the region empty and words `why_not` if any node cannot have it. `view`,
  * unless NULL, maps the same memory copy-on-write; a rank that is alone on its node gets only that.
- */
+ * A rank that shares its node may give the `content`, in contiguous spans. */
 status sharing_open(struct comm *comm, int64_t bytes, struct region *region, struct region *view,
-                    char why_not[REASON_BYTES]);
+                    const struct span *content, char why_not[REASON_BYTES]);
 
 #endif

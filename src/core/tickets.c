@@ -56,7 +56,7 @@ status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool
   TRY(round_meet(comm, intent));
   comm_stop_dispenser(comm);
   if (dispenser->region.start == NULL) {
-    TRY(sharing_open(comm, CACHE_LINE, &dispenser->region, NULL, why_not));
+    TRY(sharing_open(comm, CACHE_LINE, &dispenser->region, NULL, NULL, why_not));
   }
   const bool all_near =
       comm->size == 1 || (comm->topology.nodes == 1 && dispenser->region.start != NULL);

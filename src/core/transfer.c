@@ -8,7 +8,7 @@
 #include "core/plain.h"
 #include "core/round.h"
 #include "core/sharing.h"
-#include "node/slices.h"
+#include "node/tree.h"
 
 static status prepare_tuned(struct comm *comm) {
   const struct topology *topology = &comm->topology;
@@ -17,12 +17,12 @@ static status prepare_tuned(struct comm *comm) {
                         .size = topology->local_size,
                         .node = topology->node,
                         .nodes = topology->nodes};
-  ring_choose_geometry(ring, topology->widest);
-  TRY(sharing_open(comm, ring_bytes(ring), &comm->ring_region, NULL, comm->why_plain));
+  ring_choose_depths(ring, topology->widest);
+  TRY(sharing_open(comm, ring_bytes(ring), &comm->ring_region, NULL, NULL, comm->why_plain));
   ring->memory = comm->ring_region.start;
   comm->tuned = ring->memory != NULL;
   if (comm->tuned && topology->nodes > 1 && comm_is_leader(comm) &&
-      (comm->relay = relay_new(comm_leaders(comm), ring->depth, ring->block_bytes)) == NULL) {
+      (comm->relay = relay_new(comm_leaders(comm), ring->depth, BLOCK_BYTES)) == NULL) {
     return OUT_OF_MEMORY();
   }
   return scratch_reserve(&comm->lanes, 2 * (int64_t)sizeof(struct lane) * topology->nodes);
@@ -44,9 +44,8 @@ static status prepare(struct comm *comm) {
 
 /* Hands filled blocks to the network, and publishes those that it is done with. */
 static status relay_blocks(struct ring *ring, struct relay *relay, bool *moved) {
-  for (int64_t next = relay_started(relay); ring_all_reached(ring, COUNT_FILLED, next + 1);
-       next++) {
-    TRY(relay_start(relay, ring_block(ring, next), ring_route(ring, next)));
+  for (int64_t next = relay_started(relay); ring_may_relay(ring, next); next++) {
+    TRY(relay_start(relay, ring_block(ring, 0, next), ring_route(ring, next)));
   }
   int64_t finished = 0;
   TRY(relay_advance(relay, &finished, moved));
@@ -91,9 +90,9 @@ status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t to_no
   if (!comm->tuned) {
     return plain_reduce(comm, plan, finished);
   }
-  struct slices slices = slices_begin(&comm->ring, plan, to_node);
-  TRY(pipeline(comm, slices_advance, &slices));
-  *finished = slices.finished;
+  struct tree tree = tree_begin(&comm->ring, plan, to_node);
+  TRY(pipeline(comm, tree_advance, &tree));
+  *finished = tree.finished;
   return STATUS_OK;
 }
 

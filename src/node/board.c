@@ -11,11 +11,20 @@ static int64_t slots_bytes(const struct board *board) {
   return (2 * (int64_t)board->size + 1) * board->stride;
 }
 
-int64_t board_bytes(const struct board *board) { return slots_bytes(board) + CACHE_LINE; }
+/* Words with a line each follow the slots. A group counts arrivals in that of its second member. */
+enum { DECISIONS, TOTAL_ROUND, ARRIVALS };
+
+int64_t board_bytes(const struct board *board) {
+  return slots_bytes(board) + (ARRIVALS + board->size) * CACHE_LINE;
+}
+
+static _Atomic uint64_t *word_at(const struct board *board, int64_t line) {
+  return (_Atomic uint64_t *)(board->memory + slots_bytes(board) + line * CACHE_LINE);
+}
 
 /* A decision is twice the round, plus one if ranks may leave. They alternate as the slots do. */
 bool board_decide(const struct board *board, uint64_t round, bool may_leave) {
-  _Atomic uint64_t *word = (_Atomic uint64_t *)(board->memory + slots_bytes(board)) + (round & 1);
+  _Atomic uint64_t *word = word_at(board, DECISIONS) + (round & 1);
   const uint64_t wanted = 2 * round + may_leave;
   uint64_t found = atomic_load(word);
   return found / 2 < round && atomic_compare_exchange_strong(word, &found, wanted)
@@ -38,9 +47,29 @@ bool board_collect(const struct board *board, uint64_t round, const struct merge
     }
     if (*merged > 0) {
       digest_merge(out, *merged == 1 ? digest_of(board, 0, round, merger) : out, next, merger);
-    } else if (board->size == 1) {
-      digest_copy(out, next);
     }
   }
   return true;
+}
+
+void board_arrive(const struct board *board, uint64_t round, const struct merger *merger) {
+  for (int32_t stride = 1; stride < board->size; stride *= GROUP) {
+    const int32_t first = board->rank - board->rank % (stride * GROUP);
+    const uint64_t members = (uint64_t)min64(divide_up(board->size - first, stride), GROUP);
+    if (members > 1 &&
+        (atomic_fetch_add(word_at(board, ARRIVALS + first + stride), 1) + 1) % members != 0) {
+      return;
+    }
+    struct digest *total = board_slot(board, first, round);
+    for (int32_t member = 1; member < (int32_t)members; member++) {
+      digest_merge(total, total, board_slot(board, first + member * stride, round), merger);
+    }
+  }
+  atomic_store_explicit(word_at(board, TOTAL_ROUND), round, memory_order_release);
+}
+
+const struct digest *board_total(const struct board *board, uint64_t round) {
+  return atomic_load_explicit(word_at(board, TOTAL_ROUND), memory_order_acquire) == round
+             ? board_slot(board, 0, round)
+             : NULL;
 }

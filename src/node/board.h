@@ -7,6 +7,7 @@
 #define TUTTI_BOARD_H
 
 #include "base/digest.h"
+#include "node/groups.h"
 
 struct board {
   uint8_t *memory;
@@ -42,9 +43,16 @@ static inline bool board_is_posted(const struct digest *slot, uint64_t round) {
  * is asked for first holds for the round. Returns whether that is `may_leave`. */
 bool board_decide(const struct board *board, uint64_t round, bool may_leave);
 
-/* Merges the slots into `out` in rank order, as far as they are posted. `merged` counts them
- * from one call to the next. True once all are in. */
+/* For a node of one group, where every rank merges for itself. Merges the slots into `out` as far
+ * as they are posted. `merged` counts them from one call to the next. True once all are in. */
 bool board_collect(const struct board *board, uint64_t round, const struct merger *merger,
                    struct digest *out, int32_t *merged);
+
+/* For any other, after posting. The last of a group to arrive merges its slots into the first, and
+ * arrives for it in the group above. So no rank has to wait for its turn. */
+void board_arrive(const struct board *board, uint64_t round, const struct merger *merger);
+
+/* What that has made of all slots; NULL until it is done. */
+const struct digest *board_total(const struct board *board, uint64_t round);
 
 #endif

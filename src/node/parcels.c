@@ -10,10 +10,11 @@ static struct lane lane_from(const struct ring *ring, struct parcel *first,
        parcel++) {
     lane.count++;
     lane.unfilled += parcel->bytes;
+    lane.has_own |= parcel->source.span != NULL;
   }
   /* A short lane still gets a few blocks, so that readers start before the writer is done. */
-  const int64_t least = ring->nodes > 1 ? ring->block_bytes : 8 * KIB;
-  lane.block_bytes = clamp64(round_up(lane.unfilled / 8, KIB), least, ring->block_bytes);
+  const int64_t least = ring->nodes > 1 ? BLOCK_BYTES : 8 * KIB;
+  lane.block_bytes = clamp64(round_up(lane.unfilled / 8, KIB), least, BLOCK_BYTES);
   lane.blocks = divide_up(lane.unfilled, lane.block_bytes);
   for (struct parcel *parcel = first; lane.blocks > 0 && parcel < first + lane.count; parcel++) {
     parcel->turn_bytes =
@@ -57,38 +58,41 @@ static struct parcel *next_stretch(const struct lane *lane, struct walk *walk, i
 
 static bool try_fill(struct lanes *lanes) {
   struct ring *ring = lanes->ring;
-  const int64_t index = ring->own[COUNT_FILLED];
-  if (!ring_may_fill(ring, index)) {
+  const int64_t index = ring->routed;
+  if (!ring_may_route(ring)) {
     return false;
   }
-  struct lane *lane = NULL;
-  do {
-    lane = &lanes->lanes[lanes->next];
+  while (lanes->lanes[lanes->next].unfilled == 0) {
     lanes->next = (lanes->next + 1) % lanes->count;
-  } while (lane->unfilled == 0);
+  }
+  struct lane *lane = &lanes->lanes[lanes->next];
+  if (lane->has_own && !ring_is_free(ring, index)) {
+    return false;
+  }
+  lanes->next = (lanes->next + 1) % lanes->count;
   const struct route route = {.bytes = min64(lane->block_bytes, lane->unfilled),
                               .owner = lane->parcels->from_node,
                               .to = lane->parcels->to_node,
                               .series = lanes->count == 1 ? lane->blocks : 0};
-  *ring_route(ring, index) = route;
+  ring_add_route(ring, route, route.owner == ring->node ? route.bytes : 0);
   lanes->of_block[index % ring->depth] = lane;
   lane->unfilled -= route.bytes;
-  for (int64_t at = 0; route.owner == ring->node && at < route.bytes;) {
+  for (int64_t at = 0; lane->has_own && at < route.bytes;) {
     int64_t bytes = route.bytes - at;
     struct parcel *parcel = next_stretch(lane, &lane->fill, &bytes);
     if (parcel->source.span != NULL) {
-      writer_copy(&ring->writer, &parcel->source, ring_block(ring, index)->data + at, bytes);
+      writer_copy(&ring->writer, &parcel->source, ring_block(ring, 0, index)->data + at, bytes);
+      ring_publish(ring, index, bytes);
     }
     at += bytes;
   }
-  ring_count(ring, COUNT_FILLED);
   return true;
 }
 
 static bool try_drain(struct lanes *lanes) {
   struct ring *ring = lanes->ring;
   const int64_t index = ring->own[COUNT_DRAINED];
-  if (index == ring->own[COUNT_FILLED] || !ring_may_drain(ring, index)) {
+  if (!ring_may_drain(ring)) {
     return false;
   }
   struct lane *lane = lanes->of_block[index % ring->depth];
@@ -96,7 +100,7 @@ static bool try_drain(struct lanes *lanes) {
   for (int64_t at = 0; at < total;) {
     int64_t bytes = total - at;
     struct parcel *parcel = next_stretch(lane, &lane->drain, &bytes);
-    cursor_write(&parcel->sink, ring_block(ring, index)->data + at, bytes);
+    cursor_write(&parcel->sink, ring_block(ring, 0, index)->data + at, bytes);
     at += bytes;
   }
   ring_count(ring, COUNT_DRAINED);

@@ -29,6 +29,7 @@ struct lane {
   struct parcel *parcels;
   int64_t count;
   int64_t block_bytes, blocks, unfilled;
+  bool has_own; /* a parcel that this rank sends */
   struct walk fill, drain;
 };
 

@@ -46,6 +46,22 @@ int region_create(uint64_t name, int64_t bytes) {
   return error;
 }
 
+int region_write(uint64_t name, const struct span *content, int64_t bytes) {
+  const int descriptor = shm_open(path_of(name).text, O_RDWR, 0);
+  int error = descriptor < 0 ? errno : 0;
+  for (int64_t done = 0; error == 0 && bytes > 0;) {
+    const ssize_t written =
+        write(descriptor, content->start + done, (size_t)(content->bytes - done));
+    error = written < 0 && errno != EINTR ? errno : 0;
+    if ((done += written > 0 ? written : 0) == content->bytes) {
+      bytes -= content++->bytes;
+      done = 0;
+    }
+  }
+  close(descriptor);
+  return error;
+}
+
 int region_map(struct region *region, uint64_t name, int64_t bytes, bool copy_on_write) {
   const int descriptor = shm_open(path_of(name).text, O_RDWR, 0);
   if (descriptor < 0) {

@@ -33,7 +33,8 @@ for (env in list(character(), nodes(0:1), plain_path)) {
 }
 
 test_that("1 GiB that 4 ranks share costs their node under 1.1 GiB", {
-  measured <- job(4, limit = 120, {
+  # What malloc keeps for later results is not the cost of sharing.
+  measured <- job(4, limit = 120, env = c(MALLOC_TOP_PAD_ = "0"), {
     node_gibibytes <- function() {
       gc()
       barrier()
@@ -41,10 +42,32 @@ test_that("1 GiB that 4 ranks share costs their node under 1.1 GiB", {
       allreduce(as.numeric(gsub("\\D", "", lines))) / 2^20
     }
     before <- node_gibibytes()
-    x <- node_shared(matrix(0.5, 2^25, 4))
-    stopifnot(sum(x) == 2^26, crossprod(x) == 2^23)
+    x <- node_shared(matrix(0.5, 2^24, 4))
+    frame <- node_shared(data.frame(a = rep(0.5, 2^24), b = 0.25))
+    joined <- allgather(rep(0.5, 2^23), shared = TRUE)
+    stopifnot(sum(x) == 2^25, crossprod(x) == 2^22, sum(frame$a, frame$b, joined) == 7 * 2^22)
     cat_root(node_gibibytes() - before)
   })
   expect_gt(as.numeric(measured$output), 0.9)
   expect_lt(as.numeric(measured$output), 1.1)
+})
+
+test_that("a loop of large results reuses its memory, unless the user has tuned malloc", {
+  faults_per_call <- function(env) {
+    measured <- job(2, env = env, {
+      faults <- function() as.numeric(strsplit(readLines("/proc/self/stat"), " ")[[1]][[10]])
+      x <- runif(2^16)
+      calls <- function() {
+        for (i in 1:1000) {
+          allreduce(x)
+        }
+        faults()
+      }
+      before <- calls()
+      cat_root((calls() - before) / 1000)
+    })
+    as.numeric(measured$output)
+  }
+  expect_lt(faults_per_call(character()), 10)
+  expect_gt(faults_per_call(c(MALLOC_MMAP_THRESHOLD_ = "65536")), 100)
 })

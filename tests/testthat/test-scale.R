@@ -38,6 +38,8 @@ test_that("traffic grows as the cost model says", {
 })
 
 test_on_ranks("32 ranks as one node", 32, "scale")
+test_on_ranks("67 ranks as one node", 67, "scale")
+test_on_ranks("30 ranks as nodes of 21 and 9", 30, "scale", nodes(1:30 %% 10 < 3))
 test_on_ranks("32 ranks as 16 nodes", 32, "scale", nodes(rep(0:15, 2)))
 test_on_ranks("plain path, 11 ranks as 9 nodes", 11, "scale", c(plain_path, nodes(c(0:8, 0, 3))))
 test_on_ranks("21 ranks as 11 uneven nodes", 21, "scale", nodes(c(0:10, rep(4, 10))))

@@ -11,7 +11,7 @@ for (name in names(layouts)) {
   labels <- layouts[[name]]
   test_on_ranks(name, length(labels), value_files, nodes(labels))
 }
-test_on_ranks("7 ranks", 7, c("reduce", "join", "move"))
+test_on_ranks("10 ranks", 10, c("reduce", "join", "move", "async", "leaving"))
 
 test_on_ranks("plain path, 1 rank", 1, value_files, plain_path, launcher = NULL)
 test_on_ranks("plain path, 2 ranks", 2, value_files, plain_path)

@@ -7,16 +7,16 @@
 #include "base/numbers.h"
 #include "node/board.h"
 #include "node/parcels.h"
-#include "node/slices.h"
+#include "node/tree.h"
 
-enum { MOST_RANKS = 5, LONGEST = 100000, CAPACITY = 1024 };
+enum { MOST_RANKS = 67, LONGEST = 1200000, CAPACITY = 1024 };
 
 struct rank {
   struct board board;
   struct ring ring;
   uint64_t round;
   int32_t calls;
-  int32_t input[LONGEST], output[MOST_RANKS * LONGEST];
+  int32_t input[LONGEST], output[LONGEST + MOST_RANKS];
   alignas(CACHE_LINE) uint8_t own[CACHE_LINE + CAPACITY], merged[CACHE_LINE + CAPACITY];
 };
 
@@ -46,9 +46,17 @@ static void meet(struct rank *self) {
   own->bytes = sizeof total;
   plan_load(&plan, 0, plan.bytes, own->body);
   board_post(board_slot(&self->board, self->ring.rank, self->round), own, self->round);
-  for (int32_t count = 0; !board_collect(&self->board, self->round,
-                                         &(struct merger){own, &plan, CAPACITY}, merged, &count);) {
-    sched_yield();
+  const struct merger merger = {own, &plan, CAPACITY};
+  if (self->ring.size <= GROUP && self->ring.nodes == 1) {
+    for (int32_t count = 0; !board_collect(&self->board, self->round, &merger, merged, &count);) {
+      sched_yield();
+    }
+  } else {
+    board_arrive(&self->board, self->round, &merger);
+    while (board_total(&self->board, self->round) == NULL) {
+      sched_yield();
+    }
+    digest_copy(merged, board_total(&self->board, self->round));
   }
   plan_finish(&plan, 0, plan.bytes, merged->body);
   require(merged->flags == DIGEST_FOLDED && total == self->ring.size * (self->ring.size - 1) / 2);
@@ -57,9 +65,8 @@ static void meet(struct rank *self) {
 /* Where the ring expects a network, the leader stands for one that changes nothing. */
 static void drive(struct ring *ring, bool (*advance)(void *), void *stage) {
   while (!ring_is_done(ring)) {
-    if (ring->nodes > 1 && ring->rank == 0 &&
-        ring_all_reached(ring, COUNT_FILLED, ring->own[COUNT_RELAYED] + 1)) {
-      memset(ring_block(ring, ring->own[COUNT_RELAYED])->padding, 1, 1);
+    if (ring->nodes > 1 && ring->rank == 0 && ring_may_relay(ring, ring->own[COUNT_RELAYED])) {
+      memset(ring_block(ring, 0, ring->own[COUNT_RELAYED])->padding, 1, 1);
       ring_count(ring, COUNT_RELAYED);
     }
     if (!advance(stage)) {
@@ -79,8 +86,8 @@ static void reduce(struct rank *self, int32_t count) {
                     .keep_to = count};
   struct plan plan = {&run, .run_count = 1};
   plan_lay_out(&plan);
-  struct slices slices = slices_begin(&self->ring, &plan, EVERYONE);
-  drive(&self->ring, slices_advance, &slices);
+  struct tree tree = tree_begin(&self->ring, &plan, EVERYONE);
+  drive(&self->ring, tree_advance, &tree);
   for (int32_t i = 0; i < count; i++) {
     require(self->output[i] == size * i + size * (size - 1) / 2);
   }
@@ -112,12 +119,13 @@ static void *run_rank(void *argument) {
   }
   for (uint64_t call = 0; call < (uint64_t)self->calls; call++) {
     const uint64_t choice = hash_word(call, 1) >> 8;
-    const int32_t count = 1 + (int32_t)(choice / 3 % LONGEST);
+    /* Wide nodes have deep rings, which only long vectors go round. */
+    const int32_t count = 1 + (int32_t)(choice / 3 % (self->ring.size > GROUP ? LONGEST : 100000));
     meet(self);
     if (choice % 3 == 1) {
       reduce(self, count);
     } else if (choice % 3 == 2) {
-      gather(self, count);
+      gather(self, 1 + count / self->ring.size);
     }
   }
   return NULL;
@@ -128,9 +136,7 @@ static void run_node(int32_t size, int32_t nodes, int32_t calls) {
   pthread_t threads[MOST_RANKS];
   struct board board = board_for(0, size, CAPACITY);
   struct ring ring = {.size = size, .nodes = nodes};
-  ring_choose_geometry(&ring, size);
-  /* As on a wide node, so that a block is several chunks. */
-  ring.inbox_bytes = size == MOST_RANKS ? 8 * KIB : ring.inbox_bytes;
+  ring_choose_depths(&ring, size);
   board.memory = calloc((size_t)board_bytes(&board), 1);
   ring.memory = calloc((size_t)ring_bytes(&ring), 1);
   for (ring.rank = 0; ring.rank < size; ring.rank++) {
@@ -151,10 +157,11 @@ static void run_node(int32_t size, int32_t nodes, int32_t calls) {
 
 int main(int count, char **arguments) {
   const int32_t calls = count > 1 ? (int32_t)strtol(arguments[1], NULL, 10) : 100;
-  for (int32_t size = 2; size <= MOST_RANKS; size++) {
-    run_node(size, 1, calls);
-    run_node(size, 2, calls);
+  static const int32_t sizes[] = {2, 3, 5, 9, 19, MOST_RANKS};
+  for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+    run_node(sizes[i], 1, sizes[i] > GROUP ? calls / 10 : calls);
+    run_node(sizes[i], 2, sizes[i] > GROUP ? calls / 10 : calls);
   }
-  printf("%d calls on each of 8 nodes, all right\n", calls);
+  printf("%d calls on 6 narrow nodes and %d on 6 wide ones, all right\n", calls, calls / 10);
   return 0;
 }

@@ -10,7 +10,6 @@ in_c <- function(call, n) {
     },
     tutti = c_loop("tutti", .(call), x, result, times),
     C = c_loop("mpi", .(call), x, result, times),
-    floor = c_loop("floor", .(call), x, result, times),
     target = if (n >= 256) 2 else 1
   )
 }

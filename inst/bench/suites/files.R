@@ -21,14 +21,6 @@ c(
       close(connection)
       system2("sync", shQuote(file))
       typed_barrier()
-    },
-    floor = {
-      size_flags <- c("bs=1M", "iflag=count_bytes", sprintf("count=%.0f", 8 * n))
-      system2(
-        "dd",
-        c("if=/dev/zero", shQuote(paste0("of=", file)), size_flags, "conv=fsync"),
-        stderr = FALSE
-      )
     }
   ),
   cell(
@@ -42,7 +34,6 @@ c(
       writeBin(serialize(x, NULL, xdr = FALSE), file)
     },
     resume(folder),
-    pbdMPI = readRDS(file),
-    floor = readBin(file, "double", n)
+    pbdMPI = readRDS(file)
   )
 )

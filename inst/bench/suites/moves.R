@@ -138,17 +138,30 @@ broadcasts <- c(
       bcast_object(x, .(last))
     )
   }),
+  cell(
+    "node_shared data frame",
+    2000003,
+    x <- .(inputs$`data frame`)[1:3],
+    node_shared(x),
+    bcast_object(x, 0L)
+  ),
+  cell(
+    "allgather shared",
+    2000003,
+    x <- runif(n),
+    allgather(x, shared = TRUE),
+    typed_allgather(x, n)
+  ),
   cell("bcast last rank", odd, x <- runif(n), bcast(x, .(last)), typed_bcast(x, n, .(last))),
   cell("bcast ALTREP", odd, NULL, bcast(seq_len(n)), bcast_object(seq_len(n), 0L)),
   cell("bcast_async", odd, x <- runif(n), await(bcast_async(x)), typed_bcast(x, n, 0L)),
-  cell("on_root", odd, x <- runif(n), on_root(x), bcast_object(x, 0L), floor = bcast(x)),
+  cell("on_root", odd, x <- runif(n), on_root(x), bcast_object(x, 0L)),
   cell(
     "node_shared",
     c(odd, 5000011),
     x <- runif(n),
     node_shared(x),
-    typed_bcast(x, n, 0L),
-    floor = bcast(x)
+    typed_bcast(x, n, 0L)
   )
 )
 
@@ -205,7 +218,7 @@ scatters <- c(
 
 scripts <- c(
   cell("barrier", 0, NULL, barrier(), typed_barrier()),
-  cell("together", 1, x <- 1, together(x), floor = allreduce(tryCatch(x, error = stop)), peer = {
+  cell("together", 1, x <- 1, together(x), peer = {
     value <- tryCatch(x, error = identity)
     if (typed_allreduce(as.integer(inherits(value, "error")), 1L, type = "integer") > 0L) {
       stop()
@@ -217,24 +230,21 @@ scripts <- c(
     5,
     x <- runif(n),
     cat_ranks(x, "\n"),
-    pbdMPI = comm.cat(x, "\n", all.rank = TRUE),
-    floor = NULL
+    pbdMPI = comm.cat(x, "\n", all.rank = TRUE)
   ),
   cell(
     "spmd_lapply",
     c(37, 10007),
     x <- 1 / seq_len(n),
     spmd_lapply(x, exp, .progress = FALSE),
-    pbdMPI = task.pull(seq_len(n), function(i) exp(x[[i]]), bcast = TRUE),
-    floor = NULL
+    pbdMPI = task.pull(seq_len(n), function(i) exp(x[[i]]), bcast = TRUE)
   ),
   cell(
     "spmd_lapply, uneven naps",
     53,
     naps <- qexp(ppoints(n), 1 / 0.004)[order(sin(seq_len(n)))],
     spmd_lapply(naps, Sys.sleep, .progress = FALSE),
-    pbdMPI = task.pull(seq_len(n), function(i) Sys.sleep(naps[[i]]), bcast = TRUE),
-    floor = Sys.sleep(sum(naps) / size)
+    pbdMPI = task.pull(seq_len(n), function(i) Sys.sleep(naps[[i]]), bcast = TRUE)
   )
 )
 

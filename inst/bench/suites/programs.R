@@ -1,6 +1,5 @@
 # Whole programs on each rank's `n` rows. Each is written once around its exchanges, which the
 # contenders make in their own best way: pbdMPI packs what belongs together into one typed call.
-# The floor gives no usable result, so its program goes on with a local one.
 
 irls <- function(exchange) {
   bquote({
@@ -11,7 +10,6 @@ irls <- function(exchange) {
       score <- crossprod(rows, outcome - p)
       sums <- .(exchange(
         tutti = allreduce(list(info = info, score = score)),
-        floor = list(info = info, score = score),
         pbdMPI = {
           all <- typed_allreduce(c(info, score), length(info) + length(score))
           first <- seq_along(info)
@@ -37,7 +35,6 @@ kmeans <- function(exchange) {
       own <- unname(rowsum(cbind(rows, 1), max.col(closeness, "first")))
       totals <- .(exchange(
         tutti = allreduce(own),
-        floor = own,
         pbdMPI = `dim<-`(typed_allreduce(own, length(own)), dim(own))
       ))
       centers <- totals[, 1:10] / totals[, 11]
@@ -51,7 +48,6 @@ conjugate_gradient <- function(exchange) {
   dot <- function(a, b) {
     exchange(
       tutti = allreduce(sum(.(a) * .(b))),
-      floor = sum(.(a) * .(b)),
       pbdMPI = typed_allreduce(sum(.(a) * .(b)), 1L)
     )
   }
@@ -62,7 +58,6 @@ conjugate_gradient <- function(exchange) {
     for (iteration in 1:20) {
       whole <- .(exchange(
         tutti = allgather(direction),
-        floor = rep(direction, size),
         pbdMPI = typed_allgather(direction, n)
       ))
       image <- drop(rows %*% whole)
@@ -84,10 +79,9 @@ program <- function(name, n, write, rows) {
     version <- function(contender, choice = 1) {
       write(function(...) {
         ways <- as.list(do.call(bquote, list(substitute(list(...)), parent.frame())))
-        own <- ways[names(ways) == if (contender == "floor") "tutti" else contender]
+        own <- ways[names(ways) == contender]
         way <- own[[min(choice, length(own))]]
-        way <- if (part == "total") way else call("talk", way)
-        if (contender == "floor") call("{", way, ways$floor) else way
+        if (part == "total") way else call("talk", way)
       })
     }
     cell(
@@ -99,7 +93,6 @@ program <- function(name, n, write, rows) {
       },
       tutti = .(version("tutti")),
       pbdMPI = either(..(unique(lapply(1:2, version, contender = "pbdMPI")))),
-      floor = .(version("floor")),
       target = if (part == "total") 1 else 3
     )
   })

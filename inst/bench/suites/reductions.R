@@ -100,8 +100,7 @@ types <- c(
     odd,
     x <- float::fl(runif(n)),
     allreduce(x),
-    pbdMPI = spmd.allreduce.float32(x, float::float32(integer(n))),
-    floor = allreduce(x@Data)
+    pbdMPI = spmd.allreduce.float32(x, float::float32(integer(n)))
   ),
   cell(
     "allreduce max Date",
@@ -115,8 +114,7 @@ types <- c(
     odd,
     x <- Matrix::rsparsematrix(1000, 1000, nnz = n),
     allreduce(x),
-    pooled(x, `+`),
-    floor = allreduce((x + x)@x)
+    pooled(x, `+`)
   ),
   cell(
     "allreduce integer and double",
@@ -251,6 +249,7 @@ deliveries <- c(
     "allreduce_in_place list",
     odd,
     x <- list(a = double(n), b = integer(n)),
+    before_check = x <- list(a = runif(n), b = sample.int(n)),
     tutti = {
       allreduce_in_place(x)
       NULL
@@ -258,6 +257,7 @@ deliveries <- c(
     peer = {
       x$a <- typed_allreduce(x$a, n)
       x$b <- typed_allreduce(x$b, n, type = "integer")
+      NULL
     }
   ),
   cell("allreduce_async", odd, x <- runif(n), await(allreduce_async(x)), typed_allreduce(x, n))
@@ -277,7 +277,6 @@ keyed <- function(label, n, keys, target = 2) {
       pieces <- gather_objects(list(unique(by), c(rowsum(x, by, reorder = FALSE))))
       c(rowsum(unlist(lapply(pieces, `[[`, 2)), unlist(lapply(pieces, `[[`, 1))))
     },
-    floor = NULL,
     target = target
   )
 }
@@ -292,8 +291,7 @@ summary_of <- function(name, setup, local, op, finish = quote(total)) {
       own <- .(substitute(local))
       total <- typed_allreduce(own, length(own), .(op))
       .(finish)
-    },
-    floor = allreduce(.(substitute(local)))
+    }
   )
 }
 
@@ -310,8 +308,7 @@ summaries <- c(
     peer = {
       pieces <- unlist(gather_objects(c(x)))
       c(rowsum(pieces, as.integer(names(pieces))))
-    },
-    floor = NULL
+    }
   ),
   summary_of("global_sum", rnorm(n), sum(x), "sum"),
   summary_of("global_mean", rnorm(n), c(sum(x), n), "sum", quote(total[1] / total[2])),
@@ -319,7 +316,7 @@ summaries <- c(
   summary_of("global_max", rnorm(n), max(x), "max"),
   summary_of("global_any", logical(n), as.double(any(x)), "max", quote(total > 0)),
   summary_of("global_all", !logical(n), as.double(all(x)), "min", quote(total > 0)),
-  cell("global_var", odd, x <- rnorm(n), global_var(x), floor = allreduce(sum(x)), peer = {
+  cell("global_var", odd, x <- rnorm(n), global_var(x), peer = {
     total <- typed_allreduce(c(sum(x), n), 2L)
     typed_allreduce(sum((x - total[1] / total[2])^2), 1L) / (total[2] - 1)
   }),
@@ -328,8 +325,7 @@ summaries <- c(
     odd,
     x <- sample(state.name, n, TRUE),
     global_factor(x),
-    factor(x, sort(unique(unlist(gather_objects(unique(x)))))),
-    floor = NULL
+    factor(x, sort(unique(unlist(gather_objects(unique(x))))))
   )
 )
 

@@ -150,8 +150,12 @@ static SEXP gather(struct gathering *gathering) {
 }
 
 static SEXP allgather(void *data) {
-  read_arguments(data);
-  return gather(data);
+  struct gathering *gathering = data;
+  read_arguments(gathering);
+  SEXP shared = call_argument(data, ARGUMENT_SHARED);
+  return call_flag(data, "shared", shared)
+             ? HAND_OVER(data, "gather_shared", gathering->x, gathering->combine)
+             : gather(gathering);
 }
 
 SEXP r_allgather(SEXP arguments, SEXP env) {

@@ -18,7 +18,7 @@ struct leaves {
   struct reduction reduction;
   delivery delivery;
   int32_t root;
-  bool in_place;              /* nothing but one variable refers to the operand */
+  bool in_place;              /* nothing but one variable or argument refers to the operand */
   struct growing runs, facts; /* a run and a struct leaf for each leaf */
   struct plan plan;
   SEXP results;    /* a list of them, or the only one */

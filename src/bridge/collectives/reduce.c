@@ -7,6 +7,7 @@
 #include "bridge/entry.h"
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
+#include "bridge/values/temporary.h"
 #include "core/prefix.h"
 
 struct reducing {
@@ -137,6 +138,8 @@ static SEXP prepare(void *data) {
     check_assignable(leaves->call, reducing->variable, reducing->env);
     leaves->in_place =
         TYPEOF(reducing->variable) == SYMSXP && binds_value(reducing->variable, reducing->env);
+  } else if (leaves->delivery == TO_ALL && leaves->call->request == NULL) {
+    leaves->in_place = is_large_temporary(reducing->x, leaves->call->env);
   }
   leaves->is_foreign = leaves->reduction.op == OP_CUSTOM;
   if (!leaves->is_foreign) {

@@ -4,7 +4,7 @@
 #include "base/pages.h"
 #include "bridge/values/kind.h"
 
-enum { LONGEST_NUMBER = 10, ALWAYS_IN_HEAD = 256 };
+enum { LONGEST_NUMBER = 10, ALWAYS_IN_HEAD = 256, SHORTEST_VIEW = 32768 };
 
 void growing_enlarge(struct call *call, struct growing *array, int64_t bytes) {
   array->room = max64(array->bytes + bytes + 128, 2 * array->room);
@@ -96,15 +96,25 @@ static void pack_strings(struct packer *packer, SEXP x, struct placement placeme
   }
 }
 
+static void add_bulk(struct packer *packer, struct span span) {
+  if (span.bytes > 0) {
+    *(struct span *)growing_extend(packer->call, &packer->spans, sizeof span) = span;
+    packer->bulk_bytes += span.bytes;
+  }
+}
+
 static void pack_bytes(struct packer *packer, SEXP x, struct placement placement) {
   const struct span span = placement_span(placement, DATAPTR_RO(x), element_bytes(TYPEOF(x)));
   const int64_t room = packer->head_limit - packer->head.bytes - INT64_C(2) * LONGEST_NUMBER;
-  const bool is_bulk = !packer->no_bulk && span.bytes > max64(room, ALWAYS_IN_HEAD);
+  const bool is_bulk =
+      !packer->no_bulk &&
+      span.bytes > (packer->for_views ? SHORTEST_VIEW - 1 : max64(room, ALWAYS_IN_HEAD));
   uint8_t *out = extend_head(packer, 1 + (is_bulk ? 0 : span.bytes));
   *out = is_bulk;
   if (is_bulk) {
-    *(struct span *)growing_extend(packer->call, &packer->spans, sizeof span) = span;
-    packer->bulk_bytes += span.bytes;
+    static const uint8_t padding[VIEW_ALIGNMENT];
+    add_bulk(packer, span);
+    add_bulk(packer, span_of(padding, packer->for_views ? -span.bytes & (VIEW_ALIGNMENT - 1) : 0));
   } else {
     cursor_read(&(struct cursor){&span, 0}, out + 1, span.bytes);
   }

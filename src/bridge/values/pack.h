@@ -18,7 +18,7 @@
 #include "bridge/frame/call.h"
 #include "core/share.h"
 
-enum { TAG_SERIALIZED = 0xFF };
+enum { TAG_SERIALIZED = 0xFF, VIEW_ALIGNMENT = 64 };
 
 /* A growing array in the call's memory. */
 struct growing {
@@ -60,6 +60,7 @@ struct packer {
   int64_t bulk_bytes;
   int64_t head_limit; /* vectors go in the head while it stays this short */
   bool no_bulk, is_deep;
+  bool for_views;     /* only long vectors are bulk, and each is padded to VIEW_ALIGNMENT */
   bool holds_pointer; /* known at the end */
   int32_t depth;
   cetype_t native; /* the mark for unmarked text, as the receiver may have another locale */

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "bridge/frame/jump.h"
+#include "bridge/values/view.h"
 
 void require_sound(bool condition) {
   if (!condition) {
@@ -132,6 +133,13 @@ static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
                 (type <= RAWSXP && element_bytes((SEXPTYPE)type) > 0));
   const uint64_t length = unpack_number(unpacker);
   require_sound(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
+  const int64_t bytes = (int64_t)length * element_bytes((SEXPTYPE)type);
+  if (unpacker->mapping != NULL && bytes > 0 && *unpacker->next) {
+    const int64_t offset = unpacker->part->bulk_bytes - unpacker->bulk_left;
+    take(unpacker, 1);
+    unpacker->bulk_left -= round_up(bytes, VIEW_ALIGNMENT);
+    return new_view(unpacker->mapping, offset, (SEXPTYPE)type, (int64_t)length);
+  }
   SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));
   unpack_elements(unpacker, x, whole_vector((int64_t)length));
   UNPROTECT(1);

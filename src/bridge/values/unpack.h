@@ -14,6 +14,7 @@ struct unpacker {
   struct growing sinks;
   int64_t bulk_left;
   int32_t depth;
+  SEXP mapping;      /* that holds the bulk, to make views of; or a null pointer */
   cetype_t unmarked; /* the mark for text without one, which is never Latin-1 */
 };
 

@@ -11,8 +11,8 @@ SEXP argument_symbols[ARGUMENT_COUNT], argument_defaults[ARGUMENT_COUNT];
 
 void values_on_load(SEXP namespace) {
   static const char *const names[ARGUMENT_COUNT] = {
-      "combine", "exact", "exclusive", "expr",  "from", "name",  "na.rm", "op",
-      "options", "root",  "split",     "steps", "to",   "value", "x"};
+      "combine", "exact", "exclusive", "expr",  "from",  "name", "na.rm", "op",
+      "options", "root",  "shared",    "split", "steps", "to",   "value", "x"};
   for (int32_t i = 0; i < ARGUMENT_COUNT; i++) {
     argument_symbols[i] = Rf_install(names[i]);
     argument_defaults[i] = R_NilValue;
@@ -21,7 +21,7 @@ void values_on_load(SEXP namespace) {
   R_PreserveObject(argument_defaults[ARGUMENT_OP] = Rf_mkString("sum"));
   R_PreserveObject(argument_defaults[ARGUMENT_ROOT] = Rf_ScalarReal(0));
   R_PreserveObject(argument_defaults[ARGUMENT_EXACT] = argument_defaults[ARGUMENT_NA_RM] =
-                       Rf_ScalarLogical(FALSE));
+                       argument_defaults[ARGUMENT_SHARED] = Rf_ScalarLogical(FALSE));
   /* Kept from the collector, as C code of other packages can outlive an unloaded namespace. */
   R_PreserveObject(package = namespace);
 }

@@ -184,3 +184,30 @@ case("node_shared() gives the root's value, and keeps writes private", {
   same(unserialize(serialize(x, NULL)), x)
   fails(node_shared(stop("no data")), "tutti_rank_error", "no data", 0)
 })
+
+case("the parts of lists and data frames are shared too", {
+  n <- 70001
+  frame <- data.frame(r = as.raw(1:n %% 7), x = sqrt(1:n), f = gl(7, 1, n), s = "a", z = 1i)
+  nested <- list(frame, small = 1:3, list(structure(sqrt(1:n), extra = 1:n + 0L), NULL))
+  for (x in list(frame, nested, rep("text", 2e5), 1:1e6)) {
+    same(node_shared(on(last, x), last), x)
+  }
+  column <- node_shared(frame)$x
+  gc()
+  same(column, frame$x)
+  own <- frame[local_indices(n), ]
+  same(allgather(own, shared = TRUE), allgather(own))
+  same(allgather(own$x, "list", shared = TRUE), allgather(own$x, "list"))
+  same(allgather(me, shared = TRUE), ranks)
+  fails(allgather(1, shared = NA), "tutti_bad_argument", "`shared`")
+  if (size > 1) {
+    fails(allgather(1, shared = me == 0), "tutti_mismatch", "`shared`")
+  }
+})
+
+case("a shared data.table takes changes by reference on one rank", needs = "data.table", {
+  table <- node_shared(data.table::data.table(x = sqrt(1:2e5)))
+  data.table::set(table, me + 1L, "x", 0)
+  barrier()
+  same(which(table$x == 0), me + 1L)
+})

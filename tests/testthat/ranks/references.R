@@ -98,3 +98,76 @@ case("a request has the values of its start", needs = "data.table", {
     same(unique(lapply(c(values[[4]], values[[5]]), `[[`, "v")), list(1))
   }
 })
+
+case("a temporary is reduced where it lies", {
+  seen <- NULL
+  made <- function() {
+    x <- rep(0.5, 5000)
+    seen <<- tracemem(x)
+    untracemem(x)
+    x
+  }
+  total <- allreduce(made())
+  same(list(tracemem(total), total), list(seen, rep(size / 2, 5000)))
+  totals <- allreduce(list(n = 1L, x = made()))
+  same(list(tracemem(totals$x), totals), list(seen, list(n = size, x = total)))
+  untracemem(total)
+  untracemem(totals$x)
+  big <- .Machine$integer.max
+  near(allreduce(c(integer(1e5), big)), c(integer(1e5), sum(rep(big, size))))
+})
+
+# Each reduces a value, and returns that value as something else still sees it.
+ones <- function() rep(1, 5000)
+reachable_values <- list(
+  variable = function(x = ones()) c(allreduce(x)[0], x),
+  element = function(x = list(a = ones())) c(allreduce(x$a)[0], x$a),
+  in_new_list = function(x = ones()) c(allreduce(list(ones(), x))[[1]][0], x),
+  old_list = function(x = list(list(ones()))) c(allreduce(x[1])[0], x[[1]][[1]], recursive = TRUE),
+  attribute = function(x = structure(1, a = ones())) c(allreduce(attr(x, "a"))[0], attr(x, "a")),
+  dots = function() (function(...) c(allreduce(...)[0], ..1))(ones()),
+  named_dots = function() (function(...) c(allreduce(op = sum, ...)[0], ..1))(x = ones()),
+  by_lapply = function(x = list(ones())) c(lapply(x, allreduce)[[1]][0], x[[1]]),
+  by_do_call = function(x = list(ones())) c(do.call(allreduce, x)[0], x[[1]]),
+  enclosed = function(
+    get = local({
+      x <- ones()
+      function() x
+    })
+  ) {
+    c(allreduce(get())[0], get())
+  },
+  stack = function() {
+    x <- ones()
+    take <- function() {
+      taken <- x
+      x <<- NULL
+      taken
+    }
+    x * (allreduce(take()) > 0)
+  },
+  constant = eval(bquote(function() {
+    for (i in 1:2) {
+      total <- allreduce(.(ones()))
+    }
+    total / size
+  })),
+  method = function() {
+    generic <- function(x) {
+      on.exit(seen <<- x)
+      UseMethod("generic")
+    }
+    generic.default <- allreduce
+    seen <- NULL
+    generic(ones())
+    seen
+  }
+)
+
+case("nothing that other code can reach is taken for a temporary", {
+  for (name in names(reachable_values)) {
+    f <- reachable_values[[name]]
+    same(f(), ones(), name)
+    same(compiler::cmpfun(f)(), ones(), paste(name, "in byte code"))
+  }
+})
