@@ -15,8 +15,8 @@
 #' @param x This rank's piece.
 #' @param combine One of `"rows"`, `"columns"` and `"list"`.
 #' @param root A rank.
-#' @param shared A logical: whether to hold the result once per node, as [node_shared()] does. Rank 0
-#'   first joins a copy of its own, which goes with its next garbage collection.
+#' @param shared A logical: whether to hold the result once per node, as [node_shared()] does.
+#'   Rank 0 first joins a copy of its own, which goes with its next garbage collection.
 #' @inheritParams comm_world
 #' @return The joined pieces: from `allgather()` on every rank; from `gather_to()` on `root`, with
 #'   `NULL` elsewhere.
