@@ -132,7 +132,8 @@ global_moment <- function(op, x, na.rm, comm) {
   })
   if (allreduce(is_foreign, "any", comm = comm)) {
     pooled <- gather_to(x, comm = comm)
-    return(on_first(summarise_own(get(op, asNamespace("stats")), pooled, na.rm), comm))
+    summary <- list(sum = sum, mean = mean, var = stats::var)[[op]]
+    return(on_first(summarise_own(summary, pooled, na.rm), comm))
   }
   model <- allgather(if (!is.null(x)) sample_of(x), comm = comm)
   x <- agree(comm, value = cast_columns(list(x), list(model %||% logical()))[[1L]])
