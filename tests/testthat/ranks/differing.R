@@ -177,7 +177,12 @@ case("tables and factors pool as if they were made of the pooled values", least_
   same(allreduce_by(table(odd(own, rev(own)))), table(mtcars[c("am", "vs")]))
   fails(allreduce_by(table(odd(100000L, 100000))), "tutti_mismatch", "1e\\+05.*global_factor")
   times <- as.POSIXct("2020-01-01", "UTC") + odd(0, 0:1)
-  fails(allreduce_by(table(times)), "tutti_mismatch", "two ways")
+  # Before R 4.3, a time's label depends on the other times.
+  if (getRversion() < "4.3") {
+    fails(allreduce_by(table(times)), "tutti_mismatch", "two ways")
+  } else {
+    same(allreduce_by(table(times)), table(times = allgather(times)))
+  }
   same(c(allreduce_by(table(global_factor(odd(100000L, 100000))))), c(`1e+05` = size))
   fails(allreduce_by(as.table(c(a = 1, a = 2))), "tutti_bad_argument", "two categories named \"a\"")
   for (x in list(c(10, 9, 10, 2, 33, 1), c("10", "9", "2", "b", "a", "1"), c("z", "y", "x"))) {
