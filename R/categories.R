@@ -21,8 +21,7 @@ pool_factor <- function(x, comm) {
   groups <- agree(comm, value = {
     check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
     # Text in two encodings is pooled later.
-    key <- if (typeof(x) %in% c("complex", "raw", "NULL")) match(x, x) else x
-    .Call(C_group_rows, list(if (is.object(key)) sortable(key) else key))
+    group_rows_quickly(list(if (typeof(x) %in% c("complex", "raw", "NULL")) match(x, x) else x))
   })
   distinct <- unname(slice(if (is.array(x)) c(x) else x, groups$first_row))
   traits <- if (is.factor(x)) c(category_traits(levels(x)), ordered = is.ordered(x))
@@ -47,7 +46,11 @@ factor_of <- function(x, traits) {
     # Base R would compare its bits as those of a double.
     return(factor(as.character(x), as.character(sort(unique(x)))))
   }
-  factor(if (is.character(x)) x[match(comparable(x), comparable(x))] else x)
+  if (is.character(x)) {
+    text <- comparable(x)
+    x <- x[match(text, text)]
+  }
+  factor(x)
 }
 
 # NA for a label that is no number.
@@ -56,8 +59,7 @@ label_numbers <- function(labels) {
   suppressWarnings(as.numeric(labels))
 }
 
-are_numbers <- function(labels) {
-  numbers <- label_numbers(labels)
+are_numbers <- function(labels, numbers = label_numbers(labels)) {
   all(!is.na(numbers) | is.nan(numbers) | is.na(labels))
 }
 
@@ -78,8 +80,9 @@ spell_out <- function(labels) {
 # What a rank's categories say about those of the pooled data, if it holds on all ranks.
 category_traits <- function(labels) {
   labels <- as.character(labels)
+  numbers <- label_numbers(labels)
   c(
-    numbers = are_numbers(labels) && !is.unsorted(label_numbers(labels), na.rm = TRUE),
+    numbers = are_numbers(labels, numbers) && !is.unsorted(numbers, na.rm = TRUE),
     text = !is.unsorted(labels, na.rm = TRUE),
     one_spelling = !anyDuplicated(spell_out(labels))
   )

@@ -189,7 +189,8 @@ slice_frame <- function(x, indices) {
 }
 
 # As list2DF(), whose checks take longer than a small gather.
-frame_of <- function(columns, rows = NROW(columns[[1L]])) {
+frame_of <- function(columns) {
+  rows <- NROW(columns[[1L]])
   `attributes<-`(
     columns,
     list(names = names(columns), class = "data.frame", row.names = .set_row_names(rows))
@@ -198,6 +199,8 @@ frame_of <- function(columns, rows = NROW(columns[[1L]])) {
 
 # Base R computes with times in this form.
 as_posixct <- function(x) if (inherits(x, "POSIXlt")) as.POSIXct(x) else x
+
+as_computable <- function(x) if (inherits(x, "float32")) float::dbl(x) else as_posixct(x)
 
 reduced_form <- function(x, op) .Call(C_reduced_form, x, op)
 

@@ -93,7 +93,7 @@ as_elements <- function(x) {
       }
     ))
   }
-  x <- if (inherits(x, "float32")) float::dbl(x) else as_posixct(x)
+  x <- as_computable(x)
   check(is.null(x) || is.atomic(x) || isS4(x), "`x` must be a vector, an array or a data frame.")
   if (.Call(C_joined_form, x) == "bare") as.vector(x) else x
 }

@@ -54,7 +54,7 @@ as_columns <- function(x, lone_name, prefix) {
 }
 
 as_column <- function(x) {
-  x <- if (inherits(x, "float32")) float::dbl(x) else as_posixct(x)
+  x <- as_computable(x)
   check(is.atomic(x) && length(dim(x)) < 2L, "The columns of `x` and `by` must be vectors.")
   if (is.null(attributes(x))) x else unname(normal_piece(x, FALSE))
 }
@@ -94,10 +94,13 @@ sortable <- function(key) {
 
 group_rows <- function(keys) .Call(C_group_rows, lapply(keys, sortable))
 
-first_rows <- function(keys, groups) {
-  lapply(keys, function(key) {
-    if (is.object(key)) slice(key, groups$first_row) else key[groups$first_row]
-  })
+# The same, but bare text in two encodings may make two groups.
+group_rows_quickly <- function(keys) {
+  .Call(C_group_rows, lapply(keys, function(key) if (is.object(key)) sortable(key) else key))
+}
+
+slice_columns <- function(columns, rows) {
+  lapply(columns, function(x) if (is.object(x)) slice(x, rows) else x[rows])
 }
 
 reduce_rows <- function(x, by, op, na.rm, comm) {
@@ -128,14 +131,11 @@ reduce_rows <- function(x, by, op, na.rm, comm) {
   } else {
     together(lapply(values, fold_groups, groups, op), comm)
   }
-  keys <- first_rows(keys, groups)
+  keys <- slice_columns(keys, groups$first_row)
   ranked <- lapply(unname(keys), function(key) {
     if (inherits(key, "integer64")) bit64::rank(key) else unclass(sortable(key))
   })
-  frame_of(first_rows(
-    c(keys, values),
-    list(first_row = do.call(order, c(ranked, method = "radix")))
-  ))
+  frame_of(slice_columns(c(keys, values), do.call(order, c(ranked, method = "radix"))))
 }
 
 # One row for each of this rank's keys. Text in two encodings may have two, unless order matters.
@@ -144,13 +144,10 @@ start_rows <- function(keys, values, op, na.rm, comm) {
     groups <- group_rows(keys)
     values <- lapply(values, fold_groups, groups, op)
   } else {
-    groups <- .Call(
-      C_group_rows,
-      lapply(keys, function(key) if (is.object(key)) sortable(key) else key)
-    )
+    groups <- group_rows_quickly(keys)
     values <- lapply(values, start_groups, groups, op, na.rm, comm_rank(comm))
   }
-  list(keys = first_rows(keys, groups), values = values)
+  list(keys = slice_columns(keys, groups$first_row), values = values)
 }
 
 reduce_groups <- function(x, groups, op, na.rm = FALSE) {
