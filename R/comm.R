@@ -81,9 +81,8 @@ split_ranks <- function(color, key, comm) {
   choices <- allgather(list(list(color = as.vector(color), key = key)), comm = comm)
   colors <- unlist(lapply(choices, `[[`, "color"))
   keys <- unlist(lapply(choices, `[[`, "key"))
-  me <- comm_rank(comm) + 1L
-  part <- if (is.na(color)) NA_integer_ else match(colors[[me]], colors)
-  .Call(C_comm_split, part, rank(keys, ties.method = "first")[[me]], comm)
+  members <- if (!is.na(color)) which(colors %in% colors[[comm_rank(comm) + 1L]]) else integer()
+  .Call(C_comm_split, members[order(keys[members])] - 1L, comm)
 }
 
 #' @rdname comm_split

@@ -58,8 +58,8 @@ bcast <- function(x = NULL, root = 0, comm = comm_world()) {
 
 #' Send a part to each rank
 #'
-#' `scatter_from()` is the inverse of [gather_to()]. In `alltoall()` every rank scatters; it is
-#' limited to 1,024 ranks. A part is what `[` gives, with the class's own method.
+#' `scatter_from()` is the inverse of [gather_to()]. In `alltoall()` every rank scatters. A part is
+#' what `[` gives, with the class's own method.
 #'
 #' @param x For `scatter_from()`: on the root, a vector, list, array or data frame, or with
 #'   `split = "list"` a list with an element per rank. For `alltoall()`: a list with an element per

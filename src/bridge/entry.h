@@ -16,7 +16,7 @@
   X(comm_rank, 1)                                                                                  \
   X(comm_relative, 2)                                                                              \
   X(comm_size, 1)                                                                                  \
-  X(comm_split, 3)                                                                                 \
+  X(comm_split, 2)                                                                                 \
   X(comparable_text, 1)                                                                            \
   X(conclude, 2)                                                                                   \
   X(console_admit, 3)                                                                              \

@@ -4,19 +4,17 @@
 
 #include <stdint.h>
 
-enum { HOST_NAME_BYTES = 68 };
-
-struct member {
-  int32_t node; /* the lowest world rank on the same node */
-  char host[HOST_NAME_BYTES];
-};
+enum { NO_RANK = -1, HOST_NAME_BYTES = 68 };
 
 struct roster {
   int32_t rank, size;
-  struct member *members; /* by world rank */
+  int32_t *node_of; /* by world rank; nodes count in the order of their lowest ranks */
+  char (*hosts)[HOST_NAME_BYTES]; /* by node */
 };
 
 extern struct roster roster;
+
+static inline const char *roster_host(int32_t rank) { return roster.hosts[roster.node_of[rank]]; }
 
 /* Some ranks of the job that wait for each other. */
 struct party {

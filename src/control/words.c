@@ -21,12 +21,12 @@ int32_t words_add_ranks(const struct words *words, const uint8_t *is_listed, boo
   int32_t ranges = 0;
   for (int32_t last = 0; last < roster.size; last++) {
     const int32_t first = last;
-    const char *host = roster.members[first].host;
+    const char *host = roster_host(first);
     if (!is_listed[first]) {
       continue;
     }
     while (last + 1 < roster.size && is_listed[last + 1] &&
-           (!with_hosts || strcmp(roster.members[last + 1].host, host) == 0)) {
+           (!with_hosts || strcmp(roster_host(last + 1), host) == 0)) {
       last++;
     }
     count += last - first + 1;

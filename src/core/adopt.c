@@ -48,9 +48,9 @@ static status duplicate(MPI_Comm mpi, struct party *party, struct comm **comm) {
   TRY(find_party(mpi, party));
   MPI_TRY(MPI_Comm_idup, mpi, &copy, &request);
   TRY(wait_for_requests((struct occasion){party, 0, "comm_from_handle"}, &request, 1));
-  uint64_t id = hash_word(party->id, ++adopted);
-  MPI_TRY(MPI_Bcast, &id, 1, MPI_UINT64_T, 0, copy);
-  return comm_create(comm, copy, id);
+  party->id = hash_word(party->id, ++adopted);
+  MPI_TRY(MPI_Bcast, &party->id, 1, MPI_UINT64_T, 0, copy);
+  return comm_create(comm, copy, *party);
 }
 
 status comm_adopt(int handle, struct comm **comm) {

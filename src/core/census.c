@@ -107,42 +107,54 @@ static status count_cores(struct machine *machine, MPI_Comm neighbours) {
   return STATUS_OK;
 }
 
-static status enrol(int32_t node) {
-  roster.members = calloc((size_t)roster.size, sizeof *roster.members);
-  if (roster.members == NULL) {
+static status enrol(int32_t leader) {
+  if ((roster.node_of = calloc((size_t)roster.size, sizeof *roster.node_of)) == NULL) {
     return OUT_OF_MEMORY();
   }
-  roster.members[roster.rank].node = node;
-  gethostname(roster.members[roster.rank].host, HOST_NAME_BYTES - 1);
-  return STATUS_OK;
+  if (roster.size > 1) {
+    MPI_TRY(MPI_Allgather, &leader, 1, MPI_INT32_T, roster.node_of, 1, MPI_INT32_T, MPI_COMM_WORLD);
+  }
+  int32_t nodes = 1;
+  for (int32_t rank = 1; rank < roster.size; rank++) {
+    const int32_t lowest = roster.node_of[rank];
+    roster.node_of[rank] = lowest == rank ? nodes++ : roster.node_of[lowest];
+  }
+  if ((roster.hosts = calloc((size_t)nodes, sizeof *roster.hosts)) == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  if (roster.rank == leader) {
+    gethostname(roster.hosts[roster.node_of[leader]], HOST_NAME_BYTES - 1);
+  }
+  return roster.size == 1 ? STATUS_OK
+                          : MPI_CALL(MPI_Allreduce, MPI_IN_PLACE, roster.hosts,
+                                     nodes * HOST_NAME_BYTES, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
 }
 
-static status find_node(struct machine *machine, int32_t label, int32_t *node) {
+static status find_leader(struct machine *machine, int32_t label, int32_t *leader) {
   MPI_Comm neighbours = MPI_COMM_NULL;
   MPI_Comm labelled = MPI_COMM_NULL;
   MPI_TRY(MPI_Comm_split_type, MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
   MPI_TRY(MPI_Comm_size, neighbours, &machine->ranks);
   TRY(count_cores(machine, neighbours));
   MPI_TRY(MPI_Comm_split, neighbours, label, 0, &labelled);
-  MPI_TRY(MPI_Allreduce, &roster.rank, node, 1, MPI_INT32_T, MPI_MIN, labelled);
+  MPI_TRY(MPI_Allreduce, &roster.rank, leader, 1, MPI_INT32_T, MPI_MIN, labelled);
   MPI_TRY(MPI_Comm_free, &labelled);
   return MPI_CALL(MPI_Comm_free, &neighbours);
 }
 
 status census_of_world(struct machine *machine) {
   struct settings settings = {0};
-  int32_t node = 0;
+  int32_t leader = 0;
   TRY(agree_on_settings(&settings));
-  TRY(find_node(machine, settings.label, &node));
+  TRY(find_leader(machine, settings.label, &leader));
   if (roster.size > 1) {
     pages_keep_some_freed();
   }
   if (machine->ranks < roster.size) {
     pages_fault_lazily();
   }
-  TRY(enrol(node));
-  MPI_TRY(MPI_Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, roster.members, sizeof(struct member),
-          MPI_BYTE, MPI_COMM_WORLD);
+  TRY(enrol(leader));
+
   uint64_t secret = (uint64_t)getpid();
   (void)!getentropy(&secret, sizeof secret);
   MPI_TRY(MPI_Bcast, &secret, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);

@@ -13,24 +13,6 @@ struct comm *comm_first(void) {
   return first;
 }
 
-static status find_members(struct comm *comm) {
-  comm->size = 1;
-  if (comm->mpi != MPI_COMM_NULL) {
-    MPI_TRY(MPI_Comm_set_errhandler, comm->mpi, MPI_ERRORS_RETURN);
-    MPI_TRY(MPI_Comm_rank, comm->mpi, &comm->rank);
-    MPI_TRY(MPI_Comm_size, comm->mpi, &comm->size);
-  }
-  comm->party.size = comm->size;
-  comm->party.world_ranks = calloc((size_t)comm->size, sizeof(int32_t));
-  if (comm->party.world_ranks == NULL) {
-    return OUT_OF_MEMORY();
-  }
-  comm->party.world_ranks[comm->rank] = roster.rank;
-  return comm->size == 1 ? STATUS_OK
-                         : MPI_CALL(MPI_Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL,
-                                    comm->party.world_ranks, 1, MPI_INT32_T, comm->mpi);
-}
-
 static status prepare_rounds(struct comm *comm) {
   const struct topology *topology = &comm->topology;
   /* A board takes 1 MiB for few ranks and at most 4, and a digest fits in one TCP message. */
@@ -46,88 +28,145 @@ static status prepare_rounds(struct comm *comm) {
   comm->round.own = (struct digest *)comm->digests;
   comm->round.merged = (struct digest *)(comm->digests + digest_bytes);
   comm->exchange.buffers = comm->digests + 2 * digest_bytes;
-  comm->exchange.link = (struct link){comm->mpi, topology->by_node, topology->position, comm->size};
+  comm->exchange.link =
+      (struct link){&comm->carrier, topology->by_node, topology->position, comm->size};
+  return STATUS_OK;
+}
 
+status comm_open(struct comm *comm) {
+  const struct topology *topology = &comm->topology;
   struct board board = board_for(topology->local_rank, topology->local_size, comm->capacity);
   TRY(sharing_open(comm, board_bytes(&board), &comm->board_region, NULL, NULL, comm->why_plain));
-  comm->tuned = comm->board_region.start != NULL;
-  if (comm->tuned) {
-    board.memory = comm->board_region.start;
+  comm->is_open = true;
+  board.memory = comm->board_region.start;
+  comm->tuned &= board.memory != NULL;
+  if (board.memory != NULL) {
     comm->board = board;
-    comm->exchange.link = comm_leaders(comm);
+    comm->exchange.link = comm_leaders(comm, topology);
   }
   return STATUS_OK;
 }
 
-static status create(struct comm **comm, MPI_Comm mpi, uint64_t id, bool is_twin);
+/* Which ranks a new communicator has: all of a party's, or some. */
+struct selection {
+  uint64_t id;
+  const struct party *party;
+  const int32_t *ranks; /* NULL for all */
+  int32_t count;
+};
 
-static status create_part(struct comm *comm, struct comm **part, int32_t color) {
-  MPI_Comm mpi = MPI_COMM_NULL;
-  MPI_TRY(MPI_Comm_split, comm->mpi, color, comm->rank, &mpi);
-  const uint64_t name = part == &comm->between ? UINT64_MAX : (uint64_t)color;
-  return mpi == MPI_COMM_NULL ? STATUS_OK
-                              : create(part, mpi, hash_word(comm->party.id, name), comm->is_twin);
-}
-
-/* Made now, so that asking for one later involves no other rank. */
-static status create_relatives(struct comm *comm) {
-  const uint64_t alone = hash_word(hash_text(comm->party.id, "alone"), (uint64_t)comm->rank);
-  if (comm->size == 1) {
-    comm->within = comm->between = comm;
-    return STATUS_OK;
+/* Involves no other rank. The carrier's addresses are the party's; NULL where MPI numbers the ranks
+ * as the new communicator does. */
+static status create(struct comm **made, struct selection selection, struct carrier carrier) {
+  struct comm *comm = *made = malloc(sizeof *comm);
+  int32_t *tables = calloc(2 * (size_t)selection.count, sizeof *tables);
+  if (comm == NULL || tables == NULL) {
+    free(tables);
+    return OUT_OF_MEMORY();
   }
-  if (comm->topology.nodes == 1) {
-    comm->within = comm;
-    return comm_is_leader(comm) ? comm_create(&comm->between, MPI_COMM_NULL, alone) : STATUS_OK;
+  *comm = (struct comm){{selection.id, selection.count, tables},
+                        .size = selection.count,
+                        .carrier = {carrier.mpi, carrier.first_tag, tables + selection.count},
+                        .for_others = MPI_COMM_NULL,
+                        .call = "comm_split",
+                        .tuned = true,
+                        .within = comm,
+                        .between = comm,
+                        .twin = comm,
+                        .backlog = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER},
+                        .next = first,
+                        .holders = 1};
+  first = comm;
+  for (int32_t rank = 0; rank < comm->size; rank++) {
+    const int32_t old = selection.ranks == NULL ? rank : selection.ranks[rank];
+    comm->party.world_ranks[rank] = selection.party->world_ranks[old];
+    comm->carrier.addresses[rank] = carrier.addresses == NULL ? rank : carrier.addresses[old];
+    comm->rank = comm->party.world_ranks[rank] == roster.rank ? rank : comm->rank;
   }
-  if (comm->topology.widest == 1) {
-    comm->between = comm;
-    return comm_create(&comm->within, MPI_COMM_NULL, alone);
-  }
-  TRY(create_part(comm, &comm->within, comm->topology.node));
-  return create_part(comm, &comm->between, comm_is_leader(comm) ? 0 : MPI_UNDEFINED);
-}
-
-/* Made now, so that neither starting a request nor asking for a handle waits. */
-static status create_twin(struct comm *comm) {
-  MPI_Comm mpi = MPI_COMM_NULL;
-  if (comm->size == 1 || comm->is_twin) {
-    comm->twin = comm;
-    return STATUS_OK;
-  }
-  MPI_TRY(MPI_Comm_dup, comm->mpi, &comm->for_others);
-  MPI_TRY(MPI_Comm_dup, comm->mpi, &mpi);
-  return create(&comm->twin, mpi, hash_text(comm->party.id, "twin"), true);
-}
-
-static status set_up(struct comm *comm) {
-  TRY(find_members(comm));
   TRY(topology_create(&comm->topology, &comm->party, comm->rank));
-  TRY(prepare_rounds(comm));
-  TRY(create_relatives(comm));
-  return create_twin(comm);
+  return prepare_rounds(comm);
 }
 
-static status create(struct comm **comm, MPI_Comm mpi, uint64_t id, bool is_twin) {
-  *comm = malloc(sizeof **comm);
-  if (*comm == NULL) {
-    return poison(OUT_OF_MEMORY());
+/* How far a relative's tags lie from its parent's. */
+typedef enum { TWIN = TAGS, WITHIN = 2 * TAGS, BETWEEN = 4 * TAGS } relation;
+
+static status create_family(struct comm *comm);
+
+static status create_relative(struct comm *parent, struct comm **relative, relation kind,
+                              const int32_t *ranks, int32_t count) {
+  if (count == parent->size && kind != TWIN) {
+    return STATUS_OK;
   }
-  **comm = (struct comm){.party.id = id,
-                         .mpi = mpi,
-                         .for_others = MPI_COMM_NULL,
-                         .call = "comm_split",
-                         .backlog = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER},
-                         .next = first,
-                         .holders = 1,
-                         .is_twin = is_twin};
-  first = *comm;
-  const status outcome = set_up(*comm);
+  const uint64_t id = hash_word(hash_word(parent->party.id, kind), ranks == NULL ? 0 : ranks[0]);
+  struct carrier carrier = parent->carrier;
+  carrier.first_tag += (int32_t)kind;
+  TRY(create(relative, (struct selection){id, &parent->party, ranks, count}, carrier));
+  struct comm *comm = *relative;
+  comm->is_twin = kind == TWIN;
+  comm->tuned = parent->tuned;
+  comm->is_open = !parent->tuned || count == 1;
+  memcpy(comm->why_plain, parent->why_plain, REASON_BYTES);
+  return comm->is_twin ? STATUS_OK : create_family(comm);
+}
+
+static status create_family(struct comm *comm) {
+  const struct topology *topology = &comm->topology;
+  if (comm->size == 1) {
+    return STATUS_OK;
+  }
+  TRY(create_relative(comm, &comm->within, WITHIN,
+                      topology->by_node + topology->position - topology->local_rank,
+                      topology->local_size));
+  if (comm_is_leader(comm)) {
+    TRY(create_relative(comm, &comm->between, BETWEEN, topology->leaders, topology->nodes));
+  } else {
+    comm->between = NULL;
+  }
+  return create_relative(comm, &comm->twin, TWIN, NULL, comm->size);
+}
+
+static status set_up(struct comm **comm, struct selection selection, MPI_Comm mpi) {
+  if (mpi != MPI_COMM_NULL) {
+    MPI_TRY(MPI_Comm_set_errhandler, mpi, MPI_ERRORS_RETURN);
+  }
+  TRY(create(comm, selection, (struct carrier){.mpi = mpi}));
+  TRY(comm_open(*comm));
+  TRY(comm_expose(*comm));
+  return create_family(*comm);
+}
+
+status comm_create(struct comm **comm, MPI_Comm mpi, struct party party) {
+  const status outcome = set_up(comm, (struct selection){party.id, &party, NULL, party.size}, mpi);
   return outcome == STATUS_OK ? outcome : poison(outcome);
 }
 
-status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id) {
-  return create(comm, mpi, id, false);
+/* Of some ranks, or of all for NULL. */
+static status create_mpi(const struct comm *comm, const int32_t *ranks, int32_t count,
+                         MPI_Comm *mpi) {
+  const struct carrier *carrier = &comm->carrier;
+  MPI_Group all = MPI_GROUP_NULL;
+  MPI_Group own = MPI_GROUP_NULL;
+  MPI_Group chosen = MPI_GROUP_NULL;
+  MPI_TRY(MPI_Comm_group, carrier->mpi, &all);
+  MPI_TRY(MPI_Group_incl, all, comm->size, carrier->addresses, &own);
+  TRY(ranks == NULL ? STATUS_OK : MPI_CALL(MPI_Group_incl, own, count, ranks, &chosen));
+  MPI_TRY(MPI_Comm_create_group, carrier->mpi, ranks == NULL ? own : chosen,
+          carrier->first_tag + TAG_CREATE, mpi);
+  TRY(ranks == NULL ? STATUS_OK : MPI_CALL(MPI_Group_free, &chosen));
+  MPI_TRY(MPI_Group_free, &own);
+  return MPI_CALL(MPI_Group_free, &all);
+}
+
+status comm_create_part(struct comm **part, const struct comm *parent, uint64_t id,
+                        const int32_t *ranks, int32_t count) {
+  MPI_Comm mpi = MPI_COMM_NULL;
+  TRY(count == 1 ? STATUS_OK : create_mpi(parent, ranks, count, &mpi));
+  const status outcome = set_up(part, (struct selection){id, &parent->party, ranks, count}, mpi);
+  return outcome == STATUS_OK ? outcome : poison(outcome);
+}
+
+status comm_expose(struct comm *comm) {
+  return comm_is_exposed(comm) ? STATUS_OK : create_mpi(comm, NULL, 0, &comm->for_others);
 }
 
 void comm_drop(struct comm *comm) {
@@ -180,9 +219,9 @@ status comm_release(struct comm *comm) {
   *link = comm->next;
   comm->released = true;
 
-  struct scratch *scratches[] = {&comm->lanes,  &comm->plain,          &comm->parts,
-                                 &comm->heads,  &comm->abandoned_plan, &comm->folding,
-                                 &comm->splits, &comm->backlog.skipped};
+  struct scratch *scratches[] = {&comm->lanes,          &comm->parts,   &comm->heads,
+                                 &comm->abandoned_plan, &comm->folding, &comm->splits,
+                                 &comm->backlog.skipped};
   for (size_t i = 0; i < sizeof scratches / sizeof(struct scratch *); i++) {
     scratch_free(scratches[i]);
   }
@@ -196,5 +235,6 @@ status comm_release(struct comm *comm) {
   free(comm->digests);
   free(comm->party.world_ranks);
   TRY(comm->for_others == MPI_COMM_NULL ? STATUS_OK : MPI_CALL(MPI_Comm_free, &comm->for_others));
-  return comm->mpi == MPI_COMM_NULL ? STATUS_OK : MPI_CALL(MPI_Comm_free, &comm->mpi);
+  const bool owns_carrier = comm->carrier.first_tag == 0 && comm->carrier.mpi != MPI_COMM_NULL;
+  return owns_carrier ? MPI_CALL(MPI_Comm_free, &comm->carrier.mpi) : STATUS_OK;
 }

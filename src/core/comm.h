@@ -55,12 +55,13 @@ struct backlog {
 struct comm {
   struct party party;
   int32_t rank, size;
-  MPI_Comm mpi;        /* MPI_COMM_NULL where MPI has not been started */
-  MPI_Comm for_others; /* a duplicate, so that other code's messages never meet ours */
+  struct carrier carrier;
+  MPI_Comm for_others; /* so that other code's messages never meet ours; see comm_expose() */
   struct topology topology;
   const char *call; /* the function under way, for messages */
 
   /* Rounds. Without a board, all ranks exchange digests as leaders otherwise do. */
+  bool is_open;     /* it has a board, or is known to get none */
   int64_t capacity; /* of a digest's body */
   uint8_t *digests;
   struct round round;
@@ -69,20 +70,22 @@ struct comm {
   struct exchange exchange;
 
   /* Transfers. Their memory is set up by the first one. */
-  bool tuned, transfers_ready;
+  bool tuned;
   char why_plain[REASON_BYTES];
+  struct topology stages; /* flat unless `tuned` */
   uint64_t last_transfer; /* the round before it */
   struct region ring_region;
   struct ring ring;
   struct relay *relay;
-  struct scratch lanes, plain, parts, heads, folding, abandoned_plan;
+  struct scratch lanes, parts, heads, folding, abandoned_plan;
   struct dispenser dispenser;
 
   struct absence *absences; /* oldest first */
   struct pair *pair;
   uint64_t (*pair_steps)[2]; /* by rank: how many messages to it, and from it, have begun */
 
-  /* Relatives. `within` and `between` may be this communicator, or one of a single rank. */
+  /* Relatives, which share the carrier. `within` and `between` may be this communicator, or one of
+   * a single rank. */
   struct comm *within, *between;
   struct comm *twin; /* the same ranks, for requests */
   bool is_twin;
@@ -94,9 +97,24 @@ struct comm {
   bool released;
 };
 
-/* Collective. Takes `mpi` over; MPI_COMM_NULL gives this rank alone. The caller holds the result.
+/* Collective. Takes over `mpi`, which has the party's ranks in order. The caller holds the result.
  */
-status comm_create(struct comm **comm, MPI_Comm mpi, uint64_t id);
+status comm_create(struct comm **comm, MPI_Comm mpi, struct party party);
+
+/* Collective over `ranks` of the parent alone. */
+status comm_create_part(struct comm **part, const struct comm *parent, uint64_t id,
+                        const int32_t *ranks, int32_t count);
+
+/* Collective, and all ranks must be known to take part. Gives rounds their shared memory. A
+ * relative or a twin is made without, and with no communication, as most are never used. */
+status comm_open(struct comm *comm);
+
+/* The same conditions. Makes `for_others`, unless that is done. */
+status comm_expose(struct comm *comm);
+
+static inline bool comm_is_exposed(const struct comm *comm) {
+  return comm == NULL || comm->size == 1 || comm->for_others != MPI_COMM_NULL;
+}
 
 /* Frees a communicator's resources. Every rank of it must be done with it and its requests. */
 status comm_release(struct comm *comm);
@@ -121,9 +139,12 @@ static inline bool comm_is_leader(const struct comm *comm) {
   return comm->topology.local_rank == 0;
 }
 
-static inline struct link comm_leaders(const struct comm *comm) {
-  return (struct link){comm->mpi, comm->topology.leaders, comm->topology.node,
-                       comm->topology.nodes};
+static inline struct link comm_link(const struct comm *comm) {
+  return (struct link){&comm->carrier, NULL, comm->rank, comm->size};
+}
+
+static inline struct link comm_leaders(const struct comm *comm, const struct topology *topology) {
+  return (struct link){&comm->carrier, topology->leaders, topology->node, topology->nodes};
 }
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "core/comm.h"
 
-enum { NO_RANK = -1 };
-
 typedef enum {
   FRAME_COLLECTIVE,
   FRAME_PAIR,  /* sendrecv() */

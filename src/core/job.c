@@ -12,6 +12,7 @@
 #include "control/watchdog.h"
 #include "core/adopt.h"
 #include "core/backlog.h"
+#include "core/message.h"
 #include "core/settle.h"
 
 static struct job job;
@@ -89,6 +90,23 @@ static status start_with_mpi(void) {
   return MPI_CALL(MPI_Comm_set_attr, MPI_COMM_SELF, key, NULL);
 }
 
+static status create_world(MPI_Comm mpi) {
+  struct party all = {hash_text(0, "world"), roster.size,
+                      calloc((size_t)roster.size, sizeof(int32_t))};
+  if (all.world_ranks == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  for (int32_t rank = 0; rank < all.size; rank++) {
+    all.world_ranks[rank] = rank;
+  }
+  const status created = comm_create(&job.world, mpi, all);
+  free(all.world_ranks);
+  TRY(created);
+  TRY(comm_expose(job.world->within));
+  TRY(comm_expose(job.world->between));
+  return message_open(job.world);
+}
+
 static status start(void) {
   MPI_Comm world = MPI_COMM_NULL;
   job.uses_mpi = job.launcher.size != 1 || job_is_team() || (mpi_has_started() && !mpi_has_ended());
@@ -104,8 +122,9 @@ static status start(void) {
   } else {
     TRY(census_of_one(&job.machine, job.launcher.inherited));
   }
-  TRY(comm_create(&job.world, world, hash_text(0, "world")));
-  return comm_create(&job.self, MPI_COMM_NULL, hash_text(0, "self"));
+  TRY(create_world(world));
+  return comm_create(&job.self, MPI_COMM_NULL,
+                     (struct party){hash_text(0, "self"), 1, &roster.rank});
 }
 
 status job_get(const struct job **result) {
@@ -143,8 +162,8 @@ bool job_is_forked(void) { return is_fork; }
 
 bool job_owns_mpi(void) { return job.owns_mpi; }
 
-int job_fortran_handle(const struct comm *comm) {
-  if (!mpi_has_started() || mpi_has_ended()) {
+int job_fortran_handle(struct comm *comm) {
+  if (!mpi_has_started() || mpi_has_ended() || comm_expose(comm) != STATUS_OK) {
     return -1;
   }
   if (comm->size == 1) {
@@ -199,7 +218,7 @@ static void at_exit(int exit_status, void *unused) {
     }
   } else if (state == RUNNING && roster.size > 1) {
     report("rank %d (%s) ended with status %d, which ends the job.", roster.rank,
-           roster.members[roster.rank].host, exit_status);
+           roster_host(roster.rank), exit_status);
     abort_job(exit_status);
   }
 }

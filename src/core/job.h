@@ -31,7 +31,7 @@ bool job_is_forked(void);
 bool job_owns_mpi(void);
 
 /* MPI's integer for a communicator of the same ranks; -1 while MPI is not running. */
-int job_fortran_handle(const struct comm *comm);
+int job_fortran_handle(struct comm *comm);
 
 /* Collective over the communicator that the integer names. The caller holds the result. */
 status job_adopt(int handle, struct comm **comm);

@@ -4,13 +4,10 @@
 #include <stdlib.h>
 
 #include "base/meter.h"
-#include "control/mpi_call.h"
 #include "control/poison.h"
+#include "core/message.h"
 
-#define CHUNK MIB
-
-enum { GREETING_SENT, GREETING_RECEIVED, PAYLOAD, REQUESTS };
-enum { OUT, IN, DIRECTIONS };
+enum { GREETING_SENT, GREETING_RECEIVED, PAYLOAD, MESSAGES };
 
 /* An offer; with no sizes and no head, the word that a receiver is ready. The head of a refusal is
  * a digest that says why. */
@@ -26,17 +23,15 @@ enum { BARE_GREETING = offsetof(struct greeting, head) };
 struct stream {
   int32_t peer;
   uint64_t step;
-  MPI_Request requests[REQUESTS];
-  bool is_greeted, is_staged;
-  bool is_withdrawn; /* an empty chunk takes the place of the payload */
+  bool is_greeted, is_moving;
+  bool is_withdrawn; /* an empty message takes the place of the payload */
   enum { NOTHING_YET, THE_HEAD, EVERYTHING } takes;
-  struct cursor cursor;
-  int64_t head_left, bulk_left, in_flight;
-  struct span head;
-  const struct span *bulk;
+  int64_t head_left, bulk_left;
+  struct span head_span;
+  const struct span *head, *bulk;
 };
 
-/* On the heap, as MPI may still hold it when the call is over. */
+/* On the heap, as its messages may go on when the call is over. */
 struct pair {
   struct comm *comm;
   struct stream streams[DIRECTIONS];
@@ -46,19 +41,16 @@ struct pair {
   int32_t awaited_ranks[DIRECTIONS];
   struct pair *next; /* among the debts */
   struct greeting ours[DIRECTIONS], theirs[DIRECTIONS];
-  uint8_t staging[DIRECTIONS][CHUNK];
+  struct span greeting_spans[DIRECTIONS][PAYLOAD];
+  struct message messages[DIRECTIONS][MESSAGES];
 };
 
 static struct pair *debts;
 
-static uint64_t channel_of(const struct comm *comm, int32_t direction, int32_t peer) {
+static uint64_t channel_of(const struct comm *comm, way direction, int32_t peer) {
   const int32_t sender = direction == OUT ? comm->rank : peer;
   const int32_t receiver = direction == OUT ? peer : comm->rank;
   return hash_word(hash_text(comm->party.id, "pair"), (uint64_t)sender << 32 | (uint32_t)receiver);
-}
-
-static struct link link_to(const struct pair *pair, const struct stream *stream) {
-  return (struct link){pair->comm->mpi, &stream->peer, 0, 1};
 }
 
 static status create(struct pair **pair, struct comm *comm, int32_t to, int32_t from) {
@@ -71,14 +63,12 @@ static status create(struct pair **pair, struct comm *comm, int32_t to, int32_t 
   }
   (*pair)->comm = comm;
   (*pair)->is_left_early = false;
-  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+  for (way direction = OUT; direction < DIRECTIONS; direction++) {
     const int32_t peer = direction == OUT ? to : from;
     (*pair)->streams[direction] =
-        (struct stream){peer,
-                        peer == NO_RANK ? 0 : ++comm->pair_steps[peer][direction],
-                        {MPI_REQUEST_NULL, MPI_REQUEST_NULL, MPI_REQUEST_NULL},
-                        peer == NO_RANK,
-                        .takes = direction == OUT ? EVERYTHING : NOTHING_YET};
+        (struct stream){peer, peer == NO_RANK ? 0 : ++comm->pair_steps[peer][direction],
+                        peer == NO_RANK, .takes = direction == OUT ? EVERYTHING : NOTHING_YET};
+    (*pair)->messages[direction][PAYLOAD].is_pending = false;
     memset(&(*pair)->ours[direction], 0, BARE_GREETING);
     memset(&(*pair)->theirs[direction], 0, BARE_GREETING);
   }
@@ -93,18 +83,27 @@ static void note_depths(struct pair *pair) {
   }
 }
 
-static status greet_one(struct pair *pair, int32_t direction) {
-  struct stream *stream = &pair->streams[direction];
+static status start(struct pair *pair, way direction, int32_t which, const struct span *spans,
+                    int64_t bytes) {
+  const struct stream *stream = &pair->streams[direction];
+  const way travels = which == PAYLOAD ? direction : which == GREETING_SENT ? OUT : IN;
+  const int32_t tag = which == PAYLOAD ? TAG_PAYLOAD : travels == direction ? TAG_OFFER : TAG_READY;
+  struct message *message = &pair->messages[direction][which];
+  *message = (struct message){pair->comm,   travels,    stream->peer, tag,
+                              stream->step, {spans, 0}, .left = bytes};
+  return message_start(message);
+}
+
+static status greet_one(struct pair *pair, way direction) {
   const struct greeting *ours = &pair->ours[direction];
-  const struct link link = link_to(pair, stream);
   const int64_t carried = ours->head_bytes <= PAIR_HEAD_LIMIT ? ours->head_bytes : 0;
-  if (stream->peer == NO_RANK) {
-    return STATUS_OK;
+  struct span *spans = pair->greeting_spans[direction];
+  spans[GREETING_SENT] = span_of(ours, BARE_GREETING + carried);
+  spans[GREETING_RECEIVED] = span_of(&pair->theirs[direction], sizeof *ours);
+  for (int32_t which = 0; which < PAYLOAD && pair->streams[direction].peer != NO_RANK; which++) {
+    TRY(start(pair, direction, which, &spans[which], spans[which].bytes));
   }
-  TRY(link_receive(&link, 0, direction == OUT ? TAG_READY : TAG_OFFER, &pair->theirs[direction],
-                   sizeof *ours, &stream->requests[GREETING_RECEIVED]));
-  return link_send(&link, 0, direction == OUT ? TAG_OFFER : TAG_READY, ours,
-                   BARE_GREETING + carried, false, &stream->requests[GREETING_SENT]);
+  return STATUS_OK;
 }
 
 static status greet(struct pair *pair) {
@@ -123,44 +122,32 @@ status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct part
     pair->ours[OUT].head_bytes = part->head_bytes;
     pair->ours[OUT].bulk_bytes = part->bulk_bytes;
     memcpy(pair->ours[OUT].head, part->head, is_carried ? (size_t)part->head_bytes : 0);
-    out->head = span_of(part->head, part->head_bytes);
-    out->cursor.span = &out->head;
+    out->head_span = span_of(part->head, part->head_bytes);
+    out->head = &out->head_span;
     out->bulk = part->source;
     meter.bytes += part->head_bytes + part->bulk_bytes;
   }
   return greet(pair);
 }
 
-/* Starts the next chunk: straight from or to its place where that is contiguous. */
-static status post_chunk(struct pair *pair, int32_t direction, int64_t *left) {
+/* A long head, and then the bulk. */
+static status start_payload(struct pair *pair, way direction) {
   struct stream *stream = &pair->streams[direction];
-  const struct link link = link_to(pair, stream);
-  MPI_Request *request = &stream->requests[PAYLOAD];
-  stream->in_flight = min64(*left, CHUNK);
-  *left -= stream->in_flight;
-  if (stream->is_withdrawn) {
-    stream->head_left = stream->bulk_left = 0;
-    return link_send(&link, 0, TAG_PAYLOAD, "", 0, false, request);
-  }
-  uint8_t *data = cursor_contiguous(&stream->cursor, stream->in_flight);
-  stream->is_staged = data == NULL;
-  data = stream->is_staged ? pair->staging[direction] : data;
-  if (direction == IN) {
-    return link_receive(&link, 0, TAG_PAYLOAD, data, stream->in_flight, request);
-  }
-  if (stream->is_staged) {
-    cursor_read(&stream->cursor, data, stream->in_flight);
-  }
-  return link_send(&link, 0, TAG_PAYLOAD, data, stream->in_flight, false, request);
+  const bool is_head = stream->head_left > 0;
+  const int64_t bytes = stream->is_withdrawn ? 0 : is_head ? stream->head_left : stream->bulk_left;
+  stream->head_left = 0;
+  stream->bulk_left = is_head && !stream->is_withdrawn ? stream->bulk_left : 0;
+  stream->is_moving = true;
+  return start(pair, direction, PAYLOAD, is_head ? stream->head : stream->bulk, bytes);
 }
 
-static bool has_next_chunk(const struct stream *stream) {
+static bool has_payload_due(const struct stream *stream) {
   return stream->head_left > 0 ? stream->takes >= THE_HEAD
                                : stream->bulk_left > 0 && stream->takes == EVERYTHING;
 }
 
 static bool is_idle(const struct stream *stream) {
-  return stream->is_greeted && stream->in_flight == 0 && !has_next_chunk(stream);
+  return stream->is_greeted && !stream->is_moving && !has_payload_due(stream);
 }
 
 static void write_refusal(struct greeting *greeting, int32_t rank, const struct cause *cause) {
@@ -171,19 +158,13 @@ static void write_refusal(struct greeting *greeting, int32_t rank, const struct 
   greeting->bulk_bytes = 0;
 }
 
-/* Acts on the greetings, or on the chunk, that have just gone through. */
-static status land(struct pair *pair, int32_t direction, MPI_Status *payload) {
+/* Acts on the greetings, or on the payload, that have just gone through. */
+static void land(struct pair *pair, way direction) {
   struct stream *stream = &pair->streams[direction];
-  int bytes = 1;
-  if (direction == IN && stream->in_flight > 0) {
-    MPI_TRY(MPI_Get_count, payload, MPI_BYTE, &bytes);
-  }
-  if (bytes == 0) {
+  if (stream->is_moving && pair->messages[direction][PAYLOAD].left > 0) {
     const struct cause cause = cause_of(DIGEST_FAILED, "");
     write_refusal(&pair->theirs[IN], stream->peer, &cause);
     stream->head_left = stream->bulk_left = 0;
-  } else if (direction == IN && stream->is_staged) {
-    cursor_write(&stream->cursor, pair->staging[IN], stream->in_flight);
   }
   if (!stream->is_greeted && !pair->ours[direction].is_refusal &&
       !pair->theirs[direction].is_refusal) {
@@ -192,26 +173,27 @@ static status land(struct pair *pair, int32_t direction, MPI_Status *payload) {
     stream->bulk_left = offer->bulk_bytes;
   }
   stream->is_greeted = true;
-  stream->in_flight = 0;
-  return STATUS_OK;
+  stream->is_moving = false;
 }
 
 /* Whether our refusal has met a call in the arguments, so that the call we left is yet to come. */
-static bool has_met_inner_call(const struct pair *pair, int32_t direction) {
+static bool has_met_inner_call(const struct pair *pair, way direction) {
   const struct stream *stream = &pair->streams[direction];
   return pair->is_left_early && pair->theirs[direction].depth > pair->ours[direction].depth &&
          pair->comm->pair_steps[stream->peer][direction] == stream->step;
 }
 
-static status advance(struct pair *pair, int32_t direction, bool *moved) {
+static status advance(struct pair *pair, way direction, bool *moved) {
   struct stream *stream = &pair->streams[direction];
-  MPI_Status statuses[REQUESTS];
-  int done = 0;
+  bool is_pending = false;
   if (is_idle(stream)) {
     return STATUS_OK;
   }
-  MPI_TRY(MPI_Testall, REQUESTS, stream->requests, &done, statuses);
-  if (!done) {
+  for (int32_t which = 0; which < MESSAGES; which++) {
+    TRY(message_advance(&pair->messages[direction][which], moved));
+    is_pending |= pair->messages[direction][which].is_pending;
+  }
+  if (is_pending) {
     return STATUS_OK;
   }
   *moved = true;
@@ -219,12 +201,8 @@ static status advance(struct pair *pair, int32_t direction, bool *moved) {
     stream->step = ++pair->comm->pair_steps[stream->peer][direction];
     return greet_one(pair, direction);
   }
-  TRY(land(pair, direction, &statuses[PAYLOAD]));
-  if (stream->head_left == 0 && stream->cursor.span == &stream->head) {
-    stream->cursor = (struct cursor){stream->bulk, 0};
-  }
-  int64_t *left = stream->head_left > 0 ? &stream->head_left : &stream->bulk_left;
-  return has_next_chunk(stream) ? post_chunk(pair, direction, left) : STATUS_OK;
+  land(pair, direction);
+  return has_payload_due(stream) ? start_payload(pair, direction) : STATUS_OK;
 }
 
 /* Also lists the ranks that are awaited in the directions asked for. */
@@ -232,7 +210,7 @@ static status advance_both(struct pair *pair, bool awaits_out, bool awaits_in, b
   const struct comm *comm = pair->comm;
   /* Each rank's wait is an occasion of its own. */
   pair->awaited = (struct party){comm->party.id + 1 + (uint64_t)comm->rank, 0, pair->awaited_ranks};
-  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+  for (way direction = OUT; direction < DIRECTIONS; direction++) {
     const struct stream *stream = &pair->streams[direction];
     TRY(advance(pair, direction, moved));
     if ((direction == OUT ? awaits_out : awaits_in) && !is_idle(stream)) {
@@ -255,8 +233,8 @@ static status run(struct pair *pair, bool awaits_out, bool awaits_in) {
       wait_progressed(&wait);
       continue;
     }
-    /* A chunk in flight has the caller's memory. */
-    wait.is_breakable = streams[OUT].in_flight + streams[IN].in_flight == 0;
+    /* A payload on its way has the caller's memory. */
+    wait.is_breakable = !streams[OUT].is_moving && !streams[IN].is_moving;
     const double started = streams[OUT].is_greeted && streams[IN].is_greeted ? 0 : meter_start();
     TRY(wait_pause(&wait));
     meter_stop(&meter.waiting, started);
@@ -272,8 +250,8 @@ status pair_receive_head(struct comm *comm, struct part *received) {
   if (in->head_left > 0) {
     TRY(scratch_reserve(&comm->heads, offer->head_bytes));
     head = comm->heads.data;
-    in->head = span_of(head, offer->head_bytes);
-    in->cursor.span = &in->head;
+    in->head_span = span_of(head, offer->head_bytes);
+    in->head = &in->head_span;
     in->takes = THE_HEAD;
     TRY(run(pair, false, true));
   }
@@ -286,7 +264,7 @@ status pair_receive_head(struct comm *comm, struct part *received) {
 status pair_finish(struct comm *comm, const struct part *received, const struct digest **absent) {
   struct pair *pair = comm->pair;
   scratch_trim(&comm->heads);
-  pair->streams[IN].cursor = (struct cursor){received->sink, 0};
+  pair->streams[IN].bulk = received->sink;
   pair->streams[IN].takes = EVERYTHING;
   TRY(run(pair, true, true));
   pair->is_under_way = false;
@@ -327,7 +305,7 @@ status pair_leave(struct comm *comm, int32_t to, int32_t from, const struct caus
   add_debt(pair);
   struct stream *out = &pair->streams[OUT];
   struct stream *in = &pair->streams[IN];
-  in->cursor.span = NULL;
+  in->head = in->bulk = NULL;
   in->takes = EVERYTHING;
   /* A partner that has come gets all that it was offered, while the memory is still there. */
   out->is_withdrawn = !out->is_greeted && !(in->is_greeted && in->peer == out->peer);
@@ -337,7 +315,7 @@ status pair_leave(struct comm *comm, int32_t to, int32_t from, const struct caus
 status pair_fill(struct comm *comm, const struct need *gap, const struct cause *cause) {
   for (int32_t i = 0; i < DIRECTIONS * comm->size; i++) {
     const int32_t peer = i / DIRECTIONS;
-    const int32_t direction = i % DIRECTIONS;
+    const way direction = i % DIRECTIONS;
     if (channel_of(comm, direction, peer) == gap->channel &&
         (comm->pair_steps == NULL || comm->pair_steps[peer][direction] < gap->step)) {
       return refuse(comm, direction == OUT ? peer : NO_RANK, direction == IN ? peer : NO_RANK,
@@ -348,12 +326,11 @@ status pair_fill(struct comm *comm, const struct need *gap, const struct cause *
 }
 
 status pair_decline(struct comm *comm, const struct cause *cause) {
-  MPI_Status from;
-  int waiting = 0;
-  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, TAG_OFFER, comm->mpi, &waiting, &from);
-  TRY(waiting ? refuse(comm, NO_RANK, from.MPI_SOURCE, cause) : STATUS_OK);
-  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, TAG_READY, comm->mpi, &waiting, &from);
-  return waiting ? refuse(comm, from.MPI_SOURCE, NO_RANK, cause) : STATUS_OK;
+  int32_t peer = NO_RANK;
+  TRY(message_probe(comm, TAG_OFFER, &peer));
+  TRY(peer == NO_RANK ? STATUS_OK : refuse(comm, NO_RANK, peer, cause));
+  TRY(message_probe(comm, TAG_READY, &peer));
+  return peer == NO_RANK ? STATUS_OK : refuse(comm, peer, NO_RANK, cause);
 }
 
 status pair_pay_debts(const struct party **awaited, bool *moved) {
@@ -372,7 +349,7 @@ status pair_pay_debts(const struct party **awaited, bool *moved) {
 }
 
 static status add_needs(const struct pair *pair, struct need need, struct scratch *needs) {
-  for (int32_t direction = OUT; direction < DIRECTIONS; direction++) {
+  for (way direction = OUT; direction < DIRECTIONS; direction++) {
     const struct stream *stream = &pair->streams[direction];
     if (!stream->is_greeted) {
       need.channel = channel_of(pair->comm, direction, stream->peer);

@@ -1,5 +1,5 @@
 /* A message to one rank and a message from one rank, involving no others. The receiver says that
- * it is ready while the sender offers its head; whatever is longer follows in chunks. Sending
+ * it is ready while the sender offers its head; whatever is longer follows. Sending
  * advances during every wait for receiving, so neither depends on the other. */
 #ifndef TUTTI_PAIR_H
 #define TUTTI_PAIR_H

@@ -56,10 +56,9 @@ static status shift(const struct scan *scan, int32_t distance, const uint8_t *ou
   const struct span source = span_of(out, bytes);
   const struct span sink = span_of(scan->space->incoming, bytes);
   for (int32_t from = 0; from + distance < comm->size; from++) {
-    scan->parcels[from] =
-        (struct parcel){from, comm->topology.node_of[from + distance], bytes,
-                        .source.span = from == comm->rank ? &source : NULL,
-                        .sink.span = from + distance == comm->rank ? &sink : NULL};
+    scan->parcels[from] = (struct parcel){
+        from, from + distance, bytes, .source.span = from == comm->rank ? &source : NULL,
+        .sink.span = from + distance == comm->rank ? &sink : NULL};
   }
   return distance < comm->size ? transfer_move(comm, scan->parcels, comm->size - distance)
                                : STATUS_OK;

@@ -35,7 +35,7 @@ status reduce_await(struct comm *comm, const struct plan *plan, int32_t root, in
   if (root == EVERYONE || comm->topology.nodes == 1) {
     return transfer_reduce(comm, plan, EVERYONE, finished);
   }
-  TRY(transfer_reduce(comm, plan, comm->topology.node_of[root], finished));
+  TRY(transfer_reduce(comm, plan, root, finished));
   /* Only the root's node knows how far it got. */
   struct digest *own = round_open(comm, (struct intent){0});
   if (comm->rank == root) {

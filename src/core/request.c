@@ -109,6 +109,7 @@ void request_post(struct request *request, uint64_t step) {
   struct intent intent = request->intent;
   intent.call = hash_word(intent.call, step);
   intent.flags |= request->enclosed != NULL ? DIGEST_ENCLOSES : 0;
+  intent.flags |= comm->is_open ? 0 : DIGEST_CONTINUES;
   comm->call = request->name;
   if (is_bare_round(request)) {
     struct digest *own = round_open(comm, intent);
@@ -174,6 +175,10 @@ void request_complete(struct request *request) {
   }
   if (outcome != STATUS_OK) {
     request->detail = copy_of(request, status_detail(), (int64_t)strlen(status_detail()) + 1);
+  }
+  /* The first request has shown that every rank is here. */
+  if (!request->comm->is_open && outcome != STATUS_ABSENT && poison_cause() == NULL) {
+    (void)comm_open(request->comm);
   }
   request->status = outcome;
 }

@@ -136,6 +136,11 @@ status frame_ready(struct frame *frame) {
   TRY(comm->size > 1 ? settle() : STATUS_OK);
   comm->call = frame->name;
   if (frame->kind == FRAME_COLLECTIVE && frame->exit_round == 0) {
+    if (!comm->is_open) {
+      comm->round.breakable = comm->round.number + 1;
+      TRY(round_meet(comm, (struct intent){.flags = DIGEST_CONTINUES}));
+      TRY(comm_open(comm));
+    }
     frame->exit_round = comm->round.breakable = comm->round.number + 1;
   }
   return STATUS_OK;

@@ -2,13 +2,23 @@
 
 #include "base/meter.h"
 #include "base/pages.h"
+#include "core/shuffle.h"
 #include "core/transfer.h"
+
+/* Enough for a few numbers. */
+enum { SHORT_HEAD = 48 };
+
+struct brief {
+  struct record record;
+  uint8_t head[SHORT_HEAD];
+};
 
 /* The working memory of one part. */
 struct slot {
   struct part part;
   struct parcel parcel;
   struct span span;
+  struct brief brief;
 };
 
 static struct parcel *parcels_of(const struct share *share) {
@@ -29,21 +39,29 @@ static int64_t room_for_heads(const struct comm *comm, int32_t from, int32_t to)
 }
 
 status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t to) {
-  const int64_t fan = to == EACH ? comm->size : 1;
-  const int64_t count = from == EVERYONE ? fan * comm->size : fan;
+  const int64_t count = from == EVERYONE || to == EACH ? comm->size : 1;
   TRY(scratch_reserve(&comm->parts, count * (int64_t)sizeof(struct slot)));
   const int64_t room = room_for_heads(comm, from, to) / count - record_size(0);
-  *share = (struct share){
-      comm, from, to, fan, count, comm->parts.data, .head_limit = room < 0 ? -1 : room & -8};
+  *share = (struct share){comm,
+                          from,
+                          to,
+                          count,
+                          comm->parts.data,
+                          max64(room & -8, SHORT_HEAD),
+                          .is_crowded = room < SHORT_HEAD};
   memset(share->parts, 0, (size_t)count * sizeof(struct part));
   return STATUS_OK;
 }
 
 struct part *share_own_parts(const struct share *share) {
   if (share->from == EVERYONE) {
-    return share->parts + share->comm->rank * share->fan;
+    return share->parts + share->comm->rank;
   }
   return share->from == share->comm->rank ? share->parts : NULL;
+}
+
+static int64_t own_count(const struct share *share) {
+  return share->from == EVERYONE ? 1 : share->from == share->comm->rank ? share->count : 0;
 }
 
 static bool sends(const struct share *share, int64_t part) {
@@ -59,9 +77,7 @@ static bool receives(const struct share *share, int64_t part) {
 static void address(const struct share *share, int64_t *count, int64_t part, int64_t bytes,
                     const struct span *source, const struct span *sink) {
   const int32_t to = share->comm->size == 1 ? 0 : share_receiver(share, part);
-  struct parcel parcel = {.from = share_sender(share, part),
-                          .to_node = to == EVERYONE ? EVERYONE : share->comm->topology.node_of[to],
-                          .bytes = bytes,
+  struct parcel parcel = {share_sender(share, part), to, bytes,
                           .source.span = sends(share, part) ? source : NULL,
                           .sink.span = receives(share, part) ? sink : NULL};
   if (parcel.from != to && bytes > 0) {
@@ -75,20 +91,45 @@ static status deliver(const struct share *share, int64_t count) {
   return count == 0 ? STATUS_OK : transfer_move(share->comm, parcels_of(share), count);
 }
 
-/* With too many parts for a record each, the sizes are a transfer of their own. */
-static status move_sizes(const struct share *share) {
-  const int64_t senders = share->count / share->fan;
-  const int64_t pair = 2 * sizeof(int64_t);
+static struct record record_of(const struct share *share, const struct part *part) {
+  return (struct record){(int32_t)(part - share->parts),
+                         part->head_bytes <= share->head_limit ? (int32_t)part->head_bytes : 0,
+                         part->head_bytes, part->bulk_bytes};
+}
+
+static struct brief *briefs_of(const struct share *share) {
+  return (struct brief *)share_spare_span(share, share->count);
+}
+
+/* A transfer of what a crowded share's round has no room for. */
+static status move_briefs(const struct share *share) {
+  struct brief *briefs = briefs_of(share);
+  for (int64_t i = 0; i < own_count(share); i++) {
+    const struct part *part = share_own_parts(share) + i;
+    struct brief *brief = &briefs[part - share->parts];
+    *brief = (struct brief){.record = record_of(share, part)};
+    if (brief->record.carried > 0) {
+      memcpy(brief->head, part->head, (size_t)brief->record.carried);
+    }
+  }
+  const int64_t senders = share->from == EVERYONE ? share->count : 1;
+  const int64_t bytes = share->count / senders * (int64_t)sizeof *briefs;
   for (int64_t sender = 0; sender < senders; sender++) {
-    const int64_t first = sender * share->fan;
-    const struct cursor sizes = {share_spare_span(share, sender), 0};
-    *share_spare_span(share, sender) = (struct span){(uint8_t *)&share->parts[first].head_bytes,
-                                                     share->fan * pair, pair, sizeof(struct part)};
     struct parcel *parcel = &parcels_of(share)[sender];
-    *parcel = (struct parcel){share_sender(share, first), EVERYONE, .bytes = share->fan * pair};
-    *(sends(share, first) ? &parcel->source : &parcel->sink) = sizes;
+    *share_spare_span(share, sender) = span_of(&briefs[sender], bytes);
+    *parcel = (struct parcel){share_sender(share, sender), EVERYONE, .bytes = bytes};
+    (sends(share, sender) ? &parcel->source : &parcel->sink)->span =
+        share_spare_span(share, sender);
   }
   return deliver(share, senders);
+}
+
+static const struct record *next_record(const struct share *share, const struct record *previous) {
+  if (!share->is_crowded) {
+    return digest_next_record(share->comm->round.verdict, previous);
+  }
+  const int64_t next = previous == NULL ? 0 : previous->rank + 1;
+  return next < share->count ? &briefs_of(share)[next].record : NULL;
 }
 
 static bool awaits_head(const struct share *share, int64_t part) {
@@ -128,20 +169,16 @@ static status move_heads(const struct share *share) {
 void share_post(struct share *share, struct intent intent) {
   struct comm *comm = share->comm;
   struct digest *own = round_open(comm, intent);
-  const bool has_parts = share->from == EVERYONE || share->from == comm->rank;
-  const struct part *parts = share_own_parts(share);
-  bool continues = share->head_limit < 0 || (intent.flags & DIGEST_RAISED);
-  for (int64_t i = 0; has_parts && share->head_limit >= 0 && i < share->fan; i++) {
-    const int64_t carried = parts[i].head_bytes <= share->head_limit ? parts[i].head_bytes : 0;
-    const struct record record = {(int32_t)(parts + i - share->parts), (int32_t)carried,
-                                  parts[i].head_bytes, parts[i].bulk_bytes};
-    digest_add_record(own, record, parts[i].head);
-    continues |= carried < parts[i].head_bytes || parts[i].bulk_bytes > 0;
+  bool continues = share->is_crowded || (intent.flags & DIGEST_RAISED);
+  for (int64_t i = 0; i < own_count(share); i++) {
+    const struct part *part = share_own_parts(share) + i;
+    if (!share->is_crowded) {
+      digest_add_record(own, record_of(share, part), part->head);
+    }
+    continues |= part->head_bytes > share->head_limit || part->bulk_bytes > 0;
+    meter.bytes += part->head_bytes + part->bulk_bytes;
   }
   own->flags |= continues ? DIGEST_CONTINUES : 0;
-  for (int64_t i = 0; meter.on && has_parts && i < share->fan; i++) {
-    meter.bytes += parts[i].head_bytes + parts[i].bulk_bytes;
-  }
   round_post(comm, NULL);
 }
 
@@ -149,10 +186,12 @@ status share_await_heads(struct share *share) {
   struct comm *comm = share->comm;
   TRY(round_await(comm));
   share->continues = !round_ends_call(comm->round.verdict);
-  bool heads_pending = share->head_limit < 0;
-  int64_t total = heads_pending ? VOTE_FROM : 0;
-  for (const struct record *record = digest_next_record(comm->round.verdict, NULL); record != NULL;
-       record = digest_next_record(comm->round.verdict, record)) {
+  share->votes = comm->round.verdict->flags & DIGEST_RAISED;
+  TRY(share->is_crowded ? move_briefs(share) : STATUS_OK);
+  bool heads_pending = false;
+  int64_t total = 0;
+  for (const struct record *record = next_record(share, NULL); record != NULL;
+       record = next_record(share, record)) {
     struct part *part = &share->parts[record->rank];
     const bool carried = record->carried == record->head_bytes;
     if (!sends(share, record->rank)) {
@@ -163,9 +202,7 @@ status share_await_heads(struct share *share) {
     share->has_bulk |= record->bulk_bytes > 0;
     total += record->head_bytes + record->bulk_bytes;
   }
-  share->has_bulk |= share->head_limit < 0;
-  share->votes = total >= VOTE_FROM || (comm->round.verdict->flags & DIGEST_RAISED);
-  TRY(share->head_limit < 0 ? move_sizes(share) : STATUS_OK);
+  share->votes |= total >= VOTE_FROM;
   return heads_pending ? move_heads(share) : STATUS_OK;
 }
 
@@ -180,6 +217,9 @@ status share_bulk(struct share *share) {
   }
   scratch_trim(&share->comm->heads);
   TRY(share->votes ? round_meet(share->comm, (struct intent){0}) : round_confirm(share->comm));
+  if (share->from == EVERYONE && share->to == EACH) {
+    return shuffle_bulk(share);
+  }
   int64_t count = 0;
   for (int64_t i = 0; share->has_bulk && i < share->count; i++) {
     const struct part *part = &share->parts[i];

@@ -1,4 +1,4 @@
-/* Every collective that only moves data: bcast, the gathers, scatter and alltoall.
+/* Every collective that only moves data: bcast, the gathers, scatter and shuffle.h.
  *
  * A part is one message. Its head describes it, and holds whatever is small; its bulk goes
  * straight from the sender's memory into memory that the receiver allocates on seeing the head. */
@@ -22,16 +22,17 @@ struct share {
   struct comm *comm;
   int32_t from; /* a rank, or EVERYONE */
   int32_t to;   /* a rank, EVERYONE or EACH */
-  int64_t fan;  /* parts per sender */
   int64_t count;
-  struct part *parts; /* by sender, then by receiver */
-  int64_t head_limit; /* a head up to this size rides with the round */
+  struct part *parts; /* by sender; or with one sender, by receiver */
+  int64_t head_limit; /* a head up to this size travels with its sizes */
+  bool is_crowded;    /* those are too many to ride with the round */
   bool has_bulk;
   bool continues; /* past its round */
   bool votes;     /* the parts are so large that a rank may fail to make its sinks */
 };
 
-/* Involves no other rank. Leaves the parts blank, for the caller to fill in its own. */
+/* Not for EVERYONE to EACH. Involves no other rank. Leaves the parts blank, for the caller to fill
+ * in its own. */
 status share_begin(struct share *share, struct comm *comm, int32_t from, int32_t to);
 
 /* Agrees on the call, and delivers all sizes and the heads. They last until share_bulk(). A rank
@@ -50,11 +51,11 @@ status share_bulk(struct share *share);
 status share_drop_bulk(struct share *share);
 
 static inline int32_t share_sender(const struct share *share, int64_t part) {
-  return share->from == EVERYONE ? (int32_t)(part / share->fan) : share->from;
+  return share->from == EVERYONE ? (int32_t)part : share->from;
 }
 
 static inline int32_t share_receiver(const struct share *share, int64_t part) {
-  return share->to == EACH ? (int32_t)(part % share->fan) : share->to;
+  return share->to == EACH ? (int32_t)part : share->to;
 }
 
 /* This rank's first part as a sender; NULL if it sends none. */

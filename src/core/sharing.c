@@ -24,7 +24,7 @@ static status vote(struct comm *comm, int error, char *why_not, bool *succeeded)
   *succeeded = failure == NULL;
   if (failure != NULL) {
     snprintf(why_not, REASON_BYTES, "rank %d (%s) could not get shared memory in /dev/shm: %s",
-             failure->rank, roster.members[comm->party.world_ranks[failure->rank]].host,
+             failure->rank, roster_host(comm->party.world_ranks[failure->rank]),
              strerror((int)failure->head_bytes));
   }
   return STATUS_OK;

@@ -1,7 +1,6 @@
 #include "core/split.h"
 
 #include "base/numbers.h"
-#include "control/mpi_call.h"
 #include "control/poison.h"
 #include "core/backlog.h"
 #include "core/reduce.h"
@@ -31,22 +30,18 @@ static status release_unused(struct comm *comm, struct intent intent) {
   return STATUS_OK;
 }
 
-status comm_split(struct comm *comm, struct intent intent, int32_t color, int32_t key,
+status comm_split(struct comm *comm, struct intent intent, const int32_t *ranks, int32_t count,
                   struct comm **part) {
   const int64_t bytes_each = sizeof(struct comm *) + 1;
   if (scratch_reserve(&comm->splits, (comm->split_count + 1) * bytes_each) != STATUS_OK) {
     return poison(STATUS_NO_MEMORY);
   }
   TRY(release_unused(comm, intent));
-  MPI_Comm mpi = MPI_COMM_NULL;
-  if (comm->mpi != MPI_COMM_NULL) {
-    MPI_TRY(MPI_Comm_split, comm->mpi, color == NO_COLOR ? MPI_UNDEFINED : color, key, &mpi);
-  }
   *part = NULL;
-  if (color != NO_COLOR) {
+  if (count > 0) {
     const uint64_t id = hash_word(hash_word(hash_text(comm->party.id, "split"), comm->round.number),
-                                  (uint64_t)color);
-    TRY(comm_create(part, mpi, id));
+                                  (uint64_t)ranks[0]);
+    TRY(comm_create_part(part, comm, id, ranks, count));
   }
   ((struct comm **)comm->splits.data)[comm->split_count++] = *part;
   return STATUS_OK;

@@ -3,11 +3,10 @@
 
 #include "core/round.h"
 
-enum { NO_COLOR = -1 };
-
-/* Collective. The parent holds `part`, which is NULL for NO_COLOR. Earlier parts that every rank
- * has let go of are released here: a finalizer cannot know what the other ranks have collected. */
-status comm_split(struct comm *comm, struct intent intent, int32_t color, int32_t key,
+/* Collective. The parent holds the `part` of those ranks, which is NULL for none. Earlier parts
+ * that every rank has let go of are released here: a finalizer cannot know what the other ranks
+ * have collected. */
+status comm_split(struct comm *comm, struct intent intent, const int32_t *ranks, int32_t count,
                   struct comm **part);
 
 #endif

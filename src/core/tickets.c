@@ -1,7 +1,6 @@
 #include "core/tickets.h"
 
 #include "base/numbers.h"
-#include "control/mpi_call.h"
 #include "control/watchdog.h"
 #include "core/sharing.h"
 
@@ -26,18 +25,20 @@ bool tickets_are_near(const struct comm *comm) {
 }
 
 static status answer(struct comm *comm, struct wait *wait) {
-  MPI_Status from;
-  int asked = 0;
-  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, TAG_DRAW, comm->mpi, &asked, &from);
-  if (!asked) {
+  const struct link link = comm_link(comm);
+  int32_t asker = NO_RANK;
+  TRY(link_probe(&link, TAG_DRAW, &asker));
+  if (asker == NO_RANK) {
     return wait_pause(wait);
   }
   int64_t question[2] = {0};
-  MPI_TRY(MPI_Recv, question, 2, MPI_INT64_T, from.MPI_SOURCE, TAG_DRAW, comm->mpi,
-          MPI_STATUS_IGNORE);
+  MPI_Request request = MPI_REQUEST_NULL;
+  TRY(link_receive(&link, asker, TAG_DRAW, question, sizeof question, &request));
+  TRY(wait_for_requests(wait->occasion, &request, 1));
   const int64_t before = act(&comm->dispenser, question[0], question[1]);
   wait_progressed(wait);
-  return MPI_CALL(MPI_Send, &before, 1, MPI_INT64_T, from.MPI_SOURCE, TAG_TICKET, comm->mpi);
+  TRY(link_send(&link, asker, TAG_TICKET, &before, sizeof before, false, &request));
+  return wait_for_requests(wait->occasion, &request, 1);
 }
 
 static void *serve(void *argument) {
@@ -80,7 +81,7 @@ status tickets_use(struct comm *comm, ticket_action action, int64_t amount, int6
     *before = act(dispenser, action, amount);
     return STATUS_OK;
   }
-  const struct link root = {comm->mpi, (const int32_t[]){0}, 0, 1};
+  const struct link root = comm_link(comm);
   const struct party party = {hash_word(hash_text(comm->party.id, "draw"), (uint64_t)comm->rank), 1,
                               comm->party.world_ranks};
   MPI_Request requests[2];

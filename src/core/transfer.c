@@ -1,39 +1,45 @@
 #include "core/transfer.h"
 
-#include "base/meter.h"
-
 #include <stdlib.h>
 
+#include "base/meter.h"
 #include "control/poison.h"
-#include "core/plain.h"
 #include "core/round.h"
 #include "core/sharing.h"
 #include "node/tree.h"
 
-static status prepare_tuned(struct comm *comm) {
-  const struct topology *topology = &comm->topology;
-  struct ring *ring = &comm->ring;
-  *ring = (struct ring){.rank = topology->local_rank,
-                        .size = topology->local_size,
-                        .node = topology->node,
-                        .nodes = topology->nodes};
-  ring_choose_depths(ring, topology->widest);
-  TRY(sharing_open(comm, ring_bytes(ring), &comm->ring_region, NULL, NULL, comm->why_plain));
-  ring->memory = comm->ring_region.start;
-  comm->tuned = ring->memory != NULL;
-  if (comm->tuned && topology->nodes > 1 && comm_is_leader(comm) &&
-      (comm->relay = relay_new(comm_leaders(comm), ring->depth, BLOCK_BYTES)) == NULL) {
+static int64_t lay_out_ring(struct comm *comm, struct topology stages) {
+  comm->stages = stages;
+  comm->ring =
+      (struct ring){NULL, stages.local_rank, stages.local_size, stages.node, .nodes = stages.nodes};
+  ring_choose_depths(&comm->ring, stages.widest);
+  return ring_bytes(&comm->ring);
+}
+
+/* The plain path is the same path, with each rank as a node and its ring in its own memory. */
+static status prepare_ring(struct comm *comm) {
+  struct region *region = &comm->ring_region;
+  if (comm->tuned) {
+    TRY(sharing_open(comm, lay_out_ring(comm, comm->topology), region, NULL, NULL,
+                     comm->why_plain));
+    comm->tuned = region->start != NULL;
+  }
+  if (!comm->tuned &&
+      region_private(region, lay_out_ring(comm, topology_flat(&comm->topology, comm->size))) != 0) {
     return OUT_OF_MEMORY();
   }
-  return scratch_reserve(&comm->lanes, 2 * (int64_t)sizeof(struct lane) * topology->nodes);
+  const struct topology *stages = &comm->stages;
+  comm->ring.memory = region->start;
+  if (stages->nodes > 1 && stages->local_rank == 0 &&
+      (comm->relay = relay_new(comm_leaders(comm, stages), comm->ring.depth, BLOCK_BYTES)) ==
+          NULL) {
+    return OUT_OF_MEMORY();
+  }
+  return scratch_reserve(&comm->lanes, 2 * (int64_t)sizeof(struct lane) * stages->nodes);
 }
 
 static status prepare(struct comm *comm) {
-  if (!comm->transfers_ready) {
-    TRY(comm->tuned ? prepare_tuned(comm) : STATUS_OK);
-    TRY(comm->tuned ? STATUS_OK : plain_prepare(comm));
-    comm->transfers_ready = true;
-  }
+  TRY(comm->ring.memory == NULL ? prepare_ring(comm) : STATUS_OK);
   /* Only a round proves that every rank has left the ring. */
   if (comm->last_transfer == comm->round.number) {
     TRY(round_meet(comm, (struct intent){0}));
@@ -83,14 +89,15 @@ static status all_or_poison(status outcome) {
   return outcome == STATUS_OK ? outcome : poison(outcome);
 }
 
-status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t to_node,
+static int32_t node_of(const struct comm *comm, int32_t rank) {
+  return rank == EVERYONE ? EVERYONE : comm->stages.node_of[rank];
+}
+
+status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t root,
                        int64_t *finished) {
   TRY(round_confirm(comm));
   TRY(all_or_poison(prepare(comm)));
-  if (!comm->tuned) {
-    return plain_reduce(comm, plan, finished);
-  }
-  struct tree tree = tree_begin(&comm->ring, plan, to_node);
+  struct tree tree = tree_begin(&comm->ring, plan, node_of(comm, root));
   TRY(pipeline(comm, tree_advance, &tree));
   *finished = tree.finished;
   return STATUS_OK;
@@ -105,21 +112,18 @@ static int compare_order(const void *a, const void *b) {
 status transfer_move(struct comm *comm, struct parcel *parcels, int64_t count) {
   TRY(round_confirm(comm));
   TRY(all_or_poison(prepare(comm)));
-  const int64_t nodes = comm->topology.nodes;
+  const int64_t nodes = comm->stages.nodes;
   for (int64_t i = 0; i < count; i++) {
     struct parcel *parcel = &parcels[i];
-    parcel->from_node = comm->topology.node_of[parcel->from];
+    parcel->from_node = node_of(comm, parcel->from);
+    parcel->to_node = node_of(comm, parcel->to);
     /* Lanes that go equally far come together, so that all links are busy at once. */
-    const int64_t distance = comm->tuned && parcel->to_node != EVERYONE
-                                 ? (parcel->to_node - parcel->from_node + nodes) % nodes
-                                 : nodes;
+    const int64_t distance =
+        parcel->to_node != EVERYONE ? (parcel->to_node - parcel->from_node + nodes) % nodes : nodes;
     parcel->order = (distance * nodes + parcel->from_node) * count + i;
   }
   if (nodes > 1) {
     qsort(parcels, (size_t)count, sizeof *parcels, compare_order);
-  }
-  if (!comm->tuned) {
-    return plain_move(comm, parcels, count);
   }
   struct lanes lanes = lanes_begin(&comm->ring, parcels, count, comm->lanes.data);
   return pipeline(comm, lanes_advance, &lanes);

@@ -5,9 +5,8 @@
 #include "core/comm.h"
 
 /* `finished` counts the bytes of the stream whose results were written: all of them, unless
- * combining overflowed. Only the ranks of `to_node` (or EVERYONE) can rely on it. */
-status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t to_node,
-                       int64_t *finished);
+ * combining overflowed. Only `root` (or EVERYONE) can rely on it. */
+status transfer_reduce(struct comm *comm, const struct plan *plan, int32_t root, int64_t *finished);
 
 /* Every rank lists the same parcels in the same order. Reorders them. */
 status transfer_move(struct comm *comm, struct parcel *parcels, int64_t count);

@@ -31,19 +31,36 @@ int32_t link_levels(const struct link *link, struct peers levels[MOST_LEVELS]) {
   return count;
 }
 
+static int address_of(const struct link *link, int32_t peer) {
+  return link->carrier->addresses[link->ranks == NULL ? peer : link->ranks[peer]];
+}
+
 status link_send(const struct link *link, int32_t peer, int32_t tag, const void *data,
                  int64_t bytes, bool confirmed, MPI_Request *request) {
-  const int32_t rank = link->ranks[peer];
+  const int to = address_of(link, peer);
+  MPI_Comm mpi = link->carrier->mpi;
+  tag += link->carrier->first_tag;
   messages_sent++;
   bytes_sent += bytes;
-  return confirmed ? MPI_CALL(MPI_Issend, data, (int)bytes, MPI_BYTE, rank, tag, link->mpi, request)
-                   : MPI_CALL(MPI_Isend, data, (int)bytes, MPI_BYTE, rank, tag, link->mpi, request);
+  return confirmed ? MPI_CALL(MPI_Issend, data, (int)bytes, MPI_BYTE, to, tag, mpi, request)
+                   : MPI_CALL(MPI_Isend, data, (int)bytes, MPI_BYTE, to, tag, mpi, request);
 }
 
 status link_receive(const struct link *link, int32_t peer, int32_t tag, void *data, int64_t bytes,
                     MPI_Request *request) {
-  return MPI_CALL(MPI_Irecv, data, (int)bytes, MPI_BYTE, link->ranks[peer], tag, link->mpi,
-                  request);
+  return MPI_CALL(MPI_Irecv, data, (int)bytes, MPI_BYTE, address_of(link, peer),
+                  link->carrier->first_tag + tag, link->carrier->mpi, request);
+}
+
+status link_probe(const struct link *link, int32_t tag, int32_t *peer) {
+  MPI_Status from;
+  int has_come = 0;
+  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, link->carrier->first_tag + tag, link->carrier->mpi, &has_come,
+          &from);
+  for (*peer = has_come ? 0 : NO_RANK; has_come && address_of(link, *peer) != from.MPI_SOURCE;) {
+    ++*peer;
+  }
+  return STATUS_OK;
 }
 
 struct traffic link_traffic(void) {

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/status.h"
+#include "control/roster.h"
 
 /* The tree splits the peers into RADIX ranges, those again, and so on down to single peers. */
 enum { RADIX = 4, MOST_LEVELS = 12 };
@@ -17,14 +18,24 @@ enum {
   TAG_OFFER,
   TAG_READY,
   TAG_PAYLOAD,
+  TAG_SHUFFLE,
   TAG_DRAW,
   TAG_TICKET,
-  TAG_BLOCKS
+  TAG_CREATE,
+  TAG_BLOCKS,
+  TAGS = 128
+};
+
+/* How a communicator's messages travel. Several share one of MPI's, each with tags of its own. */
+struct carrier {
+  MPI_Comm mpi; /* MPI_COMM_NULL for a rank alone */
+  int32_t first_tag;
+  int32_t *addresses; /* each rank's number in `mpi` */
 };
 
 struct link {
-  MPI_Comm mpi;
-  const int32_t *ranks; /* each peer's rank in `mpi` */
+  const struct carrier *carrier;
+  const int32_t *ranks; /* of the peers; NULL where peers are ranks */
   int32_t self, size;
 };
 
@@ -51,6 +62,9 @@ status link_send(const struct link *link, int32_t peer, int32_t tag, const void 
                  int64_t bytes, bool confirmed, MPI_Request *request);
 status link_receive(const struct link *link, int32_t peer, int32_t tag, void *data, int64_t bytes,
                     MPI_Request *request);
+
+/* A peer whose message waits to be received, or NO_RANK. */
+status link_probe(const struct link *link, int32_t tag, int32_t *peer);
 
 /* What this process has sent through links. */
 struct traffic {

@@ -7,16 +7,15 @@
 #include "base/span.h"
 #include "node/ring.h"
 
-/* Bytes that one rank offers to a node, or to all. Every rank of those nodes and of the sender's
+/* Bytes that one rank offers to another, or to all. Every rank of their nodes
  * lists the parcel, in the same order. */
 struct parcel {
-  int32_t from;    /* a rank */
-  int32_t to_node; /* or EVERYONE */
+  int32_t from, to; /* ranks; `to` may be EVERYONE */
   int64_t bytes;
   struct cursor source; /* set on the sender */
   struct cursor sink;   /* set on each rank that wants the bytes */
   /* Set by the core. */
-  int32_t from_node;
+  int32_t from_node, to_node;
   int64_t order, turn_bytes;
 };
 

@@ -101,7 +101,10 @@ static void gather(struct rank *self, int32_t count) {
   struct lane storage[4];
   for (int32_t rank = 0; rank < self->ring.size; rank++) {
     sinks[rank] = span_of(self->output + (int64_t)rank * count, bytes);
-    parcels[rank] = (struct parcel){rank, EVERYONE, bytes,
+    parcels[rank] = (struct parcel){rank,
+                                    EVERYONE,
+                                    bytes,
+                                    .to_node = EVERYONE,
                                     .source.span = rank == self->ring.rank ? &source : NULL,
                                     .sink.span = &sinks[rank]};
   }

@@ -166,15 +166,18 @@ static tutti_status comm_of(SEXP object, tutti_comm **comm) {
 
 static int rank_of(const tutti_comm *comm) { return ((const struct comm *)comm)->rank; }
 static int size_of(const tutti_comm *comm) { return ((const struct comm *)comm)->size; }
-static int fortran_handle(const tutti_comm *comm) {
-  return job_fortran_handle((const struct comm *)comm);
-}
 
 static tutti_status barrier(tutti_comm *comm) {
   struct terms terms = {"tutti_barrier", .comm = (struct comm *)comm};
   struct intent intent;
   const status begun = begin(&terms, &intent);
   return conclude(&terms, begun == STATUS_OK ? round_meet(terms.comm, intent) : begun);
+}
+
+static int fortran_handle(const tutti_comm *handle) {
+  struct comm *comm = (struct comm *)handle;
+  return comm_is_exposed(comm) || barrier((tutti_comm *)comm) == TUTTI_OK ? job_fortran_handle(comm)
+                                                                          : -1;
 }
 
 static status run_reduction(const struct terms *terms, struct intent intent, const void *in,

@@ -3,6 +3,7 @@
 #include "bridge/collectives/join.h"
 #include "bridge/entry.h"
 #include "bridge/values/copy.h"
+#include "core/shuffle.h"
 
 struct scattering {
   struct call call;
@@ -15,9 +16,8 @@ struct scattering {
   struct share share;
 };
 
-static void offer_elements(struct scattering *scattering, SEXP list) {
+static void offer_elements(struct scattering *scattering, SEXP list, struct part *parts) {
   struct call *call = &scattering->call;
-  struct part *parts = share_own_parts(&scattering->share);
   scattering->own = VECTOR_ELT(list, call->comm->rank);
   scattering->own_is_reachable = MAYBE_SHARED(list);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
@@ -95,8 +95,10 @@ static SEXP prepare_scatter(void *data) {
   if (root == call->comm->rank && is_sliceable(scattering->x, by)) {
     offer_slices(scattering, by);
   } else if (root == call->comm->rank) {
-    offer_elements(scattering, call_keep(call, CALL_R("cut_pieces", scattering->x,
-                                                      scattering->split, call->handle)));
+    offer_elements(
+        scattering,
+        call_keep(call, CALL_R("cut_pieces", scattering->x, scattering->split, call->handle)),
+        scattering->share.parts);
   }
   return R_NilValue;
 }
@@ -134,22 +136,15 @@ SEXP r_scatter_from(SEXP arguments, SEXP env) {
                   CAR(arguments), env);
 }
 
-/* Every rank learns the size of every part, which takes memory as the square of this. */
-enum { MOST_ALLTOALL_RANKS = 1024 };
-
 static SEXP prepare_alltoall(void *data) {
   struct scattering *scattering = data;
   struct call *call = &scattering->call;
   SEXP x = scattering->x;
-  if (call->comm->size > MOST_ALLTOALL_RANKS) {
-    call_reject(call, "alltoall() is limited to %d ranks. Use comm_split() or sendrecv().",
-                MOST_ALLTOALL_RANKS);
-  }
   if (TYPEOF(x) != VECSXP || XLENGTH(x) != call->comm->size || ANY_ATTRIB(x)) {
     x = call_keep(call, CALL_R("by_destination", x, call->handle));
   }
-  check_status(NULL, share_begin(&scattering->share, call->comm, EVERYONE, EACH));
-  offer_elements(scattering, x);
+  check_status(NULL, shuffle_begin(&scattering->share, call->comm));
+  offer_elements(scattering, x, shuffle_own_parts(&scattering->share));
   return R_NilValue;
 }
 
@@ -158,7 +153,7 @@ static SEXP unpack_sources(void *data) {
   const struct comm *comm = scattering->call.comm;
   SEXP list = PROTECT(Rf_allocVector(VECSXP, comm->size));
   for (int64_t source = 0; source < comm->size; source++) {
-    struct part *part = &scattering->share.parts[source * comm->size + comm->rank];
+    struct part *part = &scattering->share.parts[source];
     SET_VECTOR_ELT(list, source,
                    source == comm->rank ? own_element(scattering)
                                         : unpack_part(&scattering->call, part));
@@ -172,7 +167,7 @@ static SEXP alltoall(void *data) {
   struct call *call = &scattering->call;
   scattering->x = call_argument(call, ARGUMENT_X);
   call_prepare(call, prepare_alltoall, scattering);
-  const status heads = share_heads(&scattering->share, call_intent(call));
+  const status heads = shuffle_heads(&scattering->share, call_intent(call));
   return receive_parts(call, &scattering->share, heads, unpack_sources, scattering);
 }
 

@@ -6,7 +6,7 @@
 
 struct splitting {
   struct call call;
-  int32_t color, key;
+  SEXP ranks;
 };
 
 static SEXP split(void *data) {
@@ -17,16 +17,15 @@ static SEXP split(void *data) {
   if (call->comm->split_count % 8 == 7) {
     R_gc();
   }
-  check_status(call,
-               comm_split(call->comm, call_intent(call), splitting->color, splitting->key, &part));
+  check_status(call, comm_split(call->comm, call_intent(call), INTEGER(splitting->ranks),
+                                LENGTH(splitting->ranks), &part));
   call_done(call);
   return part == NULL ? R_NilValue : handle_owning(part);
 }
 
-SEXP r_comm_split(SEXP color, SEXP key, SEXP steps) {
+SEXP r_comm_split(SEXP ranks, SEXP steps) {
   struct splitting splitting;
-  splitting.color = Rf_asInteger(color) == NA_INTEGER ? NO_COLOR : Rf_asInteger(color);
-  splitting.key = Rf_asInteger(key);
+  splitting.ranks = ranks;
   return call_run(&splitting.call, (struct call_kind){FRAME_COLLECTIVE, "split", split}, steps,
                   NULL);
 }

@@ -102,6 +102,9 @@ bool handle_is_builtin(SEXP handle) {
 bool handle_owns(SEXP handle) { return R_ExternalPtrTag(handle) == split_tag; }
 
 SEXP r_comm_handle(SEXP handle) {
+  if (!comm_is_exposed(handle_comm(handle))) {
+    r_barrier(handle);
+  }
   const int number = job_fortran_handle(handle_comm(handle));
   if (number == -1) {
     raise_status(FAIL(STATUS_UNUSABLE, "MPI is not running, so there is no handle. Start the job "

@@ -19,7 +19,7 @@ SEXP r_topology(SEXP handle) {
     INTEGER(VECTOR_ELT(columns, 1))[rank] = comm->topology.node_of[rank];
     INTEGER(VECTOR_ELT(columns, 2))[rank] = comm->topology.local_rank_of[rank];
     SET_STRING_ELT(VECTOR_ELT(columns, 3), rank,
-                   Rf_mkChar(roster.members[comm->party.world_ranks[rank]].host));
+                   Rf_mkChar(roster_host(comm->party.world_ranks[rank])));
   }
   UNPROTECT(1);
   return columns;
