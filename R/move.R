@@ -16,7 +16,8 @@
 #' @param combine One of `"rows"`, `"columns"` and `"list"`.
 #' @param root A rank.
 #' @param shared A logical: whether to hold the result once per node, as [node_shared()] does.
-#'   Rank 0 first joins a copy of its own, which goes with its next garbage collection.
+#'   For `"list"`, or pieces that differ in type or levels, rank 0 first joins a copy of its own,
+#'   which goes with its next garbage collection.
 #' @inheritParams comm_world
 #' @return The joined pieces: from `allgather()` on every rank; from `gather_to()` on `root`, with
 #'   `NULL` elsewhere.

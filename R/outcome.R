@@ -5,13 +5,15 @@
 # - an `error`, and from the root perhaps the `warning` that a handler has caught there;
 # - any other `jump`, which only its own rank can resume, and the `condition` if it `is_to_handler`.
 
+# `expr` gives an outcome itself, unless it is left.
 hold_jump <- function(expr) .External2(C_hold_jump)
 
-# `expr` gives an outcome itself, unless it is left.
-attempt <- function(expr) {
-  held <- hold_jump(tryCatch(expr, error = function(error) list(error = error)))
-  held$value %||% held
-}
+as_outcome <- function(error) list(error = error)
+
+attempt <- function(expr) hold_jump(tryCatch(expr, error = as_outcome))
+
+# For C, which holds jumps itself.
+attempt_visibly <- function(expr) tryCatch(withVisible(expr), error = as_outcome)
 
 deliver <- function(outcome) {
   if (!is.null(outcome$jump)) {
@@ -55,26 +57,13 @@ attempt_alone <- function(name, comm, expr) {
   )
 }
 
-# The outcome of `expr` on the root, and NULL elsewhere.
-attempt_on_root <- function(name, expr, root, comm) {
-  force(root)
-  agree(comm, list(root = as_rank(root, "root", comm)))
-  if (comm_rank(comm) == root) {
-    outcome <- attempt(withVisible(work_alone(name, comm, expr)))
-    if (is.null(outcome$visible)) c(outcome, list(cause = error_of(outcome, name))) else outcome
-  }
+# What the root tells the others of an outcome that has no value.
+failure_of <- function(outcome, name) {
+  caught <- if (inherits(outcome$condition, "warning")) portable_condition(outcome$condition)
+  list(error = error_of(outcome, name), warning = caught)
 }
 
-# Gives every rank the root's outcome.
-share_outcome <- function(outcome, root, comm) {
-  if (is.null(outcome$cause)) {
-    shared <- bcast(outcome, root, comm)
-  } else {
-    caught <- if (inherits(outcome$condition, "warning")) portable_condition(outcome$condition)
-    shared <- bcast(list(error = outcome$cause, warning = caught), root, comm)
-  }
-  if (!is.null(shared$error)) {
-    shared$error <- error_of_rank(shared$error, root)
-  }
-  if (is.null(outcome$jump)) shared else outcome
+deliver_failure <- function(failure, own, root) {
+  failure$error <- error_of_rank(failure$error, root)
+  deliver(if (is.null(own$jump)) failure else own)
 }

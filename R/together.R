@@ -33,7 +33,7 @@
 together <- function(expr, comm = comm_world()) {
   code <- substitute(expr)
   outcome <- collective("together", comm, function(comm) {
-    agree(comm)
+    barrier(comm)
     run_block(expr, comm, code)
   })
   deliver(outcome)
@@ -61,7 +61,7 @@ run_block <- function(expr, comm, code = NULL) {
       withCallingHandlers(withVisible(expr), warning = keep_warning, error = keep_error)
     )
     if (is.null(outcome$jump)) {
-      return(outcome$value)
+      return(outcome)
     }
     # These only end the block early. R does not tell their jumps from that to a restart.
     if (outcome$is_to_handler || !any(c("return", "break", "next") %in% all.names(code))) {
@@ -155,8 +155,5 @@ raise_warnings <- function(by_rank) {
 #' @rdname together
 #' @export
 on_root <- function(expr, root = 0, comm = comm_world()) {
-  outcome <- collective("on_root", comm, function(comm) {
-    share_outcome(attempt_on_root("on_root", expr, root, comm), root, comm)
-  })
-  deliver(outcome)
+  .External2(C_on_root, if (missing(comm)) world else comm, "on_root", FALSE)
 }

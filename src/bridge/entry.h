@@ -41,7 +41,6 @@
   X(leave_solo, 0)                                                                                 \
   X(library_version, 0)                                                                            \
   X(lock_file, 2)                                                                                  \
-  X(node_shared, 3)                                                                                \
   X(note_data_table, 0)                                                                            \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
@@ -87,6 +86,7 @@
   X(collective)                                                                                    \
   X(gather_to)                                                                                     \
   X(hold_jump)                                                                                     \
+  X(on_root)                                                                                       \
   X(prefix_reduce)                                                                                 \
   X(reduce_scatter)                                                                                \
   X(reduce_to)                                                                                     \

@@ -21,7 +21,7 @@ void take_apart(struct parting *parting, SEXP x, SEXP prototype);
 
 static inline struct joining joining_of(const struct parting *parting) {
   return (struct joining){(const struct column *)parting->columns.data,
-                          parting->columns.bytes / (int64_t)sizeof(struct column)};
+                          parting->columns.bytes / (int64_t)sizeof(struct column), NULL};
 }
 
 /* `joined` is what join.h has made, with all its bulk. */

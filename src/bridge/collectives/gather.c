@@ -5,12 +5,15 @@
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
 #include "bridge/values/copy.h"
+#include "core/replica.h"
+#include "core/sharing.h"
 
 struct gathering {
   struct call call;
   SEXP x, combine;
   int32_t to;
   arrangement by;
+  bool is_shared;
   SEXP prototype; /* that the ranks have agreed on; a null pointer before then */
   struct parting parting;
   struct joining joining;
@@ -43,6 +46,7 @@ static void offer_piece(struct gathering *gathering) {
   if (gathering->by == AS_LIST) {
     pack_object(&packer, gathering->x);
   } else {
+    packer.bulk = gathering->is_shared ? BULK_OUTERMOST : BULK_BY_ROOM;
     join_pack(&gathering->joining, &packer);
   }
   *share_own_parts(share) = packer_end(&packer);
@@ -73,7 +77,7 @@ static SEXP unpack_list(struct gathering *gathering) {
  * the others' arrival, and reads it while it is in cache. */
 static bool copies_own_piece(const struct gathering *gathering) {
   const struct part *own = share_own_parts(&gathering->share);
-  return own->bulk_bytes <= 1000 * own->head_bytes;
+  return gathering->joining.mapping == NULL && own->bulk_bytes <= 1000 * own->head_bytes;
 }
 
 static SEXP unpack(void *data) {
@@ -98,6 +102,7 @@ static void read_arguments(struct gathering *gathering) {
   gathering->combine = call_argument(&gathering->call, ARGUMENT_COMBINE);
   gathering->prototype = NULL;
   gathering->to = EVERYONE;
+  gathering->is_shared = false;
 }
 
 static void begin_parting(struct gathering *gathering, bool levels_travel, int32_t levels_from) {
@@ -142,20 +147,58 @@ static SEXP gather_differing(struct gathering *gathering) {
                    survey_for_r(call, &survey));
 }
 
+/* Joins the pieces straight into the node's one copy, if there is room for it. */
+static SEXP receive_shared(struct gathering *gathering) {
+  struct call *call = &gathering->call;
+  struct share *share = &gathering->share;
+  int64_t bytes = 0;
+  for (const struct part *part = share->parts; part < share->parts + share->count; part++) {
+    bytes += part->bulk_bytes;
+  }
+  if (bytes < LEAST_SHARED) {
+    return receive(gathering, STATUS_OK);
+  }
+  keep_heads(call, share);
+  bytes += gathering->joining.count * VIEW_ALIGNMENT;
+  SEXP mapping = call_keep(call, new_mapping(bytes));
+  struct region *view = R_ExternalPtrAddr(mapping);
+  struct region *writable = R_ExternalPtrAddr(call_keep(call, new_mapping(0)));
+  char why_not[REASON_BYTES];
+  check_status(call, sharing_open(call->comm, bytes, writable, view, NULL, why_not));
+  if (view->start == NULL) {
+    return receive(gathering, STATUS_OK);
+  }
+  gathering->joining.mapping = mapping;
+  SEXP joined = call_keep(call, unpack(gathering));
+  check_status(call, replica_fill(share, writable, view));
+  region_unmap(writable);
+  call_done(call);
+  return assemble(gathering, joined);
+}
+
 static SEXP gather(struct gathering *gathering) {
-  gathering->by = call_arrangement(&gathering->call, "combine", gathering->combine);
+  struct call *call = &gathering->call;
+  gathering->by = call_arrangement(call, "combine", gathering->combine);
+  if (gathering->is_shared && gathering->by == AS_LIST) {
+    call_meet_and_go_on(call);
+    return HAND_OVER(call, "gather_and_share", gathering->x, gathering->combine);
+  }
   begin_parting(gathering, false, NO_RANK);
   const status heads = attempt(gathering, gathering->by != BY_COLUMNS && is_light(gathering->x));
-  return heads == STATUS_SHAPES_DIFFER ? gather_differing(gathering) : receive(gathering, heads);
+  if (heads == STATUS_SHAPES_DIFFER) {
+    return gathering->is_shared
+               ? HAND_OVER(call, "gather_and_share", gathering->x, gathering->combine)
+               : gather_differing(gathering);
+  }
+  return gathering->is_shared && heads == STATUS_OK ? receive_shared(gathering)
+                                                    : receive(gathering, heads);
 }
 
 static SEXP allgather(void *data) {
   struct gathering *gathering = data;
   read_arguments(gathering);
-  SEXP shared = call_argument(data, ARGUMENT_SHARED);
-  return call_flag(data, "shared", shared)
-             ? HAND_OVER(data, "gather_shared", gathering->x, gathering->combine)
-             : gather(gathering);
+  gathering->is_shared = call_flag(data, "shared", call_argument(data, ARGUMENT_SHARED));
+  return gather(gathering);
 }
 
 SEXP r_allgather(SEXP arguments, SEXP env) {

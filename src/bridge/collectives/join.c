@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "bridge/values/copy.h"
+#include "bridge/values/view.h"
 
 /* One rank's piece: columns in this process, or else a head to read them from. */
 struct piece {
@@ -134,6 +135,11 @@ static SEXP copy_kept_attribute(SEXP name, SEXP value, void *data) {
   return NULL;
 }
 
+static SEXP new_column(SEXP mapping, SEXPTYPE type, int64_t length) {
+  return mapping != NULL && length * element_bytes(type) > 0 ? next_view(mapping, type, length)
+                                                             : new_vector(type, length);
+}
+
 static SEXP join_column(const struct joining *joining, int64_t index, struct piece *pieces,
                         int64_t count) {
   const struct column *like = &joining->like[index];
@@ -151,7 +157,8 @@ static SEXP join_column(const struct joining *joining, int64_t index, struct pie
     call_reject(NULL, "The joined array would have a dimension of %.0f, but R allows at most %d.",
                 (double)total, INT32_MAX);
   }
-  SEXP joined = PROTECT(new_vector(TYPEOF(like->value), total * like->inner * like->outer));
+  SEXP joined =
+      PROTECT(new_column(joining->mapping, TYPEOF(like->value), total * like->inner * like->outer));
   SEXP labels = PROTECT(any_labels ? Rf_allocVector(STRSXP, total) : R_NilValue);
   int64_t start = 0;
   for (struct piece *piece = pieces; piece < pieces + count; start += piece++->extent) {

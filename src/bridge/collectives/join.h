@@ -29,6 +29,7 @@ struct placement column_rows(const struct column *column, int64_t start, int64_t
 struct joining {
   const struct column *like; /* conforms to every piece */
   int64_t count;
+  SEXP mapping; /* in which to lay the numeric columns; or a null pointer */
 };
 
 /* About how much memory this rank's piece takes. */

@@ -151,7 +151,7 @@ void call_raise(struct call *call, status outcome) {
   raise_status(outcome, call == NULL ? NULL : call->comm);
 }
 
-static void start_clock(struct call *call) {
+void call_start_clock(struct call *call) {
   call->mark.started = 0;
   if (meter.on) {
     call->mark = (struct trace_mark){clock_seconds(), meter};
@@ -168,7 +168,7 @@ static void stop_clock(struct call *call) {
 SEXP call_evaluate(struct call *call, SEXP expr, SEXP env) {
   SEXP value = Rf_eval(expr, env);
   if (call->mark.started > 0) {
-    start_clock(call);
+    call_start_clock(call);
   }
   return value;
 }
@@ -178,10 +178,18 @@ struct intent call_intent(struct call *call) {
   return call->intent;
 }
 
+void call_meet_and_go_on(struct call *call) {
+  struct intent intent = call_intent(call);
+  intent.flags |= DIGEST_CONTINUES;
+  check_status(call, round_meet(call->comm, intent));
+  call->frame.exit_round = 0;
+  stop_clock(call);
+}
+
 bool call_conclude(struct call *call, bool has_more) {
   const bool has_own_clock = call->mark.started == 0;
   if (has_own_clock) {
-    start_clock(call);
+    call_start_clock(call);
   }
   check_status(call, job_check_usable(call->comm));
   check_status(call, frame_conclude(&call->frame, has_more));
@@ -202,7 +210,7 @@ SEXP call_hand_over(struct call *call, const char *function, int32_t count, cons
 static SEXP run_body(void *data) {
   struct call *call = data;
   check_status(call, frame_begin(&call->frame));
-  start_clock(call);
+  call_start_clock(call);
   SEXP result = call->body(call);
   const struct sequel *sequel = &call->sequel;
   call->result =

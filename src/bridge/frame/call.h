@@ -90,6 +90,11 @@ struct intent call_intent(struct call *call);
 /* Says that the call's last round is past. Otherwise one that took several gets a closing round. */
 static inline void call_done(struct call *call) { call->frame.is_done = true; }
 
+/* A round before the user's code runs. A rank may leave the next one as it may a call's first, and
+ * a trace counts no time until call_start_clock(). */
+void call_meet_and_go_on(struct call *call);
+void call_start_clock(struct call *call);
+
 /* A closing round that does not close if a rank `has_more`. Returns whether one had. */
 bool call_conclude(struct call *call, bool has_more);
 

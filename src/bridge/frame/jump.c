@@ -113,26 +113,31 @@ void jump_resume_held(void) {
   }
 }
 
-static SEXP evaluate_expr(void *env) { return Rf_eval(argument_symbols[ARGUMENT_EXPR], env); }
+static SEXP evaluate(void *code_and_env) {
+  return Rf_eval(((SEXP *)code_and_env)[0], ((SEXP *)code_and_env)[1]);
+}
 
-/* Evaluates `expr`. Gives list(value), or list(jump, is_to_handler, condition). */
-SEXP r_hold_jump(SEXP arguments, SEXP env) {
-  (void)arguments;
+SEXP jump_attempt(SEXP code, SEXP env) {
   SEXP jump = PROTECT(R_MakeUnwindCont());
-  SEXP value = run_holding(evaluate_expr, env, jump);
-  if (value == NULL && ends_script(jump)) {
+  SEXP outcome = run_holding(evaluate, (SEXP[]){code, env}, jump);
+  if (outcome == NULL && ends_script(jump)) {
     R_ContinueUnwind(jump);
   }
-  SEXP outcome = PROTECT(Rf_mkNamed(
-      VECSXP, value != NULL ? (const char *[]){"value", ""}
-                            : (const char *[]){"jump", "is_to_handler", "condition", ""}));
-  SET_VECTOR_ELT(outcome, 0, value != NULL ? value : jump);
-  if (value == NULL) {
+  if (outcome == NULL) {
+    outcome =
+        PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"jump", "is_to_handler", "condition", ""}));
+    SET_VECTOR_ELT(outcome, 0, jump);
     SET_VECTOR_ELT(outcome, 1, Rf_ScalarLogical(is_to_handler(jump)));
     SET_VECTOR_ELT(outcome, 2, condition_of(jump));
+    UNPROTECT(1);
   }
-  UNPROTECT(2);
+  UNPROTECT(1);
   return outcome;
+}
+
+SEXP r_hold_jump(SEXP arguments, SEXP env) {
+  (void)arguments;
+  return jump_attempt(argument_symbols[ARGUMENT_EXPR], env);
 }
 
 SEXP r_resume_jump(SEXP jump) { R_ContinueUnwind(jump); }

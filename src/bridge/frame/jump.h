@@ -29,4 +29,8 @@ void frame_abandon(struct frame *frame, const struct cause *cause, bool is_patie
 /* Lets go of what jump_poll() has found. It does nothing if that was nothing. */
 void jump_resume_held(void);
 
+/* The value of `code`, which is an outcome; or list(jump, is_to_handler, condition) if it is left.
+ */
+SEXP jump_attempt(SEXP code, SEXP env);
+
 #endif

@@ -103,18 +103,29 @@ static void add_bulk(struct packer *packer, struct span span) {
   }
 }
 
+static bool goes_in_bulk(const struct packer *packer, int64_t bytes) {
+  const int64_t room = packer->head_limit - packer->head.bytes - INT64_C(2) * LONGEST_NUMBER;
+  switch (packer->bulk) {
+  case BULK_BY_ROOM:
+    return bytes > max64(room, ALWAYS_IN_HEAD);
+  case BULK_FOR_VIEWS:
+    return bytes >= SHORTEST_VIEW;
+  default:
+    return packer->bulk == BULK_OUTERMOST && packer->depth == 0;
+  }
+}
+
 static void pack_bytes(struct packer *packer, SEXP x, struct placement placement) {
   const struct span span = placement_span(placement, DATAPTR_RO(x), element_bytes(TYPEOF(x)));
-  const int64_t room = packer->head_limit - packer->head.bytes - INT64_C(2) * LONGEST_NUMBER;
-  const bool is_bulk =
-      !packer->no_bulk &&
-      span.bytes > (packer->for_views ? SHORTEST_VIEW - 1 : max64(room, ALWAYS_IN_HEAD));
+  const bool is_bulk = goes_in_bulk(packer, span.bytes);
   uint8_t *out = extend_head(packer, 1 + (is_bulk ? 0 : span.bytes));
   *out = is_bulk;
   if (is_bulk) {
     static const uint8_t padding[VIEW_ALIGNMENT];
     add_bulk(packer, span);
-    add_bulk(packer, span_of(padding, packer->for_views ? -span.bytes & (VIEW_ALIGNMENT - 1) : 0));
+    add_bulk(
+        packer,
+        span_of(padding, packer->bulk == BULK_FOR_VIEWS ? -span.bytes & (VIEW_ALIGNMENT - 1) : 0));
   } else {
     cursor_read(&(struct cursor){&span, 0}, out + 1, span.bytes);
   }
@@ -152,17 +163,18 @@ struct attributes {
 static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
   const struct attributes *attributes = data;
   struct packer *packer = attributes->packer;
-  const bool no_bulk = packer->no_bulk;
+  const bulk_rule rule = packer->bulk;
   if (attributes->cut != NULL) {
     value = call_keep(packer->call, attributes->cut(name, value, attributes->context));
   }
   /* R reads these as they are set, which is before any bulk has arrived. */
-  packer->no_bulk |= name == R_DimSymbol || name == R_RowNamesSymbol || name == R_TspSymbol;
+  packer->bulk =
+      name == R_DimSymbol || name == R_RowNamesSymbol || name == R_TspSymbol ? BULK_NONE : rule;
   pack_string(packer, PRINTNAME(name));
   packer->depth++;
   pack_object(packer, value);
   packer->depth--;
-  packer->no_bulk = no_bulk;
+  packer->bulk = rule;
   return NULL;
 }
 
@@ -188,11 +200,11 @@ static void pack_attributes(SEXP x, struct attributes attributes) {
     note_class(packer, x);
   }
   if (count > 0) {
-    const bool no_bulk = packer->no_bulk;
+    const bulk_rule rule = packer->bulk;
     /* Reviving a data.table copies its attributes. */
-    packer->no_bulk |= Rf_inherits(x, "data.table");
+    packer->bulk = Rf_inherits(x, "data.table") ? BULK_NONE : rule;
     R_mapAttrib(x, pack_attribute, &attributes);
-    packer->no_bulk = no_bulk;
+    packer->bulk = rule;
   }
 }
 

@@ -16,9 +16,10 @@
 #define TUTTI_PACK_H
 
 #include "bridge/frame/call.h"
+#include "bridge/values/view.h"
 #include "core/share.h"
 
-enum { TAG_SERIALIZED = 0xFF, VIEW_ALIGNMENT = 64 };
+enum { TAG_SERIALIZED = 0xFF };
 
 /* A growing array in the call's memory. */
 struct growing {
@@ -54,13 +55,21 @@ struct span placement_span(struct placement placement, const void *data, int64_t
                              ? 1                                                                   \
                              : (in_run_ = 0, (placement).stride - (placement).run + 1))
 
+/* Which vectors are bulk. */
+typedef enum {
+  BULK_BY_ROOM,
+  BULK_NONE,
+  BULK_FOR_VIEWS, /* long vectors, each padded to VIEW_ALIGNMENT */
+  BULK_OUTERMOST  /* all vectors that are in no list */
+} bulk_rule;
+
 struct packer {
   struct call *call;
   struct growing head, spans, serialized, classes;
   int64_t bulk_bytes;
   int64_t head_limit; /* vectors go in the head while it stays this short */
-  bool no_bulk, is_deep;
-  bool for_views;     /* only long vectors are bulk, and each is padded to VIEW_ALIGNMENT */
+  bulk_rule bulk;
+  bool is_deep;
   bool holds_pointer; /* known at the end */
   int32_t depth;
   cetype_t native; /* the mark for unmarked text, as the receiver may have another locale */

@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "bridge/frame/jump.h"
-#include "bridge/values/view.h"
 
 void require_sound(bool condition) {
   if (!condition) {
@@ -80,12 +79,21 @@ static void unpack_strings(struct unpacker *unpacker, SEXP x, struct placement p
   }
 }
 
+static void add_sink(struct unpacker *unpacker, struct span span) {
+  unpacker->bulk_left -= span.bytes;
+  require_sound(unpacker->bulk_left >= 0);
+  if (span.bytes > 0) {
+    *(struct span *)growing_extend(unpacker->call, &unpacker->sinks, sizeof span) = span;
+  }
+}
+
 static void unpack_bytes(struct unpacker *unpacker, SEXP x, struct placement placement) {
   const struct span span = placement_span(placement, writable_bytes(x), element_bytes(TYPEOF(x)));
   if (*take(unpacker, 1)) {
-    unpacker->bulk_left -= span.bytes;
-    require_sound(unpacker->bulk_left >= 0);
-    *(struct span *)growing_extend(unpacker->call, &unpacker->sinks, sizeof span) = span;
+    static uint8_t padding[VIEW_ALIGNMENT];
+    add_sink(unpacker, span);
+    add_sink(unpacker,
+             span_of(padding, unpacker->is_padded ? -span.bytes & (VIEW_ALIGNMENT - 1) : 0));
   } else {
     cursor_write(&(struct cursor){&span, 0}, take(unpacker, span.bytes), span.bytes);
   }
@@ -135,10 +143,9 @@ static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
   require_sound(length <= (uint64_t)(unpacker->end - unpacker->next + unpacker->bulk_left));
   const int64_t bytes = (int64_t)length * element_bytes((SEXPTYPE)type);
   if (unpacker->mapping != NULL && bytes > 0 && *unpacker->next) {
-    const int64_t offset = unpacker->part->bulk_bytes - unpacker->bulk_left;
     take(unpacker, 1);
     unpacker->bulk_left -= round_up(bytes, VIEW_ALIGNMENT);
-    return new_view(unpacker->mapping, offset, (SEXPTYPE)type, (int64_t)length);
+    return next_view(unpacker->mapping, (SEXPTYPE)type, (int64_t)length);
   }
   SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));
   unpack_elements(unpacker, x, whole_vector((int64_t)length));
@@ -178,6 +185,13 @@ SEXP unpack_part(struct call *call, struct part *part) {
   SEXP x = unpack_object(&unpacker);
   unpacker_end(&unpacker);
   return x;
+}
+
+void keep_heads(struct call *call, const struct share *share) {
+  for (struct part *part = share->parts; part < share->parts + share->count; part++) {
+    part->head = memcpy(call_memory(call, part->head_bytes), part->head, (size_t)part->head_bytes);
+  }
+  scratch_trim(&call->comm->heads);
 }
 
 void part_copy_bulk(const struct part *part) {
@@ -251,7 +265,7 @@ SEXP unpack_arrived(struct call *call, const struct share *share) {
 SEXP swap_objects(struct call *call, SEXP x) {
   struct share share;
   struct packer packer = packer_begin(call, 0);
-  packer.no_bulk = true;
+  packer.bulk = BULK_NONE;
   pack_object(&packer, x);
   const struct part own = packer_end(&packer);
   check_status(NULL, share_begin(&share, call->comm, EVERYONE, EVERYONE));

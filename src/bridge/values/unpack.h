@@ -14,6 +14,7 @@ struct unpacker {
   struct growing sinks;
   int64_t bulk_left;
   int32_t depth;
+  bool is_padded;    /* by BULK_FOR_VIEWS */
   SEXP mapping;      /* that holds the bulk, to make views of; or a null pointer */
   cetype_t unmarked; /* the mark for text without one, which is never Latin-1 */
 };
@@ -32,6 +33,9 @@ SEXP unpack_part(struct call *call, struct part *part);
 
 /* A list of every part's object, with its bulk, from sources that are in this process. */
 SEXP unpack_arrived(struct call *call, const struct share *share);
+
+/* Makes the heads outlast further rounds. */
+void keep_heads(struct call *call, const struct share *share);
 
 /* For a part that has been unpacked, and whose source is in this process. */
 void part_copy_bulk(const struct part *part);

@@ -37,6 +37,11 @@ extern SEXP argument_symbols[ARGUMENT_COUNT], argument_defaults[ARGUMENT_COUNT];
 /* .External2() leaves a result as visible as whatever was evaluated last. */
 static inline void make_visible(void) { Rf_eval(R_NilValue, R_BaseEnv); }
 
+static inline void make_invisible(void) {
+  Rf_eval(PROTECT(Rf_lang1(Rf_install("invisible"))), R_BaseEnv);
+  UNPROTECT(1);
+}
+
 /* Calls a function of the package. The arguments must be protected; none is evaluated. */
 SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
 #define CALL_R(function, ...)                                                                      \

@@ -3,6 +3,7 @@
 #include <R_ext/Altrep.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "node/region.h"
 
 static R_altrep_class_t classes[RAWSXP + 1];
@@ -31,20 +32,32 @@ void view_on_load(DllInfo *library) {
   }
 }
 
+struct mapping {
+  struct region region;
+  int64_t used;
+};
+
 static void unmap(SEXP pointer) { region_unmap(R_ExternalPtrAddr(pointer)); }
 
-SEXP new_mapping(void) {
-  SEXP home = PROTECT(Rf_allocVector(RAWSXP, sizeof(struct region)));
+SEXP new_mapping(int64_t bytes) {
+  /* The collector does not count shared memory, so it would let old values pile up. */
+  static int64_t uncollected;
+  if ((uncollected += bytes) > 256 * MIB) {
+    uncollected = 0;
+    R_gc();
+  }
+  SEXP home = PROTECT(Rf_allocVector(RAWSXP, sizeof(struct mapping)));
   SEXP mapping =
-      PROTECT(R_MakeExternalPtr(memset(RAW(home), 0, sizeof(struct region)), R_NilValue, home));
+      PROTECT(R_MakeExternalPtr(memset(RAW(home), 0, sizeof(struct mapping)), R_NilValue, home));
   R_RegisterCFinalizer(mapping, unmap);
   UNPROTECT(2);
   return mapping;
 }
 
-SEXP new_view(SEXP mapping, int64_t offset, SEXPTYPE type, int64_t length) {
-  const struct region *region = R_ExternalPtrAddr(mapping);
-  SEXP start = PROTECT(R_MakeExternalPtr(region->start + offset, R_NilValue, mapping));
+SEXP next_view(SEXP mapping, SEXPTYPE type, int64_t length) {
+  struct mapping *memory = R_ExternalPtrAddr(mapping);
+  SEXP start = PROTECT(R_MakeExternalPtr(memory->region.start + memory->used, R_NilValue, mapping));
+  memory->used += round_up(length * element_bytes(type), VIEW_ALIGNMENT);
   SEXP view = R_new_altrep(classes[type], start, PROTECT(Rf_ScalarReal((double)length)));
   UNPROTECT(2);
   return view;

@@ -7,11 +7,17 @@
 
 #include <R_ext/Rdynload.h>
 
+/* Fewer bytes are copied to each rank. */
+enum { LEAST_SHARED = 1 << 20 };
+enum { VIEW_ALIGNMENT = 64 };
+
 void view_on_load(DllInfo *library);
 
-/* An external pointer to an empty struct region, which is unmapped with its last view. */
-SEXP new_mapping(void);
+/* An external pointer to an empty struct region for that many bytes, which is unmapped with its
+ * last view. */
+SEXP new_mapping(int64_t bytes);
 
-SEXP new_view(SEXP mapping, int64_t offset, SEXPTYPE type, int64_t length);
+/* Views lie one after the other, each at a multiple of VIEW_ALIGNMENT. */
+SEXP next_view(SEXP mapping, SEXPTYPE type, int64_t length);
 
 #endif
