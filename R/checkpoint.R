@@ -113,40 +113,47 @@ resume_newest <- function(dir, init, all, comm) {
 
 # list(state, stream), or list(damage).
 load_version <- function(version, all, comm) {
-  manifest <- on_root(catch_damage(read_manifest(version)), comm = comm)
-  if (!is.null(manifest$damage)) {
-    return(manifest)
-  }
-  old_size <- length(manifest$checksums) - 1L
-  same_size <- old_size == comm_size(comm)
-  read <- function(file) read_checked(version, file, manifest$checksums[[file]])
-  own <- together(
+  shares <- NULL
+  dealt <- on_root(
     comm = comm,
-    catch_damage(list(
-      streams = if (is_root(comm)) read(streams_file),
-      states = lapply(state_file(local_indices(old_size, comm = comm) - 1L), read)
-    ))
+    catch_damage({
+      shares <- deal_version(version, comm)
+      NULL
+    })
   )
+  if (!is.null(dealt$damage)) {
+    return(dealt)
+  }
+  share <- scatter_from(shares, 0L, "list", comm)
+  read <- function(file) read_checked(version, file, share$checksums[[file]])
+  own <- together(catch_damage(list(states = lapply(names(share$checksums), read))), comm)
   damage <- allgather(own$damage, comm = comm)
   if (!is.null(damage)) {
     return(list(damage = paste(damage, collapse = " ")))
   }
-  streams <- bcast(own$streams, comm = comm)
-  rank <- comm_rank(comm)
-  list(
-    state = if (all) {
-      allgather(own$states, comm = comm)
-    } else if (same_size) {
-      own$states[[1L]]
-    } else {
-      shared_state(own$states, old_size, comm)
-    },
-    stream = if (rank < old_size) {
-      streams[[rank + 1L]]
-    } else if (old_size > 1L && length(unique(streams)) == 1L) {
-      streams[[1L]]
-    }
-  )
+  state <- if (all) {
+    allgather(own$states, comm = comm)
+  } else if (share$old_size == comm_size(comm)) {
+    own$states[[1L]]
+  } else {
+    shared_state(own$states, share$old_size, comm)
+  }
+  list(state = state, stream = share$stream)
+}
+
+# For each rank: the files that it reads, with their checksums, and its random stream.
+deal_version <- function(version, comm) {
+  checksums <- read_manifest(version)$checksums
+  streams <- read_checked(version, streams_file, checksums[[streams_file]])
+  old_size <- length(streams)
+  common <- if (old_size > 1L && length(unique(streams)) == 1L) streams[[1L]]
+  lapply(seq_len(comm_size(comm)) - 1L, function(rank) {
+    list(
+      old_size = old_size,
+      checksums = checksums[local_indices(old_size, rank, comm) + 1L],
+      stream = if (rank < old_size) streams[[rank + 1L]] else common
+    )
+  })
 }
 
 shared_state <- function(states, old_size, comm) {

@@ -31,7 +31,7 @@ format_layout <- function(topology) {
 #'
 #' Collectives take one of two paths. The tuned path uses shared memory inside each node. Where
 #' that cannot be had on some node, or `TUTTI_SHARED_MEMORY` is `false`, all ranks take the plain
-#' path, which gives the same results through MPI's own collectives. Most of the shared memory is
+#' path, which gives the same results through MPI's messages alone. Most of the shared memory is
 #' claimed by the first large call, so the path can change then. This is not a collective.
 #'
 #' @inheritParams comm_world
@@ -43,9 +43,8 @@ format_layout <- function(topology) {
 #' * `host_ranks`, `host_cores`: the job's ranks on this host, and the cores that they may use.
 #' * `blas_threads`: the threads that each rank's BLAS will use, judged by the library's name and
 #'   the environment.
-#' * `messages_sent`, `bytes_sent`: what this rank has sent point to point. On the tuned path that
-#'   is all of its traffic, but for `notices_sent`, the messages with which ranks find out whom they
-#'   wait for.
+#' * `messages_sent`, `bytes_sent`: what this rank has sent through MPI, but for `notices_sent`, the
+#'   messages with which ranks find out whom they wait for.
 #' @examples
 #' mpi_info()
 #' @export

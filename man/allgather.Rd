@@ -17,7 +17,8 @@ gather_to(x, root = 0, combine = "rows", comm = comm_world())
 \item{comm}{A communicator.}
 
 \item{shared}{A logical: whether to hold the result once per node, as \code{\link[=node_shared]{node_shared()}} does.
-Rank 0 first joins a copy of its own, which goes with its next garbage collection.}
+For \code{"list"}, or pieces that differ in type or levels, rank 0 first joins a copy of its own,
+which goes with its next garbage collection.}
 
 \item{root}{A rank.}
 }

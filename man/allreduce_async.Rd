@@ -60,7 +60,7 @@ A mismatch, a bad argument or a rank that has left the call is raised by \code{a
 rank. If a call fails in which some ranks have started a request, as a \code{\link[=together]{together()}} block may,
 that request counts as started, and failed, on the others.
 
-A small request needs no thread. A large one runs on a thread that calls MPI, so await all
+A communicator's first request, and any large one, runs on a thread that calls MPI, so await all
 requests before a call of another MPI package. If such a package started MPI without support for
 threads, the collective runs before its function returns.
 

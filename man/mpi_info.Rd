@@ -19,15 +19,14 @@ A list that prints as a short report:
 \item \code{host_ranks}, \code{host_cores}: the job's ranks on this host, and the cores that they may use.
 \item \code{blas_threads}: the threads that each rank's BLAS will use, judged by the library's name and
 the environment.
-\item \code{messages_sent}, \code{bytes_sent}: what this rank has sent point to point. On the tuned path that
-is all of its traffic, but for \code{notices_sent}, the messages with which ranks find out whom they
-wait for.
+\item \code{messages_sent}, \code{bytes_sent}: what this rank has sent through MPI, but for \code{notices_sent}, the
+messages with which ranks find out whom they wait for.
 }
 }
 \description{
 Collectives take one of two paths. The tuned path uses shared memory inside each node. Where
 that cannot be had on some node, or \code{TUTTI_SHARED_MEMORY} is \code{false}, all ranks take the plain
-path, which gives the same results through MPI's own collectives. Most of the shared memory is
+path, which gives the same results through MPI's messages alone. Most of the shared memory is
 claimed by the first large call, so the path can change then. This is not a collective.
 }
 \examples{

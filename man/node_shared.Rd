@@ -22,8 +22,8 @@ read one copy of it, in shared memory. A rank that changes it gets its own copy 
 changed. The memory is released once every rank of the node has garbage-collected all of it.
 }
 \details{
-In a value of 1 MiB or more, the logical, integer, double, complex and raw vectors of 32 KiB or
-more are shared, also inside lists, data frames and S4 objects. R reads single elements of those
+The logical, integer, double, complex and raw vectors of 32 KiB or more are shared, also inside
+lists, data frames and S4 objects, if they come to 1 MiB or more. R reads single elements of those
 more slowly. The rest, or all if \verb{/dev/shm} has no room, is copied to each rank.
 }
 \examples{

@@ -25,8 +25,8 @@ rank, or one that is named by ranks, as \code{\link[=split]{split()}} gives; ran
 with what each rank sent to this one.
 }
 \description{
-\code{scatter_from()} is the inverse of \code{\link[=gather_to]{gather_to()}}. In \code{alltoall()} every rank scatters; it is
-limited to 1,024 ranks. A part is what \code{[} gives, with the class's own method.
+\code{scatter_from()} is the inverse of \code{\link[=gather_to]{gather_to()}}. In \code{alltoall()} every rank scatters. A part is
+what \code{[} gives, with the class's own method.
 }
 \examples{
 mine <- scatter_from(if (is_root()) mtcars)

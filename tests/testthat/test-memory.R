@@ -52,6 +52,21 @@ test_that("1 GiB that 4 ranks share costs their node under 1.1 GiB", {
   expect_lt(as.numeric(measured$output), 1.1)
 })
 
+test_that("a shared gather makes no copy on the way", {
+  measured <- job(3, {
+    private <- function() {
+      as.numeric(gsub("\\D", "", grep("RssAnon", readLines("/proc/self/status"), value = TRUE)))
+    }
+    x <- data.table::data.table(a = runif(2^22), b = sample(2^22))
+    before <- private()
+    joined <- allgather(x, shared = TRUE)
+    table <- node_shared(x)
+    stopifnot(sum(joined$a) > sum(table$a))
+    cat_root(allreduce(private() - before, max) / 1024)
+  })
+  expect_lt(as.numeric(measured$output), 8)
+})
+
 test_that("a loop of large results reuses its memory, unless the user has tuned malloc", {
   faults_per_call <- function(env) {
     measured <- job(2, env = env, {

@@ -40,9 +40,34 @@ test_that("traffic grows as the cost model says", {
 test_on_ranks("32 ranks as one node", 32, "scale")
 test_on_ranks("67 ranks as one node", 67, "scale")
 test_on_ranks("30 ranks as nodes of 21 and 9", 30, "scale", nodes(1:30 %% 10 < 3))
+# Too many for a round to carry the sizes of a rooted call.
+test_on_ranks("120 ranks as 3 nodes", 120, "scale", nodes(1:120 %% 3))
 test_on_ranks("32 ranks as 16 nodes", 32, "scale", nodes(rep(0:15, 2)))
 test_on_ranks("plain path, 11 ranks as 9 nodes", 11, "scale", c(plain_path, nodes(c(0:8, 0, 3))))
 test_on_ranks("21 ranks as 11 uneven nodes", 21, "scale", nodes(c(0:10, rep(4, 10))))
+
+test_that("a split takes two MPI communicators and one shared region, until more are used", {
+  counted <- job(4, env = nodes(c(0, 0, 1, 1)), {
+    regions <- function() sum(grepl("/dev/shm/tutti-", readLines("/proc/self/maps")))
+    before <- regions()
+    parts <- lapply(1:20, function(i) comm_split(0))
+    unused <- regions() - before
+    total <- await(allreduce_async(1, comm = parts[[1]])) +
+      allreduce(1, comm = comm_within(parts[[1]]))
+    cat_root(stats::median(diff(sapply(parts, comm_handle))), unused, regions() - before, total)
+  })
+  expect_match(counted$output, "^2 20 22 6$")
+})
+
+test_that("sendrecv() and alltoall() within a node send nothing through MPI", {
+  counted <- job(3, {
+    before <- mpi_info()$messages_sent
+    x <- sendrecv(runif(1e6), (comm_rank() + 1) %% 3, (comm_rank() - 1) %% 3)
+    x <- alltoall(list(x, letters, 1))
+    cat_root(allreduce(mpi_info()$messages_sent - before))
+  })
+  expect_match(counted$output, "^0$")
+})
 
 test_that("vectors and totals above 2^31 work", {
   memory <- grep("MemAvailable", readLines("/proc/meminfo"), value = TRUE)

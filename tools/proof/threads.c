@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "node/board.h"
+#include "node/mailbox.h"
 #include "node/parcels.h"
 #include "node/tree.h"
 
@@ -14,6 +15,7 @@ enum { MOST_RANKS = 67, LONGEST = 1200000, CAPACITY = 1024 };
 struct rank {
   struct board board;
   struct ring ring;
+  struct mailboxes boxes;
   uint64_t round;
   int32_t calls;
   int32_t input[LONGEST], output[LONGEST + MOST_RANKS];
@@ -115,6 +117,35 @@ static void gather(struct rank *self, int32_t count) {
   }
 }
 
+/* The same gather through the mailboxes. */
+static void swap_packets(struct rank *self, int32_t count) {
+  const int32_t size = self->ring.size;
+  const int64_t bytes = count * (int64_t)sizeof(int32_t);
+  const struct span span = span_of(self->input, bytes);
+  struct cursor source = {&span, 0};
+  int64_t received[MOST_RANKS] = {0};
+  for (int32_t sent = 0, complete = 0; sent < size || complete < size; sched_yield()) {
+    struct label own = {.sender = self->ring.rank};
+    const uint8_t *data = NULL;
+    if (sent < size && mailbox_send(&self->boxes, sent, &own, &source, bytes - source.offset) &&
+        own.is_last) {
+      sent++;
+      source.offset = 0;
+    }
+    const struct label *label = mailbox_peek(&self->boxes, &data);
+    if (label != NULL) {
+      memcpy((uint8_t *)self->output + label->sender * bytes + received[label->sender], data,
+             (size_t)label->bytes);
+      received[label->sender] += label->bytes;
+      complete += label->is_last;
+      mailbox_discard(&self->boxes, label);
+    }
+  }
+  for (int32_t i = 0; i < size * count; i++) {
+    require(self->output[i] == i % count + i / count);
+  }
+}
+
 static void *run_rank(void *argument) {
   struct rank *self = argument;
   for (int32_t i = 0; i < LONGEST; i++) {
@@ -129,6 +160,8 @@ static void *run_rank(void *argument) {
       reduce(self, count);
     } else if (choice % 3 == 2) {
       gather(self, 1 + count / self->ring.size);
+    } else if (choice % 2 == 0) {
+      swap_packets(self, 1 + count / self->ring.size / self->ring.size);
     }
   }
   return NULL;
@@ -139,12 +172,16 @@ static void run_node(int32_t size, int32_t nodes, int32_t calls) {
   pthread_t threads[MOST_RANKS];
   struct board board = board_for(0, size, CAPACITY);
   struct ring ring = {.size = size, .nodes = nodes};
+  struct mailboxes boxes = mailboxes_for(0, size);
+  boxes.memory = aligned_alloc(2 * CACHE_LINE, (size_t)mailboxes_bytes(&boxes, size));
+  memset(boxes.memory, 0, (size_t)mailboxes_bytes(&boxes, size));
   ring_choose_depths(&ring, size);
   board.memory = calloc((size_t)board_bytes(&board), 1);
   ring.memory = calloc((size_t)ring_bytes(&ring), 1);
   for (ring.rank = 0; ring.rank < size; ring.rank++) {
     struct rank *rank = &ranks[ring.rank];
-    board.rank = ring.rank;
+    board.rank = boxes.rank = ring.rank;
+    rank->boxes = boxes;
     rank->board = board;
     rank->ring = ring;
     rank->round = 0;
@@ -156,6 +193,7 @@ static void run_node(int32_t size, int32_t nodes, int32_t calls) {
   }
   free(board.memory);
   free(ring.memory);
+  free(boxes.memory);
 }
 
 int main(int count, char **arguments) {

@@ -226,9 +226,28 @@ static bool has_typed_form(SEXP x) {
                             (!ALTREP(x) || XLENGTH(x) <= 64 || DATAPTR_OR_NULL(x) != NULL));
 }
 
+/* A long list is mostly short bare vectors, which need none of the general steps. */
+static bool pack_if_short(struct packer *packer, SEXP x) {
+  const SEXPTYPE type = TYPEOF(x);
+  const int64_t length = element_bytes(type) > 0 && packer->depth > 0 ? XLENGTH(x) : 0;
+  const int64_t bytes = length * element_bytes(type);
+  if (length == 0 || length >= 0x80 || bytes > ALWAYS_IN_HEAD || ALTREP(x) || ANY_ATTRIB(x) ||
+      Rf_isS4(x)) {
+    return false;
+  }
+  uint8_t *out = extend_head(packer, bytes + 4);
+  memcpy(out, (const uint8_t[]){(uint8_t)type, (uint8_t)length, false}, 3);
+  memcpy(out + 3, DATAPTR_RO(x), (size_t)bytes);
+  out[3 + bytes] = 0;
+  return true;
+}
+
 void pack_object(struct packer *packer, SEXP x) {
   if (x == R_NilValue) {
     pack_number(packer, NILSXP);
+    return;
+  }
+  if (packer->depth < MOST_DEPTH && pack_if_short(packer, x)) {
     return;
   }
   packer->is_deep |= packer->depth >= MOST_DEPTH;

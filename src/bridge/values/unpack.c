@@ -116,9 +116,9 @@ void unpack_elements(struct unpacker *unpacker, SEXP x, struct placement placeme
   }
 }
 
-static void unpack_attributes(struct unpacker *unpacker, SEXP x) {
+static void unpack_attributes(struct unpacker *unpacker, SEXP x, uint64_t count) {
   unpacker->depth++;
-  for (uint64_t left = unpack_number(unpacker); left > 0; left--) {
+  for (uint64_t left = count; left > 0; left--) {
     SEXP name = Rf_installTrChar(PROTECT(unpack_string(unpacker, unpack_number(unpacker))));
     const int64_t sinks_before = unpacker->sinks.bytes;
     SEXP value = PROTECT(unpack_object(unpacker));
@@ -147,6 +147,11 @@ static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
     unpacker->bulk_left -= round_up(bytes, VIEW_ALIGNMENT);
     return next_view(unpacker->mapping, (SEXPTYPE)type, (int64_t)length);
   }
+  if (bytes > 0 && bytes <= KIB && unpacker->next < unpacker->end && *unpacker->next == false) {
+    SEXP x = Rf_allocVector((SEXPTYPE)type, (int64_t)length);
+    memcpy(writable_bytes(x), take(unpacker, 1 + bytes) + 1, (size_t)bytes);
+    return x;
+  }
   SEXP x = PROTECT(new_vector((SEXPTYPE)type, (int64_t)length));
   unpack_elements(unpacker, x, whole_vector((int64_t)length));
   UNPROTECT(1);
@@ -163,8 +168,12 @@ SEXP unpack_object(struct unpacker *unpacker) {
     require_sound(unpacker->serialized_used < Rf_xlength(unpacker->serialized));
     return VECTOR_ELT(unpacker->serialized, unpacker->serialized_used++);
   }
-  SEXP x = PROTECT(tag == S4SXP ? Rf_allocS4Object() : unpack_vector(unpacker, tag));
-  unpack_attributes(unpacker, x);
+  SEXP x = tag == S4SXP ? Rf_allocS4Object() : unpack_vector(unpacker, tag);
+  const uint64_t attributes = unpack_number(unpacker);
+  if (attributes == 0) {
+    return x;
+  }
+  unpack_attributes(unpacker, PROTECT(x), attributes);
   SEXP revived = revive_table(x);
   if (revived != x) {
     PROTECT(revived);

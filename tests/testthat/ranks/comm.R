@@ -36,6 +36,26 @@ case("split communicators know their ranks and nodes", {
   }
 })
 
+case("the relatives of a split work beside it, and split again", {
+  part <- comm_split(0, -me)
+  within <- comm_within(part)
+  neighbours <- rev(ranks[topology()$node == topology()$node[me + 1]])
+  requests <- lapply(list(part, within), function(comm) allreduce_async(rep(me, 1e5), comm = comm))
+  if (length(neighbours) > 1) {
+    gave <- tryCatch(
+      allreduce(if (me == neighbours[2]) stop("first call") else 1, comm = within),
+      error = conditionMessage
+    )
+    same(grepl("first call", gave), TRUE)
+  }
+  same(allgather(me, comm = within), neighbours)
+  same(allgather(me, comm = comm_split(0, me, within)), rev(neighbours))
+  same(await(requests), list(rep(sum(ranks), 1e5), rep(sum(neighbours), 1e5)))
+  if (size > 1) {
+    same(allgather(me, comm = comm_from_handle(comm_handle(within))), neighbours)
+  }
+})
+
 case("a communicator that one rank has collected does no harm", {
   part <- comm_split(0)
   if (me == 0) {

@@ -198,6 +198,15 @@ case("the parts of lists and data frames are shared too", {
   own <- frame[local_indices(n), ]
   same(allgather(own, shared = TRUE), allgather(own))
   same(allgather(own$x, "list", shared = TRUE), allgather(own$x, "list"))
+  shapes <- list(
+    function(n) matrix(runif(3 * n), n, 3, dimnames = list(seq_len(n), letters[1:3])),
+    function(n) data.frame(a = runif(n), l = I(as.list(seq_len(n))), b = sample.int(n)),
+    function(n) factor(sample(size + 0:me, 4 * n, TRUE))
+  )
+  for (shape in shapes) {
+    x <- shape(if (me == 1) 0 else 70001 + me)
+    same(allgather(x, shared = TRUE), allgather(x))
+  }
   same(allgather(me, shared = TRUE), ranks)
   fails(allgather(1, shared = NA), "tutti_bad_argument", "`shared`")
   if (size > 1) {
