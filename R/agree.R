@@ -101,14 +101,13 @@ stop_mismatch <- function(values, ranks, what, hint = NULL) {
   texts <- vapply(distinct, format_value, "", first_difference(distinct))[group]
   sizes <- tabulate(group)
   has_majority <- sum(sizes == max(sizes)) == 1L
-  stop_tutti(
-    "tutti_mismatch",
-    paste(
-      c(sprintf("The ranks disagree on %s:", what), format_groups(texts, ranks, "  %s: %s"), hint),
-      collapse = "\n"
-    ),
-    if (has_majority) ranks[group != which.max(sizes)] else ranks
+  at_fault <- if (has_majority) ranks[group != which.max(sizes)] else ranks
+  lines <- c(
+    sprintf("The ranks disagree on %s:", what),
+    format_groups(texts, ranks, "  %s: %s"),
+    hint
   )
+  stop_tutti("tutti_mismatch", paste0(paste(lines, collapse = "\n"), in_job(at_fault)), at_fault)
 }
 
 # Where to start showing long vectors so that their difference is in view.

@@ -125,7 +125,7 @@ reduce_by_names <- function(x, op, na.rm, comm) {
     )
   )
   one_spelling <- allreduce(!anyDuplicated(spell_out(unique(names(x)))), "all", comm = comm)
-  rows <- reduce_rows(x, as.character(names(x)), op, na.rm, comm)
+  rows <- reduce_rows(x, as.character(names(x)), list(op), na.rm, comm)
   if (is.null(rows)) {
     return(NULL)
   }

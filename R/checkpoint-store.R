@@ -18,6 +18,7 @@ or_stop <- function(operation) {
 
 make_folder <- function(dir) {
   if (!dir.exists(dir)) {
+    check(!utils::file_test("-f", dir), "'", dir, "' is a file, not a folder.")
     # Another job may be making it too.
     tryCatch(or_stop(dir.create(dir, recursive = TRUE)), error = function(error) {
       if (!dir.exists(dir)) stop(error)

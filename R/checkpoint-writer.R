@@ -41,7 +41,7 @@ claim_versions <- function(dir, comm) {
 
 release_folders <- function(dirs) {
   for (dir in dirs) {
-    .Call(C_unlock_file, writers[[dir]]$lock)
+    .Call(C_close_file, writers[[dir]]$lock)
   }
   rm(list = as.character(dirs), envir = writers)
 }

@@ -20,6 +20,7 @@
 #' | Data frame, tibble and data.table | The first rank's class |
 #' | Text in other encodings | Each string's own bytes; equal texts are one level, key or name |
 #' | Number and text | An error: the number has lost its leading zeros |
+#' | A list or raw, and another type | An error |
 #'
 #' Unmarked text counts as UTF-8, or in a Latin-1 locale as Latin-1. Other attributes, such as a
 #' label, are the lowest rank's.

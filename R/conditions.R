@@ -13,6 +13,10 @@ stop_tutti <- function(class, message, ranks = integer(), ...) {
 
 stop_bad_argument <- function(message) stop_tutti("tutti_bad_argument", message)
 
+as_bad_argument <- function(expr) {
+  withCallingHandlers(expr, error = function(error) stop_bad_argument(conditionMessage(error)))
+}
+
 stop_too_deep <- function(most) {
   stop_bad_argument(sprintf("`x` is nested more than %d levels deep.", most))
 }
@@ -64,10 +68,11 @@ raise_absence <- function(name, ranks, left, reason) {
   stop_tutti(
     "tutti_rank_error",
     sprintf(
-      "%s() cannot complete, as %s%s",
+      "%s() cannot complete, as %s%s%s",
       name,
       paste(causes, collapse = " and "),
-      if (nzchar(reason)) paste0(": ", reason) else "."
+      if (nzchar(reason)) paste0(": ", reason) else ".",
+      in_job(sort(ranks))
     ),
     sort(ranks),
     is_consequence = !any(left)

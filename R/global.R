@@ -98,12 +98,7 @@ as_elements <- function(x) {
   if (.Call(C_joined_form, x) == "bare") as.vector(x) else x
 }
 
-summarise_own <- function(summary, x, na.rm) {
-  withCallingHandlers(
-    summary(x, na.rm = na.rm),
-    error = function(error) stop_bad_argument(conditionMessage(error))
-  )
-}
+summarise_own <- function(summary, x, na.rm) as_bad_argument(summary(x, na.rm = na.rm))
 
 global_extreme <- function(extreme, x, na.rm, comm) {
   own <- agree(comm, value = {

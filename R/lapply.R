@@ -74,7 +74,7 @@ spmd_lapply <- function(
     claimed <- names(writers)
     on.exit({
       if (!is.null(lock)) {
-        .Call(C_unlock_file, lock)
+        .Call(C_close_file, lock)
       }
       # The next task that writes to a task's folder may run on another rank.
       if (length(writers) > 0L) release_folders(setdiff(names(writers), claimed))

@@ -116,7 +116,7 @@ cut_pieces <- function(x, split, comm) {
 
 by_destination <- function(x, comm) {
   size <- comm_size(comm)
-  check(is.null(x) || (is.list(x) && !is.data.frame(x)), "`x` must be a list.")
+  check(is.null(x) || (is.list(x) && !is.data.frame(x)), "`x` must be a list, and no data frame.")
   ranks <- suppressWarnings(as.numeric(names(x)))
   if (length(x) > 0L && all(is.na(ranks))) {
     check(

@@ -10,6 +10,10 @@ reduce_and_slice <- function(x, options, comm) {
 reduce_pieces <- function(pieces, options, survey = NULL, comm = alone) {
   op <- .Call(C_op_name, options$op)
   if (is.null(op)) {
+    if (is_summary(options$op)) {
+      return(summarise_elements(pieces, options, comm))
+    }
+    check_fold_keeps_missing(options$na.rm)
     return(fold(pieces, options$op, options, comm))
   }
   options$op <- op

@@ -36,6 +36,7 @@ local_indices <- function(n, rank = comm_rank(comm), comm = comm_world()) {
 #' @export
 print_root <- function(x, ..., comm = comm_world()) {
   evaluate(x, ...)
+  refuse_pbd_arguments(...names())
   if (is_root(comm)) {
     print(x, ...)
   }
@@ -46,6 +47,7 @@ print_root <- function(x, ..., comm = comm_world()) {
 #' @export
 cat_root <- function(..., comm = comm_world()) {
   evaluate(...)
+  refuse_pbd_arguments(...names())
   if (is_root(comm)) {
     cat(...)
   }
@@ -66,7 +68,7 @@ cat_root <- function(..., comm = comm_world()) {
 print_ranks <- function(x, ..., comm = comm_world()) {
   collective("print_ranks", comm, function(comm) {
     evaluate(x, ...)
-    show_in_order(print(x, ...), comm)
+    show_in_order(print(x, ...), ...names(), comm)
   })
   invisible(x)
 }
@@ -76,17 +78,32 @@ print_ranks <- function(x, ..., comm = comm_world()) {
 cat_ranks <- function(..., comm = comm_world()) {
   collective("cat_ranks", comm, function(comm) {
     evaluate(...)
-    show_in_order(cat(...), comm)
+    show_in_order(cat(...), ...names(), comm)
   })
   invisible()
 }
 
 # The call's closing round keeps any rank's later output from overtaking these blocks.
-show_in_order <- function(printing, comm) {
-  lines <- agree(comm, value = utils::capture.output(invisible(printing)))
+show_in_order <- function(printing, arguments, comm) {
+  lines <- agree(comm, value = {
+    refuse_pbd_arguments(arguments)
+    utils::capture.output(invisible(printing))
+  })
   blocks <- gather_to(lines, 0, "list", comm)
   for (i in which(lengths(blocks) > 0L)) {
     writeLines(c(sprintf("[rank %d]", i - 1L), blocks[[i]]))
   }
   flush(stdout())
+}
+
+# cat() would print them, and print() ignore them.
+refuse_pbd_arguments <- function(names) {
+  cures <- c(
+    quiet = "Drop it: print_root() and cat_root() print no label.",
+    all.rank = "Drop it, and use print_ranks() or cat_ranks() for all ranks, or print_root() or cat_root() for one.",
+    rank.print = "Drop it, and use print_ranks() or cat_ranks() with output on those ranks alone."
+  )
+  for (name in names[names %in% names(cures)]) {
+    stop_bad_argument(sprintf("`%s` is an argument of pbdMPI. %s", name, cures[[name]]))
+  }
 }

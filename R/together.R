@@ -11,7 +11,8 @@
 #' collective that [on.exit()] makes after an error works only if all ranks are cleaning up.
 #'
 #' `on_root()` evaluates `expr` on `root` alone. A collective in it that needs the waiting ranks is
-#' an error at once; use [comm_self()] there.
+#' an error at once; use [comm_self()] there. A `return()`, `break` or `next` in it would take the
+#' root alone elsewhere, so it is an error on the other ranks.
 #'
 #' If [tryCatch()] catches a warning of either function on the one rank that raises it, the other
 #' ranks signal that warning too, so that the same handler runs on all. Where nothing catches it,

@@ -23,7 +23,7 @@ format_groups <- function(texts, ranks, template) {
 
 # A value, shown from element `from` on.
 format_value <- function(x, from = 1L) {
-  if (is.null(x)) {
+  if (length(x) == 0L) {
     return("none")
   }
   if (is.list(x)) {
@@ -40,3 +40,16 @@ format_value <- function(x, from = 1L) {
 
 # Names as they can stand in a message, whatever their bytes.
 printable <- function(names) encodeString(as.character(names))
+
+# A line for a message about ranks that have other numbers in the job.
+in_job <- function(ranks) {
+  numbers <- .Call(C_job_ranks)[ranks + 1L]
+  if (isTRUE(any(numbers != ranks))) {
+    sprintf(
+      "\nRanks count within `comm`; in the job, %s.",
+      paste(abridge(paste(ranks, "is", numbers), 6L), collapse = ", ")
+    )
+  } else {
+    ""
+  }
+}

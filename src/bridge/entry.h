@@ -8,8 +8,12 @@
   X(as_rank, 3)                                                                                    \
   X(await, 1)                                                                                      \
   X(barrier, 1)                                                                                    \
+  X(bucket_by_hash, 2)                                                                             \
+  X(bucket_by_order, 5)                                                                            \
+  X(bucket_medians, 4)                                                                             \
   X(builtin_comm, 1)                                                                               \
   X(checksum, 1)                                                                                   \
+  X(close_file, 1)                                                                                 \
   X(comm_free, 1)                                                                                  \
   X(comm_from_handle, 1)                                                                           \
   X(comm_handle, 1)                                                                                \
@@ -26,8 +30,12 @@
   X(console_open, 1)                                                                               \
   X(console_receive, 2)                                                                            \
   X(console_send, 3)                                                                               \
+  X(copy_bytes, 4)                                                                                 \
+  X(count_fields, 2)                                                                               \
+  X(count_lines, 3)                                                                                \
   X(enter_solo, 2)                                                                                 \
   X(evaluate_in, 2)                                                                                \
+  X(exchange_rows, 3)                                                                              \
   X(finalize, 0)                                                                                   \
   X(fingerprint, 1)                                                                                \
   X(gather_as, 5)                                                                                  \
@@ -36,16 +44,22 @@
   X(is_forked, 0)                                                                                  \
   X(is_in_step, 0)                                                                                 \
   X(is_ready, 1)                                                                                   \
+  X(is_regular_file, 1)                                                                            \
   X(job_facts, 1)                                                                                  \
+  X(job_ranks, 0)                                                                                  \
+  X(join_tails, 2)                                                                                 \
   X(joined_form, 1)                                                                                \
   X(leave_solo, 0)                                                                                 \
   X(library_version, 0)                                                                            \
   X(lock_file, 2)                                                                                  \
+  X(memory_file, 0)                                                                                \
   X(note_data_table, 0)                                                                            \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
   X(own_copy, 1)                                                                                   \
   X(owns_mpi, 0)                                                                                   \
+  X(pass_quotes, 3)                                                                                \
+  X(record_end, 4)                                                                                 \
   X(reduce_as, 4)                                                                                  \
   X(reduce_groups, 5)                                                                              \
   X(reduced_form, 2)                                                                               \
@@ -53,8 +67,10 @@
   X(request_names, 1)                                                                              \
   X(resume_jump, 1)                                                                                \
   X(revive, 1)                                                                                     \
+  X(rows_shape, 1)                                                                                 \
   X(set_cleanup, 1)                                                                                \
   X(skip_streams, 2)                                                                               \
+  X(sort_by_bucket, 4)                                                                             \
   X(sync_folder, 1)                                                                                \
   X(team_join, 3)                                                                                  \
   X(team_receive, 0)                                                                               \
@@ -68,7 +84,7 @@
   X(trace_is_on, 0)                                                                                \
   X(trace_start, 0)                                                                                \
   X(trace_stop, 0)                                                                                 \
-  X(unlock_file, 1)                                                                                \
+  X(which_in_buckets, 3)                                                                           \
   X(write_synced, 3)
 
 /* Those that evaluate their R function's arguments themselves. .External2() gives them a pairlist,

@@ -49,6 +49,7 @@ test_on_ranks("21 ranks as 11 uneven nodes", 21, "scale", nodes(c(0:10, rep(4, 1
 test_that("a split takes two MPI communicators and one shared region, until more are used", {
   counted <- job(4, env = nodes(c(0, 0, 1, 1)), {
     regions <- function() sum(grepl("/dev/shm/tutti-", readLines("/proc/self/maps")))
+    barrier()
     before <- regions()
     parts <- lapply(1:20, function(i) comm_split(0))
     unused <- regions() - before

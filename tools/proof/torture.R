@@ -56,6 +56,11 @@ slow <- expression(
   node_shared(matrix(big, 3, 45000)),
   global_mean(days),
   allreduce_by(1:2, c("a", "b"), max),
+  global_sort(frame),
+  repartition(labelled, c("a", "b")),
+  allreduce_by(1:2, c("a", "b"), median),
+  on_root(frame),
+  allgather(matrix(big, 3, 45000), shared = TRUE),
   comm_size(comm_split(0)),
   tryCatch(allreduce(seq_len(rank + 1)), error = conditionMessage),
   tryCatch(bcast(1, rank - 1), error = conditionMessage)

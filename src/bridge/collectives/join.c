@@ -13,7 +13,8 @@ struct piece {
 };
 
 struct column column_of(SEXP value, arrangement by) {
-  struct column column = {value, R_NilValue, R_NilValue, 0, XLENGTH(value), 1, .outer = 1};
+  struct column column = {value,          R_NilValue,     R_NilValue, 0,         0,
+                          XLENGTH(value), XLENGTH(value), 1,          .outer = 1};
   if (!ANY_ATTRIB(value)) {
     return column;
   }
@@ -24,7 +25,7 @@ struct column column_of(SEXP value, arrangement by) {
   }
   const int32_t rank = LENGTH(column.dim);
   column.along = by == BY_ROWS ? 0 : rank - 1;
-  column.extent = INTEGER_ELT(column.dim, column.along);
+  column.extent = column.total = INTEGER_ELT(column.dim, column.along);
   for (int32_t i = 0; i < rank; i++) {
     column.inner *= i < column.along ? INTEGER_ELT(column.dim, i) : 1;
     column.outer *= i > column.along ? INTEGER_ELT(column.dim, i) : 1;
@@ -60,35 +61,42 @@ static uint64_t extent_and_labels(const struct column *column) {
   return 2 * (uint64_t)column->extent + (column->labels != R_NilValue && column->extent > 0);
 }
 
+static struct placement source_of(const struct column *column, bool labels) {
+  return labels ? (struct placement){column->start, column->extent, column->extent, column->extent}
+                : column_rows(column, column->start, column->extent, column->total);
+}
+
 void join_pack(const struct joining *joining, struct packer *packer) {
   for (const struct column *column = joining->like; column < joining->like + joining->count;
        column++) {
     pack_number(packer, extent_and_labels(column));
-    pack_elements(packer, column->value, whole_vector(XLENGTH(column->value)));
+    pack_elements(packer, column->value, source_of(column, false));
     if (column->labels != R_NilValue) {
-      pack_elements(packer, column->labels, whole_vector(column->extent));
+      pack_elements(packer, column->labels, source_of(column, true));
     }
   }
 }
 
-static void copy_elements(SEXP to, struct placement placement, SEXP from) {
-  R_xlen_t next = 0;
-  if (placement.count == 0) {
+/* The two placements have runs of one length. */
+static void copy_elements(SEXP to, struct placement placement, SEXP from, struct placement source) {
+  const int64_t size = element_bytes(TYPEOF(to));
+  if (placement.count > 0 && size > 0) {
+    const struct span in = placement_span(source, DATAPTR_RO(from), size);
+    const struct span out = placement_span(placement, writable_bytes(to), size);
+    cursor_copy(&(struct cursor){&out, 0}, &(struct cursor){&in, 0}, out.bytes);
     return;
   }
-  if (TYPEOF(to) == STRSXP) {
-    const SEXP *strings = STRING_PTR_RO(from);
-    EACH_INDEX (i, placement) {
-      SET_STRING_ELT(to, i, strings[next++]);
+  const SEXP *strings = TYPEOF(to) == STRSXP && placement.count > 0 ? STRING_PTR_RO(from) : NULL;
+  for (int64_t run = 0; run * placement.run < placement.count; run++) {
+    const int64_t out = placement.first + run * placement.stride;
+    const int64_t in = source.first + run * source.stride;
+    for (int64_t i = 0; i < placement.run; i++) {
+      if (strings != NULL) {
+        SET_STRING_ELT(to, out + i, strings[in + i]);
+      } else {
+        SET_VECTOR_ELT(to, out + i, VECTOR_ELT(from, in + i));
+      }
     }
-  } else if (TYPEOF(to) == VECSXP) {
-    EACH_INDEX (i, placement) {
-      SET_VECTOR_ELT(to, i, VECTOR_ELT(from, next++));
-    }
-  } else {
-    const struct span span =
-        placement_span(placement, writable_bytes(to), element_bytes(TYPEOF(to)));
-    cursor_write(&(struct cursor){&span, 0}, DATAPTR_RO(from), span.bytes);
   }
 }
 
@@ -100,7 +108,8 @@ static void fill(SEXP to, struct placement placement, struct piece *piece, int64
   }
   SEXP from = labels ? piece->columns[index].labels : piece->columns[index].value;
   const bool may_change = TYPEOF(from) == VECSXP && piece->columns[index].subject == NULL;
-  copy_elements(to, placement, may_change ? own_copy(piece->unpacker.call, from) : from);
+  copy_elements(to, placement, may_change ? own_copy(piece->unpacker.call, from) : from,
+                source_of(&piece->columns[index], labels));
 }
 
 static void set_array_shape(SEXP joined, const struct column *like, int64_t total, SEXP labels) {
@@ -164,7 +173,8 @@ static SEXP join_column(const struct joining *joining, int64_t index, struct pie
   for (struct piece *piece = pieces; piece < pieces + count; start += piece++->extent) {
     fill(joined, column_rows(like, start, piece->extent, total), piece, index, false);
     if (piece->has_labels) {
-      fill(labels, (struct placement){start, piece->extent, total, total}, piece, index, true);
+      fill(labels, (struct placement){start, piece->extent, piece->extent, piece->extent}, piece,
+           index, true);
     }
   }
   if (like->dim != R_NilValue) {

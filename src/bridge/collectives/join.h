@@ -10,8 +10,9 @@
 struct column {
   SEXP value, labels, dim;
   int32_t along;
-  int64_t extent;       /* along the joined dimension */
-  int64_t inner, outer; /* elements before and after it in storage order */
+  int64_t start, extent; /* of the piece, along the joined dimension */
+  int64_t total;         /* the value's own extent */
+  int64_t inner, outer;  /* elements before and after it in storage order */
   const struct kind *kind;
   bool is_in_frame, keeps_all;
   SEXP subject; /* the factor or frame that this is a note on, if it is one */

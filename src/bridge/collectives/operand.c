@@ -72,7 +72,7 @@ reduce_op op_of(struct call *call, SEXP op) {
   const reduce_op named = op_named(op);
   if (named == OP_CUSTOM) {
     call_reject(call,
-                "`op` must be a function of two arguments, or one of \"sum\", \"prod\", \"min\", "
+                "`op` must be a function, or one of \"sum\", \"prod\", \"min\", "
                 "\"max\", \"mean\", \"all\", \"any\", \"band\", \"bor\", \"bxor\", \"rank.min\" "
                 "and \"rank.max\".");
   }
@@ -91,8 +91,8 @@ struct reduction call_reduction(struct call *call, SEXP op, SEXP na_rm, SEXP exa
               custom ? hash_value(0, CALL_R("function_identity", op)) : reduction.op);
   reduction.na_rm = call_flag(call, "na.rm", na_rm);
   reduction.exact = call_flag(call, "exact", exact);
-  if (custom && (reduction.na_rm || reduction.exact)) {
-    call_reject(call, "`na.rm` and `exact` apply to the built-in ops, not to a function.");
+  if (custom && reduction.exact) {
+    call_reject(call, "`exact` applies to the built-in ops, not to a function.");
   }
   if (reduction.exact && reduction.op == OP_PROD) {
     call_reject(call,

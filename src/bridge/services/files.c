@@ -1,6 +1,8 @@
-/* Files that survive a crash: written with a checksum, and synced. */
+/* What R cannot do with files: sync them, lock them, sum them, and copy parts of them. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,6 +82,13 @@ static void append(void *to, const void *from, int64_t bytes) {
   }
 }
 
+/* A network's file system may report a full disk only now. */
+static void close_written(struct file *file) {
+  const int descriptor = file->descriptor;
+  file->descriptor = -1;
+  check_call(file, close(descriptor) == 0, "close");
+}
+
 static SEXP write_content(void *data) {
   struct file *file = data;
   if (file->as_is) {
@@ -89,9 +98,7 @@ static SEXP write_content(void *data) {
   }
   flush(file);
   check_call(file, fsync(file->descriptor) == 0, "sync");
-  const int descriptor = file->descriptor;
-  file->descriptor = -1;
-  check_call(file, close(descriptor) == 0, "close");
+  close_written(file);
   return as_string(&file->checksum);
 }
 
@@ -135,6 +142,12 @@ static SEXP sync_entries(void *data) {
 
 SEXP r_sync_folder(SEXP path) { return with_file(path, O_RDONLY, sync_entries, &(struct file){0}); }
 
+SEXP r_is_regular_file(SEXP path) {
+  struct stat facts;
+  return Rf_ScalarLogical(stat(Rf_translateChar(STRING_ELT(path, 0)), &facts) == 0 &&
+                          S_ISREG(facts.st_mode));
+}
+
 static bool is_same_file(int descriptor, const char *path) {
   struct stat open;
   struct stat named;
@@ -142,7 +155,7 @@ static bool is_same_file(int descriptor, const char *path) {
          open.st_dev == named.st_dev;
 }
 
-/* Locks a file until r_unlock_file() or the end of this process, however that comes. Returns the
+/* Locks a file until r_close_file() or the end of this process, however that comes. Returns the
  * lock, which is `held` if that still is one on this file; NA if another process has it. */
 SEXP r_lock_file(SEXP path, SEXP held) {
   struct file file = {Rf_translateChar(STRING_ELT(path, 0)), .descriptor = Rf_asInteger(held)};
@@ -159,7 +172,54 @@ SEXP r_lock_file(SEXP path, SEXP held) {
   return Rf_ScalarInteger(file.descriptor);
 }
 
-SEXP r_unlock_file(SEXP lock) {
-  close(Rf_asInteger(lock));
+SEXP r_close_file(SEXP descriptor) {
+  close(Rf_asInteger(descriptor));
   return R_NilValue;
+}
+
+/* The descriptor of a new file in memory, which ends with r_close_file() or with this process. */
+SEXP r_memory_file(void) {
+  const struct file file = {"a file in memory", .descriptor = memfd_create("tutti", MFD_CLOEXEC)};
+  check_call(&file, file.descriptor >= 0, "create");
+  return Rf_ScalarInteger(file.descriptor);
+}
+
+struct copying {
+  struct file from, to;
+  SEXP target;
+  const double *places;
+  bool ends_file;
+};
+
+static SEXP write_part(void *data) {
+  struct copying *copying = (struct copying *)((uint8_t *)data - offsetof(struct copying, to));
+  struct file *to = &copying->to;
+  off_t next = (off_t)copying->places[0];
+  const off_t end = (off_t)copying->places[1];
+  const off_t start = (off_t)copying->places[2];
+  check_call(to, !copying->ends_file || ftruncate(to->descriptor, start + end - next) == 0,
+             "write");
+  check_call(to, lseek(to->descriptor, start, SEEK_SET) >= 0, "write");
+  while (next < end) {
+    errno = ENODATA;
+    const ssize_t sent = sendfile(to->descriptor, copying->from.descriptor, &next,
+                                  (size_t)min64(end - next, 64 * MIB));
+    check_call(copying->ends_file ? &copying->from : to, sent > 0 || errno == EINTR,
+               copying->ends_file ? "read" : "write");
+    R_CheckUserInterrupt();
+  }
+  close_written(to);
+  return R_NilValue;
+}
+
+static SEXP read_part(void *data) {
+  struct copying *copying = data;
+  return with_file(copying->target, O_WRONLY, write_part, &copying->to);
+}
+
+/* Copies the bytes from `places[0]` up to `places[1]` into another file, at `places[2]`. */
+SEXP r_copy_bytes(SEXP path, SEXP target, SEXP places, SEXP ends_file) {
+  struct copying copying = {
+      .target = target, .places = REAL_RO(places), .ends_file = Rf_asLogical(ends_file)};
+  return with_file(path, O_RDONLY, read_part, &copying.from);
 }

@@ -47,6 +47,16 @@ SEXP r_job_facts(SEXP handle) {
   return facts;
 }
 
+/* The job's numbers for the ranks of the call under way. */
+SEXP r_job_ranks(void) {
+  const struct party *party = frame_innermost() == NULL ? NULL : &frame_innermost()->comm->party;
+  SEXP ranks = Rf_allocVector(INTSXP, party == NULL || party->size == 1 ? 0 : party->size);
+  for (R_xlen_t i = 0; party != NULL && i < XLENGTH(ranks); i++) {
+    INTEGER(ranks)[i] = party->world_ranks[i];
+  }
+  return ranks;
+}
+
 SEXP r_owns_mpi(void) { return Rf_ScalarLogical(job_owns_mpi()); }
 
 SEXP r_finalize(void) {

@@ -56,6 +56,16 @@ case("the relatives of a split work beside it, and split again", {
   }
 })
 
+case("an error on a split gives the ranks' numbers in the job", least_ranks = 3, {
+  part <- comm_split(0, -me)
+  fails(
+    allreduce(seq_len(1 + (me == last)), comm = part),
+    "tutti_mismatch",
+    paste("job, 0 is", last),
+    0
+  )
+})
+
 case("a communicator that one rank has collected does no harm", {
   part <- comm_split(0)
   if (me == 0) {

@@ -80,6 +80,16 @@ calls <- list(
   },
   function(s) list(allreduce_by(s$x(), rep(1, s$n), comm = s$comm)$value, sum(joined(s))),
   function(s) list(allreduce_by(s$x()[[1]], 1, adder(s), comm = s$comm)$value, total(s)[[1]]),
+  function(s) {
+    list(allreduce_by(s$x(), rep(1, s$n), median, comm = s$comm)$value + 0, median(joined(s)))
+  },
+  function(s) list(repartition(s$x(), comm = s$comm), s$of(s$me)),
+  function(s) list(global_sort(s$x(), comm = s$comm), sort(joined(s))[s$me * s$n + seq_len(s$n)]),
+  function(s) list(global_quantile(s$x(), comm = s$comm), quantile(joined(s))),
+  function(s) {
+    frame <- global_model_frame(~ I(x - min(x)), list(x = s$x()), comm = s$comm)
+    list(c(unclass(frame[[1]])), s$of(s$me) - min(joined(s)))
+  },
   function(s) list(await(allreduce_async(s$x(), comm = s$comm)), total(s)),
   function(s) list(await(allreduce_async(s$x(), adder(s), comm = s$comm)), total(s)),
   function(s) list(await(allgather_async(s$x(), comm = s$comm)), joined(s)),

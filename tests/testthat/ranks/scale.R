@@ -27,6 +27,16 @@ case("moving data", {
   }
 })
 
+case("rows", {
+  pieces <- for_ranks(function(rank) sample(500, 400 * (rank %% 3), TRUE))
+  whole <- unlist(pieces)
+  same(global_sort(mine(pieces)), sort(whole)[local_indices(length(whole))])
+  same(
+    allreduce_by(mine(pieces), mine(pieces) %% 7, median)$value + 0,
+    c(tapply(whole + 0, whole %% 7, median), use.names = FALSE)
+  )
+})
+
 case("errors", {
   fails(allreduce(seq_len(1 + (me == 7))), "tutti_mismatch", "rank 7: 2", 7)
   fails(together(if (me == 9) stop("nine") else barrier()), "tutti_rank_error", "nine", 9)

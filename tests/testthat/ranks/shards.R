@@ -7,7 +7,11 @@ locales <- strsplit(Sys.getenv("TUTTI_TEST_LOCALES", "C"), ",")[[1]]
 invisible(Sys.setlocale("LC_ALL", locales[[me %% length(locales) + 1]]))
 Sys.setenv(TZ = c("UTC", "Asia/Kolkata", "America/Denver")[[me %% 3 + 1]])
 
-rows_of <- function(x, rows) if (length(dim(x)) > 1) x[rows, , drop = FALSE] else x[rows]
+share_of <- function(x, rank) rows_of(x, local_indices(NROW(x), rank))
+
+as_ordered <- function(x) {
+  if (is.character(x)) enc2utf8(x) else as.double(if (inherits(x, "integer64")) x else unclass(x))
+}
 
 frame_with <- function(x) {
   frame <- data.frame(group = rep(1L, NROW(x)))
@@ -80,6 +84,35 @@ exports <- list(
       trial(quote(allgather(x)), as_frames(s$pieces), all_get(frame_with(s$column)))
     }
   },
+  function(class, s = make_shards(class)) {
+    whole <- s$whole
+    trial(quote(repartition(x)), s$pieces, function(rank) share_of(whole, rank))
+  },
+  function(class, s = make_shards(class)) {
+    if (class$is_column) {
+      whole <- rows_of(frame_with(s$column), order(-s$owner))
+      call <- quote(global_sort(x, rep(me, NROW(x)), decreasing = TRUE))
+      trial(call, as_frames(s$pieces), function(rank) share_of(whole, rank))
+    }
+  },
+  function(class, s = make_shards(class)) {
+    if (class$is_key) {
+      whole <- s$whole[order(as_ordered(s$whole), method = "radix")]
+      trial(quote(global_sort(x)), s$pieces, function(rank) share_of(whole, rank))
+    }
+  },
+  function(class, s = make_shards(class)) {
+    if (class$is_key) {
+      call <- quote(allreduce(length(unique(tutti:::sortable(repartition(x, x))))))
+      trial(call, s$pieces, all_get(length(unique(as_ordered(s$whole)))))
+    }
+  },
+  function(class, s = make_shards(class)) {
+    if (class$is_column && is.null(dim(s$column))) {
+      call <- quote(allreduce_by(x, rep(1L, length(x)), function(x) x[length(x)])$value)
+      trial(call, s$pieces, all_get(s$column[length(s$column)]))
+    }
+  },
   function(class, x = class$make(7)) {
     x <- if (class$is_column && runif(1) < 0.5) frame_with(x) else x
     trial(quote(scatter_from(x)), list(x), function(rank) rows_of(x, local_indices(7, rank)))
@@ -115,8 +148,7 @@ exports <- list(
   },
   function(class, s = make_shards(class)) {
     if (class$is_key) {
-      order <- if (is.character(s$column)) enc2utf8(s$column) else as.double(unclass(s$column))
-      order <- if (inherits(s$column, "integer64")) as.double(s$column) else order
+      order <- as_ordered(s$column)
       keys <- match(sort(unique(order), na.last = TRUE, method = "radix"), order)
       expected <- data.frame(key = keys, value = tabulate(match(order, order))[keys])
       expected$key <- s$column[keys]

@@ -1,4 +1,4 @@
-/* The local half of allreduce_by(): numbering the rows' groups, and reducing within them. */
+/* Numbering the rows' groups, and reducing within them. */
 #include <math.h>
 
 #include "base/numbers.h"
