@@ -75,7 +75,7 @@ group_rows_quickly <- function(keys) {
 }
 
 slice_columns <- function(columns, rows) {
-  lapply(columns, function(x) if (is.object(x) || is.array(x)) slice(x, rows) else x[rows])
+  lapply(columns, function(x) if (is_simple(x)) .Call(C_take, x, rows) else slice(x, rows))
 }
 
 # Up to this many rows, sharing the work out costs more than it saves.
@@ -95,7 +95,7 @@ reduce_rows <- function(x, by, ops, na.rm, comm) {
   if (is.null(values)) {
     return(NULL)
   }
-  groups <- own$groups %||% list(of_row = integer(), first_row = numeric())
+  groups <- own$groups %||% list(of_row = integer(), first_row = integer())
   statistics <- NULL
   partials <- agree(comm, value = {
     statistics <- statistics_of(values, ops, na.rm, any(facts[3L, ] > 0))

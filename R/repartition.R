@@ -111,7 +111,7 @@ sort_shard <- function(shard, keys, decreasing, comm) {
     keys[homes > 0L] <- columns_of(x)[homes]
     keys[homes == 0L] <- lapply(keys[homes == 0L], send_buckets, buckets, comm, sizes)
   }
-  slice(x, order_by(as_ordering(keys, decreasing)))
+  permute(x, order_by(as_ordering(keys, decreasing)))
 }
 
 columns_of <- function(x) if (is_plain_frame(x)) unclass(x) else list(x)

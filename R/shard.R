@@ -145,21 +145,46 @@ exchange_rows <- function(x, counts, comm, is_nested = FALSE) {
   frame_like(columns[seq_along(x)], x, if (has_names) last else .set_row_names(NROW(last)))
 }
 
-# Rows bucket after bucket. `sizes` counts those in each, and `order` may put the buckets in another.
-sort_by_bucket <- function(x, buckets, sizes, order = NULL) {
+# Rearranges all rows: by `in_c()` where C can, and otherwise by slicing the `rows`.
+rearrange <- function(x, in_c, rows, is_nested = FALSE) {
   if (is_plain_frame(x)) {
-    names <- if (has_row_names(x)) sort_by_bucket(attr(x, "row.names"), buckets, sizes, order)
-    columns <- lapply(unclass(x), sort_by_bucket, buckets, sizes, order)
-    return(frame_like(columns, x, names %||% .set_row_names(length(buckets))))
+    names <- if (has_row_names(x) && !is_nested) {
+      in_c(attr(x, "row.names"))
+    } else {
+      .set_row_names(NROW(x))
+    }
+    return(frame_like(
+      lapply(unclass(x), function(column) rearrange(column, in_c, rows, TRUE)),
+      x,
+      names
+    ))
   }
-  is_simple <- typeof(x) %in%
-    c("logical", "integer", "double", "character") &&
-    !any(names(attributes(x)) %in% shape_attributes) &&
-    !is_foreign(x)
-  if (is_simple) {
-    return(.Call(C_sort_by_bucket, x, buckets, sizes, order))
-  }
-  slice(x, .Call(C_sort_by_bucket, seq_along(buckets), buckets, sizes, order))
+  if (is_simple(x)) in_c(x) else slice(x, rows)
+}
+
+is_simple <- function(x) {
+  switch(typeof(x), logical = , integer = , double = , character = TRUE, FALSE) &&
+    (is.null(attributes(x)) || !(any(names(attributes(x)) %in% shape_attributes) || is_foreign(x)))
+}
+
+permute <- function(x, rows) {
+  rearrange(
+    x,
+    function(x) {
+      check(
+        length(x) == length(rows),
+        "`x` has a column with another number of rows than the others."
+      )
+      .Call(C_take, x, rows)
+    },
+    rows
+  )
+}
+
+# `sizes` counts the rows in each bucket, and `order` may put the buckets in another.
+sort_by_bucket <- function(x, buckets, sizes, order = NULL) {
+  in_c <- function(x) .Call(C_sort_by_bucket, x, buckets, sizes, order)
+  rearrange(x, in_c, in_c(seq_along(buckets)))
 }
 
 # Bucket i goes to rank i - 1.

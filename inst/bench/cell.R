@@ -5,7 +5,20 @@
 # the verbs of contenders.R, and runs on both peers. either() lists several ways. The time of `idle`
 # is taken off. A form that changes `x` gives NULL, and its `x` is checked after `before_check`.
 # nolint start: object_name_linter.
-cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, idle, before_check, target = 2) {
+cell <- function(
+  name,
+  n,
+  setup,
+  tutti,
+  peer,
+  pbdMPI,
+  Rmpi,
+  C,
+  serial,
+  idle,
+  before_check,
+  target = 2
+) {
   # nolint end
   given <- as.list(do.call(bquote, list(match.call(), parent.frame(), splice = TRUE)))
   ways <- function(code) {
@@ -15,7 +28,8 @@ cell <- function(name, n, setup, tutti, peer, pbdMPI, Rmpi, C, idle, before_chec
     tutti = ways(given[["tutti"]]),
     pbdMPI = c(ways(given[["peer"]]), ways(given[["pbdMPI"]])),
     Rmpi = c(ways(given[["peer"]]), ways(given[["Rmpi"]])),
-    C = ways(given[["C"]])
+    C = ways(given[["C"]]),
+    serial = ways(given[["serial"]])
   )
   code <- lapply(c(setup = "setup", idle = "idle", before_check = "before_check"), function(name) {
     given[[name]]

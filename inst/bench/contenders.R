@@ -122,11 +122,15 @@ c_loop <- function(through, call, x, result, times) {
   .Call("reference_loop", through, call, x, result, times, comm)
 }
 
+start_tutti <- function() {
+  library(tutti)
+  list(rank = tutti::comm_rank(), barrier = tutti::barrier, stop = tutti::finalize)
+}
+
 contenders <- list(
-  tutti = list(forms = "tutti", start = function() {
-    library(tutti)
-    list(rank = tutti::comm_rank(), barrier = tutti::barrier, stop = tutti::finalize)
-  }),
+  tutti = list(forms = "tutti", start = start_tutti),
+  # Rank 0 works alone, and the others sleep.
+  serial = list(forms = "serial", start = start_tutti),
   pbdMPI = list(forms = "pbdMPI", verbs = pbd_verbs, start = function() {
     suppressMessages(library(pbdMPI))
     pbdMPI::init()

@@ -124,6 +124,7 @@ turns <- fifo(pipe, "r", blocking = TRUE)
 while (length(line <- readLines(turns, 1)) == 1 && nzchar(line)) {
   turn <- scan(text = line, what = list(cell = 0, form = 0, count = 0, times = 0), quiet = TRUE)
   if (turn$cell != current) {
+    ready <- NULL
     ready <- prepare(cells[[current <- turn$cell]])
   }
   answer <- if (turn$count == 0) {

@@ -30,6 +30,11 @@ static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
   return (mixed ^ (mixed >> 32)) * UINT64_C(0xD6E8FEB86659FD93) + 1;
 }
 
+/* A place in a table of 2^bits. */
+static inline uint64_t hash_address(const void *address, int32_t bits) {
+  return ((uintptr_t)address * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits);
+}
+
 static inline uint64_t hash_bytes(uint64_t hash, const void *data, int64_t bytes) {
   const uint8_t *next = data;
   uint64_t word = 0;

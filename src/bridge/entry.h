@@ -72,6 +72,7 @@
   X(skip_streams, 2)                                                                               \
   X(sort_by_bucket, 4)                                                                             \
   X(sync_folder, 1)                                                                                \
+  X(take, 2)                                                                                       \
   X(team_join, 3)                                                                                  \
   X(team_receive, 0)                                                                               \
   X(team_send, 1)                                                                                  \

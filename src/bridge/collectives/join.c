@@ -92,6 +92,7 @@ static void copy_elements(SEXP to, struct placement placement, SEXP from, struct
     const int64_t in = source.first + run * source.stride;
     for (int64_t i = 0; i < placement.run; i++) {
       if (strings != NULL) {
+        prefetch_string(strings + in, i, placement.run);
         SET_STRING_ELT(to, out + i, strings[in + i]);
       } else {
         SET_VECTOR_ELT(to, out + i, VECTOR_ELT(from, in + i));

@@ -37,6 +37,7 @@ SEXP r_sort_by_bucket(SEXP x, SEXP buckets, SEXP sizes, SEXP order) {
   void *out = TYPEOF(x) == STRSXP ? NULL : writable_bytes(result);
   if (TYPEOF(x) == STRSXP) {
     for (int64_t row = 0; row < rows; row++) {
+      prefetch_string(in, row, rows);
       SET_STRING_ELT(result, next[bucket[row]]++, ((const SEXP *)in)[row]);
     }
   } else if (TYPEOF(x) == REALSXP) {

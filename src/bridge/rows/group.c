@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
+#include "base/pages.h"
 #include "base/plan.h"
 #include "bridge/collectives/operand.h"
 #include "bridge/entry.h"
@@ -15,9 +16,13 @@ struct table {
   int32_t bits, groups;
 };
 
+static inline uint64_t slot_of(const struct table *table, uint64_t key, int32_t parent) {
+  return hash_word((uint64_t)parent << 32, key) >> (64 - table->bits);
+}
+
 static inline struct entry *find(const struct table *table, uint64_t key, int32_t parent) {
   const uint64_t mask = (UINT64_C(1) << table->bits) - 1;
-  uint64_t slot = hash_word((uint64_t)parent << 32, key) >> (64 - table->bits);
+  uint64_t slot = slot_of(table, key, parent);
   while (table->entries[slot].group != 0 &&
          (table->entries[slot].key != key || table->entries[slot].parent != parent)) {
     slot = (slot + 1) & mask;
@@ -31,7 +36,9 @@ static void resize(struct table *table, int32_t bits) {
     call_reject(NULL, "`by` has more than 2^30 distinct keys.");
   }
   table->bits = bits;
-  table->entries = (struct entry *)S_alloc(1L << bits, sizeof(struct entry));
+  table->entries = (struct entry *)R_alloc((size_t)1 << bits, sizeof(struct entry));
+  pages_expect_writes(table->entries, (int64_t)sizeof(struct entry) << bits);
+  memset(table->entries, 0, sizeof(struct entry) << bits);
   for (int64_t i = 0; old.entries != NULL && i < INT64_C(1) << old.bits; i++) {
     if (old.entries[i].group != 0) {
       *find(table, old.entries[i].key, old.entries[i].parent) = old.entries[i];
@@ -62,6 +69,11 @@ static int32_t refine_by_hash(int32_t *groups, SEXP column, bool is_first) {
   struct table table = {0};
   resize(&table, 10);
   for (int64_t row = 0; row < rows; row++) {
+    const int64_t ahead = row + 16;
+    if (table.bits > 14 && ahead < rows) {
+      __builtin_prefetch(&table.entries[slot_of(&table, key_at(keys, type, is_int64, ahead),
+                                                is_first ? 0 : groups[ahead])]);
+    }
     const uint64_t key = key_at(keys, type, is_int64, row);
     const int32_t parent = is_first ? 0 : groups[row];
     struct entry *entry = find(&table, key, parent);
@@ -107,6 +119,9 @@ static int32_t number_directly(int32_t *groups, const int32_t *keys, int64_t row
 SEXP r_group_rows(SEXP columns) {
   SEXP first_column = VECTOR_ELT(columns, 0);
   const int64_t rows = XLENGTH(first_column);
+  if (rows > INT32_MAX) {
+    call_reject(NULL, "A rank can have at most 2^31 - 1 rows.");
+  }
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"of_row", "first_row", ""}));
   int32_t *groups = INTEGER(SET_VECTOR_ELT(result, 0, new_vector(INTSXP, rows)));
   int32_t count = element_bytes(TYPEOF(first_column)) == sizeof(int32_t)
@@ -115,10 +130,10 @@ SEXP r_group_rows(SEXP columns) {
   for (R_xlen_t i = count >= 0; i < XLENGTH(columns); i++) {
     count = refine_by_hash(groups, VECTOR_ELT(columns, i), i == 0);
   }
-  double *first_row = REAL(SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, count)));
+  int32_t *first_row = INTEGER(SET_VECTOR_ELT(result, 1, Rf_allocVector(INTSXP, count)));
   for (int64_t row = 0, found = 0; found < count; row++) {
     if (groups[row] > found) {
-      first_row[found++] = (double)row + 1;
+      first_row[found++] = (int32_t)row + 1;
     }
   }
   UNPROTECT(1);

@@ -112,6 +112,9 @@ SEXP r_bucket_by_order(SEXP keys, SEXP rows, SEXP splitters, SEXP decreasing, SE
   int32_t *buckets = INTEGER(result);
   for (int64_t i = 0; i < length; i++) {
     const int64_t row = chosen == NULL ? i : chosen[i] - 1;
+    if (first.type == STRSXP && chosen == NULL) {
+      prefetch_string(first.of_rows, row, length);
+    }
     const uint64_t word = word_at(first.type, first.flip, first.of_rows, row);
     int64_t low = 0;
     /* No branch depends on the data, as none could be predicted. */
@@ -141,9 +144,11 @@ static uint64_t hash_string(SEXP string) {
 
 static void add_hashes(uint64_t *hashes, SEXP key, int64_t start, int64_t count) {
   const void *values = DATAPTR_RO(key);
+  const int64_t length = XLENGTH(key);
   double numbers[TILE];
   if (TYPEOF(key) == STRSXP) {
     for (int64_t i = 0; i < count; i++) {
+      prefetch_string(values, start + i, length);
       hashes[i] += hash_string(((const SEXP *)values)[start + i]);
     }
     return;

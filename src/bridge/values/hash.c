@@ -121,13 +121,26 @@ static SEXP comparable_string(SEXP string) {
   return string;
 }
 
-SEXP comparable_text(SEXP strings) {
-  R_xlen_t first = 0;
-  while (first < XLENGTH(strings) &&
-         comparable_string(STRING_ELT(strings, first)) == STRING_ELT(strings, first)) {
-    first++;
+/* The place of the first string that has another form, or else the length. */
+static R_xlen_t first_incomparable(const SEXP *strings, R_xlen_t length) {
+  enum { BITS = 10 };
+  SEXP seen[1 << BITS];
+  const bool remembers = length > 1 << BITS;
+  memset(seen, 0, remembers ? sizeof seen : 0);
+  for (R_xlen_t i = 0; i < length; i++) {
+    SEXP *place = &seen[hash_address(strings[i], BITS)];
+    if (!remembers || *place != strings[i]) {
+      prefetch_string(strings, i, length);
+      if (comparable_string(*place = strings[i]) != strings[i]) {
+        return i;
+      }
+    }
   }
-  if (first == XLENGTH(strings)) {
+  return length;
+}
+
+SEXP comparable_text(SEXP strings) {
+  if (first_incomparable(STRING_PTR_RO(strings), XLENGTH(strings)) == XLENGTH(strings)) {
     return strings;
   }
   SEXP copy = PROTECT(Rf_allocVector(STRSXP, XLENGTH(strings)));

@@ -80,12 +80,11 @@ static void pack_strings(struct packer *packer, SEXP x, struct placement placeme
   const int32_t bits = (int32_t)min64(64 - __builtin_clzll((uint64_t)placement.count + 1), 14);
   const int64_t table_bytes = (int64_t)sizeof(struct seen) << bits;
   struct seen *table = memset(call_memory(packer->call, table_bytes), 0, (size_t)table_bytes);
-  const int64_t last = XLENGTH(x) - 1;
+  const int64_t length = XLENGTH(x);
   int64_t position = 0;
   EACH_INDEX (i, placement) {
-    __builtin_prefetch(strings[min64(i + 16, last)]);
-    struct seen *seen =
-        &table[((uintptr_t)strings[i] * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits)];
+    prefetch_string(strings, i, length);
+    struct seen *seen = &table[hash_address(strings[i], bits)];
     if (seen->string == strings[i]) {
       pack_number(packer, 2 * (uint64_t)seen->position + 1);
     } else {

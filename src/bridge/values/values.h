@@ -89,6 +89,13 @@ static inline SEXP take_element(SEXP list, R_xlen_t index) {
   return element;
 }
 
+/* Strings lie all over the heap, so a loop over them asks for those that it is coming to. */
+static inline void prefetch_string(const SEXP *strings, int64_t index, int64_t length) {
+  const char *ahead = (const char *)strings[index + 16 < length ? index + 16 : index];
+  __builtin_prefetch(ahead);
+  __builtin_prefetch(ahead + 56);
+}
+
 /* What unmarked text is in this locale, as far as R has a mark for that. */
 cetype_t native_encoding(void);
 
