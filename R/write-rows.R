@@ -3,7 +3,7 @@
 #' The file has the bytes that [data.table::fwrite()] gives for the pooled rows. Each rank formats its
 #' own rows in memory, and all then write at once, to a hidden draft in the file's folder. That takes
 #' the file's name when it is whole, so a full disk or a kill leaves any old file as it was. A kill
-#' leaves the draft, `.NAME.tutti-draft-*`, behind.
+#' leaves the draft, `.NAME.tutti-draft-*`, behind. As with `fwrite()`, nothing is synced to the disk.
 #'
 #' All ranks must see the folder. Columns may differ among ranks as in [allgather()]. A compressed file
 #' has those bytes once it is unpacked. With `row.names`, `yaml` or `dateTimeAs = "write.csv"`, rank 0

@@ -11,24 +11,29 @@ allreduce_by(x, by, op = "sum", na.rm = FALSE, comm = comm_world())
 
 \item{by}{A vector of keys, or a list or data frame of those, with a key for each row of \code{x}.}
 
-\item{op}{A built-in op of \code{\link[=allreduce]{allreduce()}}, or an associative function of two values.}
+\item{op}{An op of \code{\link[=allreduce]{allreduce()}}, or with \code{by} a named list of them. A function of two values must
+give a single one. A summary that gives several makes a matrix or list column, as in
+\code{aggregate()}.}
 
-\item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
+\item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}, also from what a summary gets.}
 
 \item{comm}{A communicator.}
 }
 \value{
 A data frame, the same on every rank: the keys (a lone vector as column \code{key}), then the
-reduced columns (a lone vector as column \code{value}).
+reduced columns (a lone vector as column \code{value}). A list of ops gives columns with its names,
+or for the columns of a list, data frame or matrix, with names such as \code{mpg.mid}.
 }
 \description{
 Like \code{aggregate()} on the pooled rows. The ranks may hold any number of rows, and different keys.
-Each rank reduces its own rows first, so only one row per key and rank travels.
+Each rank reduces its own rows first, so only one row per key and rank travels. A summary, such as
+\code{median}, gets all of a group's values in their pooled order, on one rank.
 }
 \details{
 Keys sort as by \code{order(key_1, key_2, ..., method = "radix")}, and \code{NA} is a key. Text is one key
 in any encoding, and keeps its bytes. Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}. Values
-of a class with its own arithmetic, such as \code{units}, are pooled whole and reduced by its methods.
+of a class with its own arithmetic, such as \code{units}, are reduced by its methods. \code{min} and \code{max}
+also take text and ordered factors.
 
 With \code{by} missing, \code{x} is a named vector or a \code{\link[=table]{table()}}, and its names are the keys. The result
 is a vector or table with all ranks' categories, sorted as by \code{\link[=global_factor]{global_factor()}}. The dimensions
@@ -37,5 +42,6 @@ of tables pair by name, and a category that a rank's table lacks counts as 0 the
 \examples{
 mine <- mtcars[local_indices(nrow(mtcars)), ]
 allreduce_by(mine[c("mpg", "hp")], mine["cyl"], mean)
+allreduce_by(mine$mpg, mine["cyl"], list(n = length, mid = median))
 allreduce_by(table(mine$carb))
 }

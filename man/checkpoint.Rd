@@ -37,6 +37,8 @@ commits them. If any rank cannot write, all get an error, and the earlier versio
 were.
 }
 \details{
+The Box-Muller generator holds a spare number that cannot be saved, so \code{checkpoint()} drops it.
+
 \code{resume()} reads the newest whole version. If a file of it is damaged, a message names the file
 and the version before it is used. If every version is damaged, that is an error.
 

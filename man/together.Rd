@@ -33,7 +33,8 @@ Blocks may nest. A \code{return()}, \code{break} or \code{next} in \code{expr} e
 collective that \code{\link[=on.exit]{on.exit()}} makes after an error works only if all ranks are cleaning up.
 
 \code{on_root()} evaluates \code{expr} on \code{root} alone. A collective in it that needs the waiting ranks is
-an error at once; use \code{\link[=comm_self]{comm_self()}} there.
+an error at once; use \code{\link[=comm_self]{comm_self()}} there. A \code{return()}, \code{break} or \code{next} in it would take the
+root alone elsewhere, so it is an error on the other ranks.
 
 If \code{\link[=tryCatch]{tryCatch()}} catches a warning of either function on the one rank that raises it, the other
 ranks signal that warning too, so that the same handler runs on all. Where nothing catches it,

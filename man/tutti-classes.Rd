@@ -23,6 +23,7 @@ the classes are unrelated, so that base R would keep only the first, \code{\link
    Data frame, tibble and data.table \tab The first rank's class \cr
    Text in other encodings \tab Each string's own bytes; equal texts are one level, key or name \cr
    Number and text \tab An error: the number has lost its leading zeros \cr
+   A list or raw, and another type \tab An error \cr
 }
 
 

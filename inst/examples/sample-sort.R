@@ -1,9 +1,7 @@
 # Sorts values across the ranks: rank 0 ends up with the lowest, and so on.
 library(tutti)
 
-mine <- sort(treering[local_indices(length(treering))])
-shares <- seq_len(comm_size() - 1) / comm_size()
-samples <- allgather(quantile(mine, ppoints(20), names = FALSE))
-destination <- findInterval(mine, quantile(samples, shares))
-sorted <- sort(unlist(alltoall(split(mine, destination))))
+mine <- treering[local_indices(length(treering))]
+sorted <- global_sort(mine)
 cat_ranks(length(sorted), "values from", min(sorted), "to", max(sorted), "\n")
+print_root(global_quantile(mine))

@@ -9,14 +9,8 @@ files <- on_root({
   paths
 })
 
-own_files <- files[local_indices(length(files))]
-mine <- do.call(rbind, lapply(own_files, read.csv))
-diet <- global_factor(mine$Diet)
-sums <- allreduce(
-  if (!is.null(mine)) {
-    x <- model.matrix(~ Time + Diet, transform(mine, Diet = diet))
-    list(xtx = crossprod(x), xty = crossprod(x, mine$weight))
-  }
-)
+frame <- global_model_frame(weight ~ poly(Time, 2) + factor(Diet), read_rows(files))
+x <- model.matrix(terms(frame), frame)
+sums <- allreduce(list(xtx = crossprod(x), xty = crossprod(x, model.response(frame))))
 beta <- drop(solve(sums$xtx, sums$xty))
 print_root(beta)

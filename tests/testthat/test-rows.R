@@ -4,3 +4,71 @@ test_on_ranks("rows, no launcher", 1, row_files, launcher = NULL)
 test_on_ranks("rows, 2 ranks", 2, row_files)
 test_on_ranks("rows, interleaved nodes", 5, row_files, nodes(c(1, 0, 0, 1, 0)))
 test_on_ranks("rows, plain path, uneven nodes", 3, row_files[1:2], c(plain_path, nodes(c(0, 1, 0))))
+
+test_that("a row crosses the network once", {
+  counted <- job(4, env = nodes(c(0, 1, 0, 1)), {
+    x <- runif(1e6)
+    keys <- sample(1e4, 1e6, TRUE)
+    sent <- function(code) {
+      before <- mpi_info()$bytes_sent
+      force(code)
+      # Half of all rows belong on the other node.
+      allreduce(mpi_info()$bytes_sent - before) / (2e6 * 8)
+    }
+    cat_root(sent(global_sort(x)), sent(repartition(x, keys)), sent(allreduce_by(x, keys, median)))
+  })
+  expect_equal(scan(text = counted$output, quiet = TRUE), c(1, 1, 1), tolerance = 0.1)
+})
+
+test_that("moving rows takes about three times a rank's share, under any skew", {
+  skip_if(stretch(1) > 1, "a sanitizer's own memory would be counted")
+  measured <- job(3, limit = 120, {
+    x <- as.data.frame(matrix(runif(2.4e7), ncol = 12))
+    share <- 2.4e7 * 8 / 2^20
+    # R collects garbage before it gives up, so this bounds what is live.
+    stopifnot(
+      is.finite(mem.maxVSize(max(3.4 * share, gc()[2, 4] + 1))),
+      mem.maxVSize() < 3.5 * share
+    )
+    cat_root(
+      nrow(global_sort(x, x$V1 > 0.001)),
+      nrow(repartition(x)),
+      allreduce(nrow(repartition(x, x$V2))),
+      nrow(allreduce_by(x, round(x$V1, 2), median))
+    )
+  })
+  expect_match(measured$output, "^2000000 2000000 6000000 101$")
+})
+
+test_that("a full disk, or a kill, leaves the old file as it was", {
+  skip_if_not_installed("data.table")
+  full <- job(
+    2,
+    launcher = on_hosts(c(0, 0), "--shm", "0:size=8m"),
+    env = c(OMPI_MCA_btl = "self,tcp"),
+    {
+      write_rows(list(a = comm_rank()), "/dev/shm/rows.csv")
+      for (rows in list(c(1e6, 1), c(1, 1e6))) {
+        x <- list(a = runif(rows[[comm_rank() + 1]]))
+        error <- tryCatch(write_rows(x, "/dev/shm/rows.csv"), error = conditionMessage)
+        cat_root(grepl("No space", error), readLines("/dev/shm/rows.csv"), "")
+      }
+      cat_root(list.files("/dev/shm", "rows", all.files = TRUE))
+    }
+  )
+  expect_match(full$output, "TRUE a 0 1 TRUE a 0 1 rows.csv$")
+
+  path <- withr::local_tempfile(lines = "old")
+  killed <- job(2, {
+    if (is_root()) {
+      trace(
+        "commit_file",
+        quote(tools::pskill(Sys.getpid(), tools::SIGKILL)),
+        where = asNamespace("tutti")
+      )
+    }
+    write_rows(iris, .(path))
+  })
+  expect_failure_of(killed, "[Kk]illed")
+  expect_identical(readLines(path), "old")
+})

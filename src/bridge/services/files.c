@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -49,8 +48,7 @@ static SEXP with_file(SEXP path, int flags, SEXP (*work)(void *), struct file *f
   return R_ExecWithCleanup(work, file, close_file, file);
 }
 
-static void flush(struct file *file) {
-  checksum_add(&file->checksum, file->buffer, file->buffered);
+static void write_buffer(struct file *file) {
   for (int64_t done = 0; done < file->buffered;) {
     const ssize_t written =
         write(file->descriptor, file->buffer + done, (size_t)(file->buffered - done));
@@ -58,6 +56,11 @@ static void flush(struct file *file) {
     done += max64(written, 0);
   }
   file->buffered = 0;
+}
+
+static void flush(struct file *file) {
+  checksum_add(&file->checksum, file->buffer, file->buffered);
+  write_buffer(file);
 #ifdef SYNC_FILE_RANGE_WRITE
   /* Keeps the disk busy meanwhile, so that little is left for the final sync. */
   if (file->checksum.bytes % WRITE_BACK_EVERY == 0) {
@@ -202,10 +205,12 @@ static SEXP write_part(void *data) {
   check_call(to, lseek(to->descriptor, start, SEEK_SET) >= 0, "write");
   while (next < end) {
     errno = ENODATA;
-    const ssize_t sent = sendfile(to->descriptor, copying->from.descriptor, &next,
-                                  (size_t)min64(end - next, 64 * MIB));
-    check_call(copying->ends_file ? &copying->from : to, sent > 0 || errno == EINTR,
-               copying->ends_file ? "read" : "write");
+    const ssize_t got =
+        pread(copying->from.descriptor, to->buffer, (size_t)min64(end - next, BUFFER), next);
+    check_call(&copying->from, got > 0 || errno == EINTR, "read");
+    to->buffered = max64(got, 0);
+    next += to->buffered;
+    write_buffer(to);
     R_CheckUserInterrupt();
   }
   close_written(to);

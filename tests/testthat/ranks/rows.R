@@ -30,7 +30,7 @@ random_rows <- function(n) {
     as.matrix(named),
     frame$matrix,
     frame$key,
-    `names<-`(frame$id, frame$text)
+    `names<-`(frame$id, if (n > 0) frame$text)
   ))
 }
 

@@ -38,3 +38,10 @@ case("a trace finds the slowest rank", needs = "jsonlite", {
   same(nrow(plot(with_trace(NULL, file))), 0L)
   grDevices::dev.off()
 })
+
+case("pbdMPI's arguments for printing are errors that name the cure", {
+  fails(cat_root("a", quiet = TRUE), "tutti_bad_argument", "`quiet`.*Drop it")
+  fails(print_root(1, all.rank = TRUE), "tutti_bad_argument", "print_ranks")
+  fails(cat_ranks("a", all.rank = TRUE), "tutti_bad_argument", "pbdMPI")
+  fails(print_ranks(1, rank.print = 1), "tutti_bad_argument", "pbdMPI")
+})
