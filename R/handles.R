@@ -6,8 +6,8 @@
 #'
 #' `comm_handle()` names a communicator of the same ranks on which tutti sends nothing. It belongs
 #' to `comm`: do not free it. It needs a running MPI, which a job of one rank has only if another
-#' package has started it. For [comm_within()] or [comm_between()] of any communicator but the world,
-#' the first call is a collective.
+#' package has started it. For [comm_within()] or [comm_between()] of any communicator but the
+#' world, the first call is a collective.
 #'
 #' `comm_from_handle()` is a collective of the ranks of `handle`. It works on a duplicate, which
 #' lasts until [comm_free()] or the end of the job. The job must have started: if only some ranks

@@ -2,25 +2,26 @@
 #'
 #' Gives this rank's rows of [model.frame()] on the pooled data, with its terms, so that
 #' [model.matrix()] gives rows of the pooled matrix. Factor levels, `poly()`, `splines::ns()`,
-#' `scale()`, `cut(x, 3)` and `I(x - mean(x))` all mean what they do there. Text becomes a factor with
-#' the pooled levels.
+#' `scale()`, `cut(x, 3)` and `I(x - mean(x))` all mean what they do there. Text becomes a factor
+#' with the pooled levels.
 #'
-#' A column, and arithmetic on plain columns such as `log(x)` or `I(a * b)`, stay on their rank. For any
-#' other term, rank 0 gathers the columns that it names, and evaluates it.
+#' A column, and arithmetic on plain columns such as `log(x)` or `I(a * b)`, stay on their rank. For
+#' any other term, rank 0 gathers the columns that it names, and evaluates it.
 #'
-#' A variable of the formula's environment counts as a column if it has a value for each row on every
-#' rank, and is not the same on all. Rank 0's value of any other is used.
+#' A variable of the formula's environment counts as a column if it has a value for each row on
+#' every rank, and is not the same on all. Rank 0's value of any other is used.
 #'
 #' @param formula A formula or a [terms] object.
 #' @param data A data frame or a list of columns; `NULL` for no rows.
-#' @param ... Named arguments for [model.frame()], such as `subset`, `weights`, `offset`, `na.action`,
-#'   `drop.unused.levels` and `xlev`. Numbers in `subset` count pooled rows, and must increase.
+#' @param ... Named arguments for [model.frame()], such as `subset`, `weights`, `offset`,
+#'   `na.action`, `drop.unused.levels` and `xlev`. Numbers in `subset` count pooled rows, and must
+#'   increase.
 #' @inheritParams comm_world
 #' @return A data frame with a `terms` attribute. Its rows have their names or numbers in the pooled
 #'   data.
 #' @examples
-#' frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mtcars[local_indices(nrow(mtcars)), ])
-#' x <- model.matrix(terms(frame), frame)
+#' frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mtcars[local_indices(nrow(mtcars)),
+#' ]) x <- model.matrix(terms(frame), frame)
 #' sums <- allreduce(list(xtx = crossprod(x), xty = crossprod(x, model.response(frame))))
 #' solve(sums$xtx, sums$xty)
 #' @export

@@ -5,8 +5,8 @@
 #' changed. The memory is released once every rank of the node has garbage-collected all of it.
 #'
 #' The logical, integer, double, complex and raw vectors of 32 KiB or more are shared, also inside
-#' lists, data frames and S4 objects, if they come to 1 MiB or more. R reads single elements of those
-#' more slowly. The rest, or all if `/dev/shm` has no room, is copied to each rank.
+#' lists, data frames and S4 objects, if they come to 1 MiB or more. R reads single elements of
+#' those more slowly. The rest, or all if `/dev/shm` has no room, is copied to each rank.
 #'
 #' @inheritParams together
 #' @return The root's value of `expr`.

@@ -1,7 +1,7 @@
 #' Quantiles of the pooled values
 #'
-#' Gives just what [quantile()] gives on `c(x_0, x_1, ...)`. The ranks narrow the values that it needs
-#' down from samples, so none of them holds more than its own and a few thousand others.
+#' Gives just what [quantile()] gives on `c(x_0, x_1, ...)`. The ranks narrow the values that it
+#' needs down from samples, so none of them holds more than its own and a few thousand others.
 #'
 #' @param x A vector or array of numbers, dates or times, or an ordered factor; `NULL` for nothing.
 #' @param probs A numeric vector of probabilities.
@@ -68,7 +68,11 @@ pool_quantiles <- function(shard, options, comm) {
     check(options$type > 0, "`type` must be a whole number from 1 to 9.")
     quantile_of_sorted(count, function(places) values_at(places)[[1L]], options)
   }
-  `attributes<-`(if (is.factor(x)) as.integer(values) else values, attributes(model))
+  # Types 1 and 3 pick values, and a class may keep its storage where bare numbers would not.
+  if (is.object(model) && (is.double(model) || options$type %in% c(1, 3))) {
+    storage.mode(values) <- typeof(model)
+  }
+  `attributes<-`(values, attributes(model))
 }
 
 # Runs base R's own code, whose rounding differs among its versions, on a stand-in for the `count`

@@ -1,9 +1,9 @@
 # What read_rows() learns of a file from its first hundred rows or so, its head. fread() gets each
 # later piece behind that head, so that it finds the title and the header as it would in the whole.
 #
-# A layout has the file's `name`, `path` and `size`, the bytes and rows of its head, its `marks` for C,
-# its `columns`, the `fields` of a row and the `options` for fread(). A file that cannot be cut is all
-# head.
+# A layout has the file's `name`, `path` and `size`, the bytes and rows of its head, its `marks` for
+# C, its `columns`, the `fields` of a row and the `options` for fread(). A file that cannot be cut
+# is all head.
 
 lay_out_file <- function(path, reader, name = path) {
   layout <- list(name = name, path = path, size = file.size(path), options = reader$options)
@@ -85,7 +85,8 @@ find_separator <- function(path, layout, options) {
   (if (length(chosen) > 1L) Find(is_chosen, c(",", "\t", ";", "|", " ", ":"))) %||% ""
 }
 
-# fread() takes all that comes before a bad or blank line near the top for a title, and says nothing.
+# fread() takes all that comes before a bad or blank line near the top for a title, and says
+# nothing.
 check_head <- function(layout, scratch) {
   options <- layout$options
   if (layout$marks[[1L]] == 0 || isTRUE(options$fill > 0) || any(nzchar(options$comment.char))) {

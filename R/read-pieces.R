@@ -43,7 +43,8 @@ quoting_at_ends <- function(pieces, own, layouts, comm) {
   quoting
 }
 
-# A piece's layout with the records that it has, `from` one offset `to` another; NULL if it has none.
+# A piece's layout with the records that it has, `from` one offset `to` another; NULL if it has
+# none.
 cut_piece <- function(i, pieces, layouts, is_whole) {
   layout <- layouts[[pieces$file[[i]]]]
   cut <- function(offset, quoting) {
@@ -60,7 +61,8 @@ cut_piece <- function(i, pieces, layouts, is_whole) {
   if (layout$from < layout$to) layout
 }
 
-# A data frame that starts with `repeated` rows of the head. `classes` picks columns to read as those.
+# A data frame that starts with `repeated` rows of the head. `classes` picks columns to read as
+# those.
 read_piece <- function(piece, reader, classes = NULL) {
   if (piece$is_packed && is_compressed(piece$path)) {
     path <- tempfile()

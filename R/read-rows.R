@@ -2,16 +2,16 @@
 #'
 #' The files' bytes are divided evenly among the ranks, at the ends of records, and
 #' [data.table::fread()] parses each rank's part. Gathered, the result is `fread()` of the whole: a
-#' column has one type on all ranks, and one that is text anywhere is read as text everywhere, with its
-#' leading zeros. Several files count as one, and their columns pair by name.
+#' column has one type on all ranks, and one that is text anywhere is read as text everywhere, with
+#' its leading zeros. Several files count as one, and their columns pair by name.
 #'
-#' Where `fread()` would leave rows out, there is an error on all ranks that names the file and line.
-#' Blank lines between rows are skipped, unless there is only one column or `fill` is set. A title above
-#' the header is skipped as `fread()` skips it.
+#' Where `fread()` would leave rows out, there is an error on all ranks that names the file and
+#' line. Blank lines between rows are skipped, unless there is only one column or `fill` is set. A
+#' title above the header is skipped as `fread()` skips it.
 #'
 #' Every rank must see every file. Each reads a file's first hundred rows or so, and its own part. A
-#' file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and then
-#' shares out, a file that escapes quotes with a backslash, and any with `nrows` or `yaml`.
+#' file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and
+#' then shares out, a file that escapes quotes with a backslash, and any with `nrows` or `yaml`.
 #'
 #' @param files A character vector of paths.
 #' @param ... Named arguments for [data.table::fread()].

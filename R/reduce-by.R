@@ -1,8 +1,8 @@
 #' Reduce by key
 #'
 #' Like `aggregate()` on the pooled rows. The ranks may hold any number of rows, and different keys.
-#' Each rank reduces its own rows first, so only one row per key and rank travels. A summary, such as
-#' `median`, gets all of a group's values in their pooled order, on one rank.
+#' Each rank reduces its own rows first, so only one row per key and rank travels. A summary, such
+#' as `median`, gets all of a group's values in their pooled order, on one rank.
 #'
 #' Keys sort as by `order(key_1, key_2, ..., method = "radix")`, and `NA` is a key. Text is one key
 #' in any encoding, and keeps its bytes. Columns may differ among ranks as in [allgather()]. Values
@@ -15,8 +15,8 @@
 #'
 #' @param x A vector; or a list, data frame or matrix of columns. `float32` is reduced as double.
 #' @param by A vector of keys, or a list or data frame of those, with a key for each row of `x`.
-#' @param op An op of [allreduce()], or with `by` a named list of them. A function of two values must
-#'   give a single one. A summary that gives several makes a matrix or list column, as in
+#' @param op An op of [allreduce()], or with `by` a named list of them. A function of two values
+#'   must give a single one. A summary that gives several makes a matrix or list column, as in
 #'   `aggregate()`.
 #' @param na.rm A logical: whether to leave out `NA` and `NaN`, also from what a summary gets.
 #' @inheritParams comm_world
@@ -158,7 +158,8 @@ bucket_groups <- function(keys, of_item, total, comm) {
   .Call(C_bucket_by_order, ordering$keys, NULL, splitters, ordering$decreasing, NULL)
 }
 
-# Gives each summary the values of the groups that this rank finishes, in the order of their partials.
+# Gives each summary the values of the groups that this rank finishes, in the order of their
+# partials.
 send_values <- function(statistics, partials, groups, buckets, comm) {
   arrived <- list()
   for (i in which(vapply(statistics, `[[`, "", "way") %in% c("summary", "median"))) {

@@ -20,12 +20,12 @@
 #' A function of two values, or of `...` (`c`, `rbind`, `paste`, `merge`), is folded over the ranks'
 #' whole objects, of any shape, in rank order. It must be associative, and need not commute.
 #'
-#' A function that takes the data in one argument (`median`, `var`, `length`, `function(x, ...)`) is a
-#' summary. It gets each element's values across ranks, without the missing ones under `na.rm`, and
-#' must give one value.
+#' A function that takes the data in one argument (`median`, `var`, `length`, `function(x, ...)`) is
+#' a summary. It gets each element's values across ranks, without the missing ones under `na.rm`,
+#' and must give one value.
 #'
-#' A function that could be either, such as `weighted.mean` or `function(a, b = 0)`, is refused: wrap it
-#' in one of the two forms. An error inside a function is raised on every rank.
+#' A function that could be either, such as `weighted.mean` or `function(a, b = 0)`, is refused:
+#' wrap it in one of the two forms. An error inside a function is raised on every rank.
 #'
 #' @section What `x` can be:
 #' * Logical, integer, double, complex or raw vectors and arrays; tables and time series.

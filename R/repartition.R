@@ -2,21 +2,23 @@
 #'
 #' `repartition(x)` evens the ranks' shares out, and keeps the rows in order. With `by`, it puts all
 #' rows of a key on one rank, in their pooled order. That rank depends only on the key's value and
-#' the number of ranks: `1L` counts as `1`, a factor as its labels, and text the same in any encoding.
-#' So two tables that are repartitioned by their keys line up for a local [merge()].
+#' the number of ranks: `1L` counts as `1`, a factor as its labels, and text the same in any
+#' encoding. So two tables that are repartitioned by their keys line up for a local [merge()].
 #'
-#' `global_sort()` sorts the pooled rows as `order(method = "radix")` does: stably, with `NA` last, and
-#' text by its bytes in UTF-8. The shares are even however many rows have one key.
+#' `global_sort()` sorts the pooled rows as `order(method = "radix")` does: stably, with `NA` last,
+#' and text by its bytes in UTF-8. The shares are even however many rows have one key.
 #'
-#' Columns may differ among ranks as in [allgather()], and come out alike. A row of a data frame keeps
-#' its name, or its number in the pooled rows; where a rank would get one name twice, it numbers its
-#' rows afresh. A rank can have up to 2^31 - 1 rows, and needs memory for about three times its share.
+#' Columns may differ among ranks as in [allgather()], and come out alike. A row of a data frame
+#' keeps its name, or its number in the pooled rows; where a rank would get one name twice, it
+#' numbers its rows afresh. A rank can have up to 2^31 - 1 rows, and needs memory for about three
+#' times its share.
 #'
 #' @param x A vector, a matrix or a data frame; `NULL` for no rows.
 #' @param by A vector of keys, or a list or data frame of those, with a key for each row of `x`.
 #' @param decreasing A logical, or one for each column of `by`.
 #' @inheritParams comm_world
-#' @return This rank's rows. But for `repartition()` with `by`, those are its [local_indices()] share.
+#' @return This rank's rows. But for `repartition()` with `by`, those are its [local_indices()]
+#'   share.
 #' @examples
 #' mine <- mtcars[local_indices(nrow(mtcars)), ]
 #' thrifty <- repartition(mine[mine$mpg > 25, ])

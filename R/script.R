@@ -100,7 +100,7 @@ show_in_order <- function(printing, arguments, comm) {
 refuse_pbd_arguments <- function(names) {
   cures <- c(
     quiet = "Drop it: print_root() and cat_root() print no label.",
-    all.rank = "Drop it, and use print_ranks() or cat_ranks() for all ranks, or print_root() or cat_root() for one.",
+    all.rank = "Drop it: print_ranks() and cat_ranks() print all ranks, and the others one.",
     rank.print = "Drop it, and use print_ranks() or cat_ranks() with output on those ranks alone."
   )
   for (name in names[names %in% names(cures)]) {

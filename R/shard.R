@@ -123,7 +123,8 @@ cut_rows <- function(x, counts) {
   Map(function(end, count) slice(x, end - count + seq_len(count)), cumsum(counts), counts)
 }
 
-# Sends the first `counts[[1]]` rows to rank 0, the next to rank 1, and so on. Gives those that arrive.
+# Sends the first `counts[[1]]` rows to rank 0, the next to rank 1, and so on. Gives those that
+# arrive.
 exchange_rows <- function(x, counts, comm, is_nested = FALSE) {
   if (is_foreign(x)) {
     pieces <- alltoall(cut_rows(x, counts), comm)

@@ -1,13 +1,14 @@
 #' Write the ranks' rows to one file
 #'
-#' The file has the bytes that [data.table::fwrite()] gives for the pooled rows. Each rank formats its
-#' own rows in memory, and all then write at once, to a hidden draft in the file's folder. That takes
-#' the file's name when it is whole, so a full disk or a kill leaves any old file as it was. A kill
-#' leaves the draft, `.NAME.tutti-draft-*`, behind. As with `fwrite()`, nothing is synced to the disk.
+#' The file has the bytes that [data.table::fwrite()] gives for the pooled rows. Each rank formats
+#' its own rows in memory, and all then write at once, to a hidden draft in the file's folder. That
+#' takes the file's name when it is whole, so a full disk or a kill leaves any old file as it was. A
+#' kill leaves the draft, `.NAME.tutti-draft-*`, behind. As with `fwrite()`, nothing is synced to
+#' the disk.
 #'
-#' All ranks must see the folder. Columns may differ among ranks as in [allgather()]. A compressed file
-#' has those bytes once it is unpacked. With `row.names`, `yaml` or `dateTimeAs = "write.csv"`, rank 0
-#' gathers the rows and writes alone.
+#' All ranks must see the folder. Columns may differ among ranks as in [allgather()]. A compressed
+#' file has those bytes once it is unpacked. With `row.names`, `yaml` or `dateTimeAs = "write.csv"`,
+#' rank 0 gathers the rows and writes alone.
 #'
 #' @param x A data frame, a list of columns, a matrix or a vector; `NULL` for no rows.
 #' @param file A string: the path.
@@ -85,14 +86,15 @@ start_file <- function(file, appends) {
   list(file = file, path = path)
 }
 
-# The root's rows come first, so they go straight to the draft.
+# The first rank that has rows writes the header, and goes straight to the draft.
 write_parts <- function(x, part, draft, options, comm) {
-  if (!is_root(comm)) {
+  is_first <- allreduce(NROW(x) > 0L, "rank.max", comm = comm) == comm_rank(comm)
+  if (!is_first) {
     options[c("col.names", "bom", "append")] <- FALSE
   }
-  own <- if (is_root(comm)) draft else part
+  own <- if (is_first) draft else part
   bytes <- together(comm = comm, {
-    if (NROW(x) > 0L || is_root(comm)) {
+    if (NROW(x) > 0L || is_first) {
       x <- if (is.matrix(x)) data.table::as.data.table(x, isTRUE(options$row.names)) else x
       do.call(
         data.table::fwrite,
@@ -102,7 +104,7 @@ write_parts <- function(x, part, draft, options, comm) {
     sum(file.size(own), na.rm = TRUE)
   })
   before <- prefix_reduce(bytes, exclusive = TRUE, comm = comm)
-  together(if (!is_root(comm) && bytes > 0) copy_bytes(part, 0, bytes, draft, before, FALSE), comm)
+  together(if (!is_first && bytes > 0) copy_bytes(part, 0, bytes, draft, before, FALSE), comm)
 }
 
 commit_file <- function(draft) {

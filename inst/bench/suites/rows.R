@@ -2,7 +2,8 @@
 
 sizes <- c(1e6, 1e7)
 
-# Every rank makes the `whole`, but only the serial peer keeps it. Results are compared by their start.
+# Every rank makes the `whole`, but only the serial peer keeps it. Results are compared by their
+# start.
 with_rows <- function(make) {
   bquote({
     data.table::setDTthreads(1)

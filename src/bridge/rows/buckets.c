@@ -20,6 +20,7 @@ static int32_t *starts_of(SEXP sizes, SEXP order) {
 }
 
 #define SCATTER(type)                                                                              \
+  void *out = writable_bytes(result);                                                              \
   for (int64_t row = 0; row < rows; row++) {                                                       \
     ((type *)out)[next[bucket[row]]++] = ((const type *)in)[row];                                  \
   }
@@ -34,7 +35,6 @@ SEXP r_sort_by_bucket(SEXP x, SEXP buckets, SEXP sizes, SEXP order) {
   }
   const void *in = DATAPTR_RO(x);
   SEXP result = PROTECT(new_vector(TYPEOF(x), rows));
-  void *out = TYPEOF(x) == STRSXP ? NULL : writable_bytes(result);
   if (TYPEOF(x) == STRSXP) {
     for (int64_t row = 0; row < rows; row++) {
       prefetch_string(in, row, rows);

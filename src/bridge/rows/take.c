@@ -27,14 +27,15 @@ SEXP r_take(SEXP x, SEXP indices) {
   const int32_t *rows = INTEGER_RO(indices);
   const void *in = DATAPTR_RO(x);
   SEXP result = PROTECT(new_vector(TYPEOF(x), count));
-  void *out = TYPEOF(x) == STRSXP ? NULL : writable_bytes(result);
   if (TYPEOF(x) == STRSXP) {
     for (int64_t start = 0; start < count; start += TILE) {
       take_strings(result, start, in, rows + start, min64(TILE, count - start));
     }
   } else if (TYPEOF(x) == REALSXP) {
+    void *out = REAL(result);
     GATHER(uint64_t, out)
   } else {
+    void *out = writable_bytes(result);
     GATHER(int32_t, out)
   }
   Rf_copyMostAttrib(x, result);

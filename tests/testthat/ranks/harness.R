@@ -92,7 +92,8 @@ new_folder <- function() bcast(file.path(arguments[[1]], basename(tempfile("caf\
 
 pick <- function(choices) choices[[sample.int(length(choices), 1L)]]
 
-# This rank's rows of pooled data that are cut at random, so that shares are skewed and may be empty.
+# This rank's rows of pooled data that are cut at random, so that shares are skewed and may be
+# empty.
 uneven_rows <- function(n) {
   weights <- sample(c(0, 1, 1, 20), size, TRUE) + (ranks == pick(ranks))
   which(sort(sample(size, n, TRUE, weights)) == me + 1L)
