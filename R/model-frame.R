@@ -9,7 +9,7 @@
 #' any other term, rank 0 gathers the columns that it names, and evaluates it.
 #'
 #' A variable of the formula's environment counts as a column if it has a value for each row on
-#' every rank, and is not the same on all. Rank 0's value of any other is used.
+#' every rank. Any other must be the same on all ranks.
 #'
 #' @param formula A formula or a [terms] object.
 #' @param data A data frame or a list of columns; `NULL` for no rows.
@@ -106,23 +106,41 @@ with_used_levels <- function(x, comm) {
   if (all(is_used)) x else factor(x, levels(x)[is_used], exclude = NULL)
 }
 
+variables_in <- function(code) {
+  if (is.language(code)) codetools::findGlobals(as.function(list(code)), merge = FALSE)$variables
+}
+
 # Where terms are evaluated: the `columns` that they name, of the data or not, and the `env` around.
+# Those that are `doubtful` could as well be constants, as they are the same on all ranks.
 scope_of <- function(code, shard, env, comm) {
-  names <- unique(unlist(lapply(code, all.vars)))
-  columns <- as.list(shard$x)[intersect(names, names(shard$x))]
-  for (name in setdiff(names, names(columns))) {
+  names <- unique(unlist(lapply(code, variables_in)))
+  scope <- list(columns = as.list(shard$x)[intersect(names, names(shard$x))], env = env)
+  for (name in setdiff(names, names(scope$columns))) {
     value <- get0(name, env)
-    has_rows <- (is.atomic(value) || is.data.frame(value) || is.object(value)) &&
-      !is.function(value) &&
-      NROW(value) == nrow(shard$x)
+    value <- if (is.function(value) || is.environment(value)) NULL else value
+    is_same <- length(unique(allgather(fingerprint(value, "locals"), comm = comm))) == 1L
+    rows <- if (is.list(value) && !is.object(value)) vapply(value, NROW, 0) else NROW(value)
     if (
-      allreduce(has_rows, "all", comm = comm) &&
-        length(unique(allgather(fingerprint(value, "locals"), comm = comm))) > 1L
+      allreduce(length(rows) > 0L && all(rows == nrow(shard$x)), "all", comm = comm) &&
+        comm_size(comm) > 1L &&
+        !(is_same && is.null(value))
     ) {
-      columns[name] <- list(as_shard(value, comm)$x)
+      scope$columns[name] <- list(
+        as_shard(if (is.list(value) && !is.object(value)) frame_of(value) else value, comm)$x
+      )
+      scope$doubtful <- c(scope$doubtful, name[is_same])
+    } else if (!is_same) {
+      stop_tutti(
+        "tutti_mismatch",
+        sprintf(
+          "The ranks disagree on `%s`, which does not have a value for each row either.",
+          name
+        ),
+        seq_len(comm_size(comm)) - 1L
+      )
     }
   }
-  list(columns = columns, env = env)
+  scope
 }
 
 # Functions of base R and stats whose value for a row depends on that row alone.
@@ -189,8 +207,11 @@ is_by_row <- function(code, scope) {
 
 # This rank's rows of a term's `value`, and the `call` that gives it for new data.
 evaluate_term <- function(code, is_subset, scope, shard, comm) {
-  columns <- scope$columns[intersect(all.vars(code), names(scope$columns))]
-  is_local <- length(columns) > 0L && (is.name(code) || is_by_row(code, scope))
+  columns <- scope$columns[intersect(variables_in(code), names(scope$columns))]
+  doubtful <- intersect(names(columns), scope$doubtful)
+  is_local <- length(columns) > 0L &&
+    length(doubtful) == 0L &&
+    (is.name(code) || is_by_row(code, scope))
   if (is_local) {
     value <- together(eval(code, columns, scope$env), comm)
     if (!is_subset || is.logical(value)) {
@@ -200,9 +221,12 @@ evaluate_term <- function(code, is_subset, scope, shard, comm) {
   pooled <- lapply(columns, gather_to, comm = comm)
   value <- NULL
   found <- on_root(comm = comm, {
-    value <- pooled_term(eval(code, pooled, scope$env), code, is_subset, sum(shard$counts))
+    read <- function(columns) {
+      pooled_term(eval(code, columns, scope$env), code, is_subset, sum(shard$counts))
+    }
+    value <- if (length(doubtful) == 0L) read(pooled) else either_reading(read, pooled, doubtful)
     list(
-      call = stats::makepredictcall(value, code),
+      call = if (is.call(code)) stats::makepredictcall(value, code) else code,
       kept = other_attributes(value),
       is_null = is.null(value)
     )
@@ -214,7 +238,24 @@ evaluate_term <- function(code, is_subset, scope, shard, comm) {
   list(value = `attributes<-`(part, c(attributes(part), found$kept)), call = found$call)
 }
 
+# The value with the doubtful variables as columns or as constants, whichever makes sense.
+either_reading <- function(read, columns, doubtful) {
+  quietly <- function(columns) {
+    tryCatch(list(read(columns)), error = function(error) NULL, warning = function(warning) NULL)
+  }
+  values <- c(quietly(columns), quietly(columns[!names(columns) %in% doubtful]))
+  check(
+    all_identical(values),
+    "`",
+    doubtful[[1L]],
+    "` could be a column or a constant. ",
+    "If it is a column, put it in `data`; if not, write its value in the formula."
+  )
+  if (length(values) > 0L) values[[1L]] else read(columns)
+}
+
 pooled_term <- function(value, code, is_subset, rows) {
+  check(!is_subset || !is.character(value), "`subset` must be logical or numbers, not row names.")
   if (is_subset && !is.null(value) && !(is.logical(value) && length(value) == rows)) {
     kept <- seq_len(rows)[value]
     check(

@@ -8,7 +8,7 @@
 lay_out_file <- function(path, reader, name = path) {
   layout <- list(name = name, path = path, size = file.size(path), options = reader$options)
   layout$head <- layout$size
-  layout$is_packed <- is_compressed(path) || grepl("[.](zip|tar)$", path)
+  layout$is_packed <- compression_of(path) != "file" || grepl("[.](zip|tar)$", path)
   if (layout$is_packed || layout$size == 0 || isTRUE(reader$options$yaml)) {
     return(layout)
   }
@@ -20,19 +20,19 @@ lay_out_file <- function(path, reader, name = path) {
     })
     if (isTRUE(found$head == layout$size || found$head_rows >= 100L)) break
   }
-  replace(found, "head", if (is.finite(reader$options$nrows %||% Inf)) layout$size else found$head)
+  found
 }
 
-is_compressed <- function(path) {
+# The name of the function that opens it.
+compression_of <- function(path) {
   connection <- file(normalizePath(path))
   on.exit(close(connection))
-  summary(connection)$class != "file"
+  summary(connection)$class
 }
 
 read_head <- function(layout, bytes, scratch) {
   options <- as_text_options(layout$options)
-  lines <- .Call(C_record_end, layout$path, raw(2L), bytes, outside)
-  copy_bytes(layout$path, 0, lines, scratch, 0)
+  copy_bytes(layout$path, 0, .Call(C_record_end, layout$path, raw(2L), bytes, outside), scratch, 0)
   layout$marks <- c(
     as_mark(find_separator(scratch, layout, options)),
     as_mark(options$quote %||% "\"")
@@ -41,14 +41,29 @@ read_head <- function(layout, bytes, scratch) {
   if (quoting != irregular) {
     layout$head <- .Call(C_record_end, layout$path, layout$marks, bytes, quoting)
     copy_bytes(layout$path, 0, layout$head, scratch, 0)
-    layout <- check_head(layout, scratch)
   }
+  layout <- check_head(layout, scratch)
   head <- parse_quietly(scratch, layout, as_text_options(layout$options))
-  c(layout, list(columns = names(head), head_rows = nrow(head)))
+  layout[c("columns", "head_rows")] <- list(names(head), nrow(head))
+  if (nrow(head) >= 100L && needs_whole(layout$options, head)) {
+    replace(layout, "head", layout$size)
+  } else {
+    layout
+  }
+}
+
+# What these options make of a row depends on the other rows.
+needs_whole <- function(options, head) {
+  classes <- options$colClasses
+  times <- length(if (is.list(classes)) classes$POSIXct else which(classes == "POSIXct"))
+  is.finite(options$nrows %||% Inf) ||
+    options$logical01 %||% getOption("datatable.logical01", FALSE) ||
+    times > sum(vapply(head, inherits, NA, "POSIXct"))
 }
 
 # As C has them.
 outside <- 0L
+quoted <- 1L
 irregular <- 2L
 
 as_mark <- function(text) c(charToRaw(sub("\n", "", text, fixed = TRUE)), as.raw(0L))[[1L]]
@@ -96,10 +111,9 @@ check_head <- function(layout, scratch) {
   fields[seq_len(lines_skipped(scratch, options$skip))] <- NA
   layout$fields <- which.max(tabulate(fields) + seq_len(max(fields, 1L, na.rm = TRUE)) * 1e-9)
   rows <- which(fields == layout$fields)
+  # One line of a title may have as many separators as a row.
   if (
-    length(rows) > 1L &&
-      all(fields[rows[[1L]]:rows[[2L]]] %in% c(0L, layout$fields)) &&
-      rows[[2L]] > rows[[1L]] + 1L &&
+    isTRUE(any(!is.na(fields[rows[1L] + 1L]) & rows[2L] > rows[1L] + 1L)) &&
       has_header(scratch, layout, rows[[2L]] - 1L)
   ) {
     layout$options$skip <- rows[[2L]] - 1L
@@ -107,9 +121,11 @@ check_head <- function(layout, scratch) {
   }
   layout$options$blank.lines.skip <- options$blank.lines.skip %||% TRUE
   layout$first_line <- rows[1L]
-  if (is.null(options$nrows)) {
-    stop_at_bad_line(fields, layout)
+  # With no header, nothing tells a title that has separators from a bad first row.
+  if (is_unnamed(parse_quietly(scratch, layout, as_text_options(layout$options)))) {
+    layout$first_line <- which(fields > 1L)[1L]
   }
+  stop_at_bad_line(fields, layout)
   layout
 }
 
@@ -128,17 +144,33 @@ lines_skipped <- function(path, skip) {
 # Whether a line of names, above typed values, follows the first `lines`.
 has_header <- function(path, layout, lines) {
   options <- as_text_options(replace(layout$options, "skip", lines))
-  rows <- parse_quietly(path, layout, options)
-  !identical(names(rows), paste0("V", seq_along(rows))) && !all(vapply(rows, is.character, NA))
+  rows <- parse_quietly(path, layout, options[names(options) != "header"])
+  !isFALSE(options$header) && !is_unnamed(rows) && !all(vapply(rows, is.character, NA))
+}
+
+is_unnamed <- function(rows) identical(names(rows), paste0("V", seq_along(rows)))
+
+# fread() takes the rest of the file for such a field, and says nothing.
+require_closed <- function(layout, quoting) {
+  check(
+    quoting != quoted,
+    "A quote in line ",
+    max(which(!is.na(.Call(C_count_fields, layout$path, layout$marks)))),
+    " of '",
+    layout$name,
+    "' is never closed.\nMend it, or pass `quote = \"\"`."
+  )
 }
 
 # `fields` are those of the lines of a scratch file. `number_of` gives such a line's in the file.
 stop_at_bad_line <- function(fields, layout, number_of = identity) {
-  lines <- seq_len(max(which(fields > 0L), 0L))
-  is_blank_bad <- !layout$options$blank.lines.skip
-  bad <- which(
-    lines > layout$first_line & fields[lines] != layout$fields & (fields[lines] > 0L | is_blank_bad)
-  )[1L]
+  lines <- seq_len(min(
+    max(which(fields > 0L), 0L),
+    layout$first_line + (layout$options$nrows %||% Inf),
+    na.rm = TRUE
+  ))
+  is_odd <- fields[lines] != layout$fields & (fields[lines] > 0L | !layout$options$blank.lines.skip)
+  bad <- which(is_odd & lines >= layout$first_line)[1L]
   check(
     is.na(bad),
     sprintf(

@@ -35,7 +35,10 @@ quoting_at_ends <- function(pieces, own, layouts, comm) {
       }
     })
   )
-  passes <- rbind(matrix(as.integer(allgather(unlist(passes), comm = comm)), 2L), irregular)
+  passes <- rbind(
+    matrix(as.integer(allgather(unlist(passes), comm = comm)), 2L),
+    rep(irregular, length(pieces$file))
+  )
   quoting <- integer(length(pieces$file))
   for (i in seq_along(quoting)) {
     quoting[[i]] <- passes[(if (pieces$from[[i]] == 0) outside else quoting[[i - 1L]]) + 1L, i]
@@ -56,6 +59,9 @@ cut_piece <- function(i, pieces, layouts, is_whole) {
       max(.Call(C_record_end, layout$path, layout$marks, offset, quoting), layout$head)
     }
   }
+  if (pieces$to[[i]] == layout$size) {
+    require_closed(layout, pieces$quoting[[i]])
+  }
   layout$from <- cut(pieces$from[[i]], pieces$quoting[i - 1L])
   layout$to <- cut(pieces$to[[i]], pieces$quoting[[i]])
   if (layout$from < layout$to) layout
@@ -64,81 +70,102 @@ cut_piece <- function(i, pieces, layouts, is_whole) {
 # A data frame that starts with `repeated` rows of the head. `classes` picks columns to read as
 # those.
 read_piece <- function(piece, reader, classes = NULL) {
-  if (piece$is_packed && is_compressed(piece$path)) {
+  if (piece$is_packed && compression_of(piece$path) != "file") {
     path <- tempfile()
     on.exit(unlink(path))
-    decompress(piece$path, path)
+    decompress(piece$path, path, reader$scratch)
     piece <- c(lay_out_file(path, reader, piece$name), from = 0, to = file.size(path))
   }
   if (piece$size == 0) {
     return(NULL)
   }
-  path_read <- if (piece$to - piece$from == piece$size) piece$path else reader$scratch
-  head <- if (piece$from > 0) piece$head else 0
-  if (path_read == reader$scratch) {
-    copy_bytes(piece$path, 0, head, reader$scratch, 0, FALSE)
-    copy_bytes(piece$path, piece$from, piece$to, reader$scratch, head)
+  piece$repeated <- if (piece$from > 0) piece$head else 0
+  piece$source <- if (piece$to - piece$from == piece$size) piece$path else reader$scratch
+  if (piece$source == reader$scratch) {
+    copy_bytes(piece$path, 0, piece$repeated, reader$scratch, 0, FALSE)
+    copy_bytes(piece$path, piece$from, piece$to, reader$scratch, piece$repeated)
+  } else if (!is.null(piece$marks) && !is.finite(piece$options$nrows %||% Inf)) {
+    require_closed(piece, .Call(C_pass_quotes, piece$path, piece$marks, c(0, piece$size))[[1L]])
   }
-  options <- piece$options
-  if (!is.null(classes)) {
-    options <- options[!names(options) %in% c("drop", "colClasses")]
-    places <- match(
-      names(classes),
-      make.unique(
-        piece$columns %||% names(parse_quietly(path_read, piece, as_text_options(options)))
-      )
-    )
-    options$select <- split(places, classes)
-  }
-  warnings <- character()
-  rows <- withCallingHandlers(parse_file(path_read, piece, options), warning = function(warning) {
-    warnings <<- c(warnings, conditionMessage(warning))
-    invokeRestart("muffleWarning")
-  })
-  if (length(warnings) > 0L && is.null(classes)) {
-    heed_warnings(warnings, piece, path_read, head)
-  }
-  if (!is.null(classes)) {
-    rows <- rows[match(places, unlist(options$select))]
-  }
+  rows <- if (is.null(classes)) parse_piece(piece) else parse_columns(piece, classes)
   structure(lapply(rows, identity), repeated = if (piece$from > 0) piece$head_rows else 0L)
 }
 
-decompress <- function(path, target) {
-  source <- gzfile(path, "rb")
-  sink <- file(target, "wb")
-  on.exit(lapply(list(source, sink), close))
-  withCallingHandlers(
-    while (length(bytes <- readBin(source, "raw", 2^22)) > 0L) {
-      writeBin(bytes, sink)
-    },
+parse_piece <- function(piece) {
+  warnings <- character()
+  rows <- withCallingHandlers(
+    parse_file(piece$source, piece, piece$options),
     warning = function(warning) {
-      stop_bad_argument(sprintf("Cannot unpack '%s': %s", path, conditionMessage(warning)))
+      warnings <<- c(warnings, conditionMessage(warning))
+      invokeRestart("muffleWarning")
     }
   )
+  if (length(warnings) > 0L) {
+    heed_warnings(warnings, piece)
+  }
+  rows
+}
+
+parse_columns <- function(piece, classes) {
+  options <- piece$options[!names(piece$options) %in% c("drop", "colClasses")]
+  names <- piece$columns %||% names(parse_quietly(piece$source, piece, as_text_options(options)))
+  places <- match(names(classes), make.unique(names))
+  options$select <- split(places, classes)
+  parse_quietly(piece$source, piece, options)[match(places, unlist(options$select))]
+}
+
+# R reads a stream that is cut short as if it were whole, but then misses one that follows it.
+decompress <- function(path, target, scratch) {
+  seal <- charToRaw("the end of the file")
+  copy_bytes(path, 0, file.size(path), scratch, 0)
+  sealed <- match.fun(compression_of(path))(scratch, "ab")
+  writeBin(seal, sealed)
+  close(sealed)
+  source <- gzfile(scratch, "rb")
+  sink <- file(target, "wb")
+  ending <- raw()
+  tryCatch(
+    while (length(bytes <- readBin(source, "raw", 2^22)) > 0L) {
+      writeBin(bytes, sink)
+      ending <- utils::tail(c(ending, utils::tail(bytes, length(seal))), length(seal))
+    },
+    warning = function(warning) ending <<- conditionMessage(warning),
+    finally = lapply(list(source, sink), close)
+  )
+  check(
+    identical(ending, seal),
+    "Cannot unpack '",
+    path,
+    "': ",
+    if (is.raw(ending)) "it is cut short or damaged." else ending
+  )
+  copy_bytes(scratch, 0, 0, target, file.size(target) - length(seal))
 }
 
 # fread() only warns where it leaves rows out.
-heed_warnings <- function(warnings, piece, path, head) {
-  if (!is.null(piece$fields) && is.null(piece$options$nrows)) {
-    lines_before <- function(offset) .Call(C_count_lines, piece$path, piece$marks, offset)
-    stop_at_bad_line(.Call(C_count_fields, path, piece$marks), piece, function(line) {
-      line - lines_before(head) + lines_before(piece$from)
-    })
+heed_warnings <- function(warnings, piece) {
+  lines_before <- function(offset) {
+    if (offset > 0) .Call(C_count_lines, piece$path, piece$marks, offset) else 0
   }
-  place <- sprintf(
-    "In '%s'%s: ",
-    piece$name,
-    if (head > 0) sprintf(", after byte %.0f", piece$from) else ""
-  )
-  losses <- grep(
-    "^(Stopped early|Discarded single-line footer)",
-    warnings,
-    value = TRUE,
-    useBytes = TRUE
-  )
-  check(length(losses) == 0L, place, losses[1L])
+  number_of <- function(line) line - lines_before(piece$repeated) + lines_before(piece$from)
+  if (!is.null(piece$fields)) {
+    stop_at_bad_line(.Call(C_count_fields, piece$source, piece$marks), piece, number_of)
+  }
   for (text in warnings) {
+    if (grepl("^Stopped early on line [0-9]+", text, useBytes = TRUE)) {
+      line <- number_of(as.double(sub("^[^0-9]*([0-9]+).*", "\\1", text, useBytes = TRUE)))
+      stop_bad_argument(sprintf(
+        "Line %.0f of '%s' does not fit the rows before it.",
+        line,
+        piece$name
+      ))
+    }
+    check(
+      !startsWith(text, "Discarded single-line footer"),
+      "The last line of '",
+      piece$name,
+      "' does not fit the rows before it."
+    )
     warning("In '", piece$name, "': ", text, call. = FALSE)
   }
 }

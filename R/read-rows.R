@@ -11,7 +11,9 @@
 #'
 #' Every rank must see every file. Each reads a file's first hundred rows or so, and its own part. A
 #' file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and
-#' then shares out, a file that escapes quotes with a backslash, and any with `nrows` or `yaml`.
+#' then shares out, a file with backslashes or other stray quotes inside quoted fields; and any with
+#' `nrows` (which counts for each file), `yaml`, `logical01`, or `POSIXct` in `colClasses` for times
+#' that are not ISO 8601.
 #'
 #' @param files A character vector of paths.
 #' @param ... Named arguments for [data.table::fread()].

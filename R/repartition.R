@@ -52,8 +52,6 @@ move_by_key <- function(shard, by, comm) {
 hashable <- function(key) {
   if (is.factor(key)) {
     comparable(levels(key))[key]
-  } else if (inherits(key, "difftime")) {
-    as.double(key, units = "secs")
   } else if (is.character(key)) {
     sortable(key)
   } else {

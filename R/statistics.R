@@ -176,7 +176,8 @@ simplify_results <- function(results, statistic) {
   }
   first <- results[[1L]]
   width <- length(first)
-  if (any(lengths(results) != width) || (width != 1L && !is.atomic(first)) || width == 0L) {
+  fits_matrix <- is.atomic(first) && !inherits(first, "integer64")
+  if (any(lengths(results) != width) || (width != 1L && !fits_matrix) || width == 0L) {
     results
   } else if (width > 1L) {
     matrix(

@@ -95,11 +95,15 @@ write_parts <- function(x, part, draft, options, comm) {
   own <- if (is_first) draft else part
   bytes <- together(comm = comm, {
     if (NROW(x) > 0L || is_first) {
-      x <- if (is.matrix(x)) data.table::as.data.table(x, isTRUE(options$row.names)) else x
-      do.call(
-        data.table::fwrite,
-        c(list(if (is.data.frame(x) || is.null(x)) x %||% list() else list(x), own), options)
-      )
+      x <- if (is.list(x) || is.matrix(x)) {
+        x
+      } else if (is.null(x)) {
+        list()
+      } else {
+        list(x)
+      }
+      # It would say on every rank that it converts a matrix.
+      suppressMessages(do.call(data.table::fwrite, c(list(x, own), options)))
     }
     sum(file.size(own), na.rm = TRUE)
   })

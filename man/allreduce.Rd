@@ -103,12 +103,12 @@ Letter case does not matter. Base functions mean the same as their names: \code{
 A function of two values, or of \code{...} (\code{c}, \code{rbind}, \code{paste}, \code{merge}), is folded over the ranks'
 whole objects, of any shape, in rank order. It must be associative, and need not commute.
 
-A function that takes the data in one argument (\code{median}, \code{var}, \code{length}, \verb{function(x, ...)}) is a
-summary. It gets each element's values across ranks, without the missing ones under \code{na.rm}, and
-must give one value.
+A function that takes the data in one argument (\code{median}, \code{var}, \code{length}, \verb{function(x, ...)}) is
+a summary. It gets each element's values across ranks, without the missing ones under \code{na.rm},
+and must give one value.
 
-A function that could be either, such as \code{weighted.mean} or \verb{function(a, b = 0)}, is refused: wrap it
-in one of the two forms. An error inside a function is raised on every rank.
+A function that could be either, such as \code{weighted.mean} or \verb{function(a, b = 0)}, is refused:
+wrap it in one of the two forms. An error inside a function is raised on every rank.
 }
 
 \section{What \code{x} can be}{

@@ -11,8 +11,8 @@ allreduce_by(x, by, op = "sum", na.rm = FALSE, comm = comm_world())
 
 \item{by}{A vector of keys, or a list or data frame of those, with a key for each row of \code{x}.}
 
-\item{op}{An op of \code{\link[=allreduce]{allreduce()}}, or with \code{by} a named list of them. A function of two values must
-give a single one. A summary that gives several makes a matrix or list column, as in
+\item{op}{An op of \code{\link[=allreduce]{allreduce()}}, or with \code{by} a named list of them. A function of two values
+must give a single one. A summary that gives several makes a matrix or list column, as in
 \code{aggregate()}.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}, also from what a summary gets.}
@@ -26,8 +26,8 @@ or for the columns of a list, data frame or matrix, with names such as \code{mpg
 }
 \description{
 Like \code{aggregate()} on the pooled rows. The ranks may hold any number of rows, and different keys.
-Each rank reduces its own rows first, so only one row per key and rank travels. A summary, such as
-\code{median}, gets all of a group's values in their pooled order, on one rank.
+Each rank reduces its own rows first, so only one row per key and rank travels. A summary, such
+as \code{median}, gets all of a group's values in their pooled order, on one rank.
 }
 \details{
 Keys sort as by \code{order(key_1, key_2, ..., method = "radix")}, and \code{NA} is a key. Text is one key

@@ -25,8 +25,8 @@ with \code{comm.c2f()}, Rmpi with \code{mpi.comm.c2f()}, and C code turns it int
 \details{
 \code{comm_handle()} names a communicator of the same ranks on which tutti sends nothing. It belongs
 to \code{comm}: do not free it. It needs a running MPI, which a job of one rank has only if another
-package has started it. For \code{\link[=comm_within]{comm_within()}} or \code{\link[=comm_between]{comm_between()}} of any communicator but the world,
-the first call is a collective.
+package has started it. For \code{\link[=comm_within]{comm_within()}} or \code{\link[=comm_between]{comm_between()}} of any communicator but the
+world, the first call is a collective.
 
 \code{comm_from_handle()} is a collective of the ranks of \code{handle}. It works on a duplicate, which
 lasts until \code{\link[=comm_free]{comm_free()}} or the end of the job. The job must have started: if only some ranks

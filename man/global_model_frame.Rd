@@ -11,8 +11,9 @@ global_model_frame(formula, data, ..., comm = comm_world())
 
 \item{data}{A data frame or a list of columns; \code{NULL} for no rows.}
 
-\item{...}{Named arguments for \code{\link[=model.frame]{model.frame()}}, such as \code{subset}, \code{weights}, \code{offset}, \code{na.action},
-\code{drop.unused.levels} and \code{xlev}. Numbers in \code{subset} count pooled rows, and must increase.}
+\item{...}{Named arguments for \code{\link[=model.frame]{model.frame()}}, such as \code{subset}, \code{weights}, \code{offset},
+\code{na.action}, \code{drop.unused.levels} and \code{xlev}. Numbers in \code{subset} count pooled rows, and must
+increase.}
 
 \item{comm}{A communicator.}
 }
@@ -23,19 +24,19 @@ data.
 \description{
 Gives this rank's rows of \code{\link[=model.frame]{model.frame()}} on the pooled data, with its terms, so that
 \code{\link[=model.matrix]{model.matrix()}} gives rows of the pooled matrix. Factor levels, \code{poly()}, \code{splines::ns()},
-\code{scale()}, \code{cut(x, 3)} and \code{I(x - mean(x))} all mean what they do there. Text becomes a factor with
-the pooled levels.
+\code{scale()}, \code{cut(x, 3)} and \code{I(x - mean(x))} all mean what they do there. Text becomes a factor
+with the pooled levels.
 }
 \details{
-A column, and arithmetic on plain columns such as \code{log(x)} or \code{I(a * b)}, stay on their rank. For any
-other term, rank 0 gathers the columns that it names, and evaluates it.
+A column, and arithmetic on plain columns such as \code{log(x)} or \code{I(a * b)}, stay on their rank. For
+any other term, rank 0 gathers the columns that it names, and evaluates it.
 
-A variable of the formula's environment counts as a column if it has a value for each row on every
-rank, and is not the same on all. Rank 0's value of any other is used.
+A variable of the formula's environment counts as a column if it has a value for each row on
+every rank. Any other must be the same on all ranks.
 }
 \examples{
-frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mtcars[local_indices(nrow(mtcars)), ])
-x <- model.matrix(terms(frame), frame)
+frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mtcars[local_indices(nrow(mtcars)),
+]) x <- model.matrix(terms(frame), frame)
 sums <- allreduce(list(xtx = crossprod(x), xty = crossprod(x, model.response(frame))))
 solve(sums$xtx, sums$xty)
 }

@@ -30,8 +30,8 @@ global_quantile(
 A value for each of \code{probs}, the same on every rank.
 }
 \description{
-Gives just what \code{\link[=quantile]{quantile()}} gives on \code{c(x_0, x_1, ...)}. The ranks narrow the values that it needs
-down from samples, so none of them holds more than its own and a few thousand others.
+Gives just what \code{\link[=quantile]{quantile()}} gives on \code{c(x_0, x_1, ...)}. The ranks narrow the values that it
+needs down from samples, so none of them holds more than its own and a few thousand others.
 }
 \examples{
 global_quantile(precip[local_indices(length(precip))], c(0.1, 0.5, 0.9))

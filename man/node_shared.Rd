@@ -23,8 +23,8 @@ changed. The memory is released once every rank of the node has garbage-collecte
 }
 \details{
 The logical, integer, double, complex and raw vectors of 32 KiB or more are shared, also inside
-lists, data frames and S4 objects, if they come to 1 MiB or more. R reads single elements of those
-more slowly. The rest, or all if \verb{/dev/shm} has no room, is copied to each rank.
+lists, data frames and S4 objects, if they come to 1 MiB or more. R reads single elements of
+those more slowly. The rest, or all if \verb{/dev/shm} has no room, is copied to each rank.
 }
 \examples{
 x <- node_shared(matrix(rnorm(1e4), ncol = 10))

@@ -19,17 +19,19 @@ This rank's rows, as a data.table; with \code{data.table = FALSE}, as a data fra
 \description{
 The files' bytes are divided evenly among the ranks, at the ends of records, and
 \code{\link[data.table:fread]{data.table::fread()}} parses each rank's part. Gathered, the result is \code{fread()} of the whole: a
-column has one type on all ranks, and one that is text anywhere is read as text everywhere, with its
-leading zeros. Several files count as one, and their columns pair by name.
+column has one type on all ranks, and one that is text anywhere is read as text everywhere, with
+its leading zeros. Several files count as one, and their columns pair by name.
 }
 \details{
-Where \code{fread()} would leave rows out, there is an error on all ranks that names the file and line.
-Blank lines between rows are skipped, unless there is only one column or \code{fill} is set. A title above
-the header is skipped as \code{fread()} skips it.
+Where \code{fread()} would leave rows out, there is an error on all ranks that names the file and
+line. Blank lines between rows are skipped, unless there is only one column or \code{fill} is set. A
+title above the header is skipped as \code{fread()} skips it.
 
 Every rank must see every file. Each reads a file's first hundred rows or so, and its own part. A
-file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and then
-shares out, a file that escapes quotes with a backslash, and any with \code{nrows} or \code{yaml}.
+file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and
+then shares out, a file with backslashes or other stray quotes inside quoted fields; and any with
+\code{nrows} (which counts for each file), \code{yaml}, \code{logical01}, or \code{POSIXct} in \code{colClasses} for times
+that are not ISO 8601.
 }
 \examples{
 \dontshow{if (requireNamespace("data.table", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

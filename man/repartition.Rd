@@ -19,21 +19,23 @@ global_sort(x, by = x, decreasing = FALSE, comm = comm_world())
 \item{decreasing}{A logical, or one for each column of \code{by}.}
 }
 \value{
-This rank's rows. But for \code{repartition()} with \code{by}, those are its \code{\link[=local_indices]{local_indices()}} share.
+This rank's rows. But for \code{repartition()} with \code{by}, those are its \code{\link[=local_indices]{local_indices()}}
+share.
 }
 \description{
 \code{repartition(x)} evens the ranks' shares out, and keeps the rows in order. With \code{by}, it puts all
 rows of a key on one rank, in their pooled order. That rank depends only on the key's value and
-the number of ranks: \code{1L} counts as \code{1}, a factor as its labels, and text the same in any encoding.
-So two tables that are repartitioned by their keys line up for a local \code{\link[=merge]{merge()}}.
+the number of ranks: \code{1L} counts as \code{1}, a factor as its labels, and text the same in any
+encoding. So two tables that are repartitioned by their keys line up for a local \code{\link[=merge]{merge()}}.
 }
 \details{
-\code{global_sort()} sorts the pooled rows as \code{order(method = "radix")} does: stably, with \code{NA} last, and
-text by its bytes in UTF-8. The shares are even however many rows have one key.
+\code{global_sort()} sorts the pooled rows as \code{order(method = "radix")} does: stably, with \code{NA} last,
+and text by its bytes in UTF-8. The shares are even however many rows have one key.
 
-Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}, and come out alike. A row of a data frame keeps
-its name, or its number in the pooled rows; where a rank would get one name twice, it numbers its
-rows afresh. A rank can have up to 2^31 - 1 rows, and needs memory for about three times its share.
+Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}, and come out alike. A row of a data frame
+keeps its name, or its number in the pooled rows; where a rank would get one name twice, it
+numbers its rows afresh. A rank can have up to 2^31 - 1 rows, and needs memory for about three
+times its share.
 }
 \examples{
 mine <- mtcars[local_indices(nrow(mtcars)), ]

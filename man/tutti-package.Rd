@@ -33,9 +33,9 @@ reduction.
 
 \section{Errors}{
 
-Errors inherit from \code{tutti_error}, carry the user's call, and list the ranks of \code{comm} at fault in
-their \code{ranks} field. After any caught error but a time-out, the communicator still works. An uncaught
-error on any rank ends the whole job with a non-zero status.
+Errors inherit from \code{tutti_error}, carry the user's call, and list the ranks of \code{comm} at fault
+in their \code{ranks} field. After any caught error but a time-out, the communicator still works. An
+uncaught error on any rank ends the whole job with a non-zero status.
 
 A call begins once \code{comm} is evaluated, before its other arguments. However a rank then leaves
 it, by an error, another caught condition, a restart or a time limit, the ranks that still need

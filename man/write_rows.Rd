@@ -19,15 +19,16 @@ write_rows(x, file, ..., comm = comm_world())
 \code{NULL}, invisibly.
 }
 \description{
-The file has the bytes that \code{\link[data.table:fwrite]{data.table::fwrite()}} gives for the pooled rows. Each rank formats its
-own rows in memory, and all then write at once, to a hidden draft in the file's folder. That takes
-the file's name when it is whole, so a full disk or a kill leaves any old file as it was. A kill
-leaves the draft, \verb{.NAME.tutti-draft-*}, behind. As with \code{fwrite()}, nothing is synced to the disk.
+The file has the bytes that \code{\link[data.table:fwrite]{data.table::fwrite()}} gives for the pooled rows. Each rank formats
+its own rows in memory, and all then write at once, to a hidden draft in the file's folder. That
+takes the file's name when it is whole, so a full disk or a kill leaves any old file as it was. A
+kill leaves the draft, \verb{.NAME.tutti-draft-*}, behind. As with \code{fwrite()}, nothing is synced to
+the disk.
 }
 \details{
-All ranks must see the folder. Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}. A compressed file
-has those bytes once it is unpacked. With \code{row.names}, \code{yaml} or \code{dateTimeAs = "write.csv"}, rank 0
-gathers the rows and writes alone.
+All ranks must see the folder. Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}. A compressed
+file has those bytes once it is unpacked. With \code{row.names}, \code{yaml} or \code{dateTimeAs = "write.csv"},
+rank 0 gathers the rows and writes alone.
 }
 \examples{
 \dontshow{if (requireNamespace("data.table", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}

@@ -53,15 +53,20 @@ static bool is_at_edge(const struct text *text, const char *at, int32_t step) {
          (step < 0 && at == text->start + 2 && memcmp(text->start, "\xEF\xBB\xBF", 3) == 0);
 }
 
-/* Neither end may lie between two quotes. */
-static quoting pass_quotes(const struct text *text, const char *at, const char *to, quoting state) {
+/* Neither end may lie between two quotes. With `is_odd`, an irregular quote only sets that. */
+static quoting pass_quotes(const struct text *text, const char *at, const char *to, quoting state,
+                           bool *is_odd) {
   for (; state != IRREGULAR && (at = find(at, to, text->quote)) < to; at++) {
     if (state == OUTSIDE) {
       state = is_at_edge(text, at, -1) ? QUOTED : OUTSIDE;
     } else if (at + 1 < text->end && at[1] == text->quote) {
       at++;
+    } else if (is_at_edge(text, at, 1)) {
+      state = OUTSIDE;
+    } else if (is_odd != NULL) {
+      *is_odd = true;
     } else {
-      state = is_at_edge(text, at, 1) ? OUTSIDE : IRREGULAR;
+      state = IRREGULAR;
     }
   }
   return state;
@@ -93,7 +98,7 @@ SEXP r_pass_quotes(SEXP path, SEXP marks, SEXP offsets) {
   const char *to = line_at(&text, REAL(offsets)[1]);
   const char *first_quote = find(line_at(&text, REAL(offsets)[0]), to, text.quote);
   for (quoting state = OUTSIDE; state <= QUOTED; state++) {
-    INTEGER(states)[state] = (int)pass_quotes(&text, first_quote, to, state);
+    INTEGER(states)[state] = (int)pass_quotes(&text, first_quote, to, state, NULL);
   }
   unmap_text(&text);
   UNPROTECT(1);
@@ -108,7 +113,7 @@ SEXP r_record_end(SEXP path, SEXP marks, SEXP offset, SEXP state) {
   quoting now = (quoting)Rf_asInteger(state);
   for (bool goes_on = true; goes_on && at < text.end;) {
     const char *next = next_line(&text, at);
-    now = pass_quotes(&text, at, next, now);
+    now = pass_quotes(&text, at, next, now, NULL);
     goes_on = now == QUOTED || is_blank_line(at, next);
     at = next;
   }
@@ -116,21 +121,29 @@ SEXP r_record_end(SEXP path, SEXP marks, SEXP offset, SEXP state) {
   return Rf_ScalarReal((double)(at - text.start));
 }
 
-/* For each line: the fields of the record that starts there; 0 if it is blank; or NA. */
+/* For each line: the fields of the record that starts there; 0 if it is blank; or NA, also if its
+ * quotes are irregular. */
 static void count_fields(const struct text *text, int *fields) {
   quoting state = OUTSIDE;
   int *record = fields;
+  int count = 0;
+  bool is_odd = false;
   for (const char *at = text->start; at < text->end; fields++) {
     const char *end = next_line(text, at);
-    record = state == QUOTED ? record : fields;
-    *fields = state == QUOTED ? NA_INTEGER
-                              : !is_blank_line(at, end) || find(at, end, text->separator) < end;
+    *fields = NA_INTEGER;
+    if (state == OUTSIDE) {
+      record = fields;
+      count = !is_blank_line(at, end) ||
+              (text->separator != ' ' && find(at, end, text->separator) < end);
+      is_odd = false;
+    }
     for (const char *next = NULL; at < end; at = next + (next < end)) {
       next = find(at, end, text->separator);
-      state = pass_quotes(text, at, next, state == QUOTED ? QUOTED : OUTSIDE);
+      state = pass_quotes(text, at, next, state, &is_odd);
       const bool is_padding = text->separator == ' ' && (next == at || is_blank_line(next, end));
-      *record += next < end && state != QUOTED && !is_padding;
+      count += next < end && state == OUTSIDE && !is_padding;
     }
+    *record = is_odd ? NA_INTEGER : count;
   }
 }
 

@@ -76,6 +76,11 @@ case("several values for a group make a matrix or a list, as in aggregate()", {
   )
 })
 
+case("several integer64 values stay that", needs = "bit64", {
+  x <- bit64::as.integer64(c(1, 5))
+  same(allreduce_by(x, c(1, 1), function(x) range(x))$value, list(x))
+})
+
 case("min and max take text and ordered factors", {
   x <- random_values("character", 200, 0.02)
   keys <- list(key = sample(9, 200, TRUE))

@@ -21,7 +21,11 @@ gathered <- function(...) allgather(read_rows(..., data.table = FALSE))
 
 reads_whole <- function(text, ...) {
   path <- file_of(text)
-  same(gathered(path, ...), suppressWarnings(fread(path, ...)), substr(text, 1, 60))
+  same(
+    suppressWarnings(gathered(path, ...)),
+    suppressWarnings(fread(path, ...)),
+    substr(text, 1, 60)
+  )
 }
 
 n <- 6000
@@ -43,6 +47,7 @@ case("files as people save them are read as fread() reads the whole", needs = "d
   reads_whole(lines_of(numbered))
   reads_whole(lines_of("The \"best\" states", "", "id,x,state", numbered))
   reads_whole(lines_of("States, by year, 2020", "", "id,x,state", numbered))
+  reads_whole(lines_of("# title", "# a, b, c", "# more", "id,x,state", numbered))
   reads_whole(lines_of("x,state", numbered))
   reads_whole(lines_of(rep("a,b", 3000), "id,x,state", numbered), skip = "id,")
   reads_whole(lines_of("one", replace(1:n, sample(n, n / 2), "")))
@@ -57,6 +62,9 @@ case("fread() gets the other arguments", needs = "data.table", {
   reads_whole(text, select = c("state", "id"), stringsAsFactors = TRUE)
   reads_whole(text, drop = 1, col.names = c("a", "b"), na.strings = "Ohio")
   reads_whole(text, colClasses = c(id = "character", state = "factor"))
+  reads_whole(lines_of("id,v", paste0(1:n, ",", rep(1:2, each = n / 2))), logical01 = TRUE)
+  times <- rep(c("2020-01-01 10:00", "2021-01-01"), each = n / 2)
+  reads_whole(lines_of("id,v", paste0(1:n, ",", times)), colClasses = c(v = "POSIXct"))
   reads_whole(text, nrows = 3000, header = FALSE)
   path <- file_of(text)
   same(
@@ -84,6 +92,7 @@ case("quoted line ends are no cuts", needs = "data.table", {
     paste0("0,0,\"", lines_of(numbered), "\""),
     "1,1,a"
   ))
+  reads_whole(lines_of("id,x,state", replace(numbered, 2500, "1,2,\"a \\\"b\\\", c\"")))
   reads_whole(lines_of("id,text", paste0(1:n, ",\"a \\\"b\\\" c\n1,d\"")))
 })
 
@@ -136,6 +145,33 @@ case("no row is dropped silently", needs = "data.table", {
     "Line 6002"
   )
   fails(read_rows(file.path(folder, "absent")), "tutti_bad_argument", "absent")
+})
+
+case("nor is one lost to a quote, a bad start or a file that is cut short", needs = "data.table", {
+  for (line in c(9, 500, n)) {
+    open <- file_of(lines_of(replace(numbered, line, "1,2,\"nail")))
+    fails(read_rows(open), "tutti_error", paste("line", line, ".*never closed"))
+  }
+  fails(read_rows(file_of(lines_of("1,2,3,4", numbered)), header = FALSE), "tutti_error", "Line 1 ")
+  short <- c("id,x,state", "1,2", numbered)
+  fails(read_rows(file_of(lines_of(short)), nrows = 99), "tutti_error", "Line 2 ")
+  fails(
+    read_rows(file_of(lines_of(replace(short, 9, "1,2,\"a \\\"b\\\" c\"")))),
+    "tutti_error",
+    "Line 2 "
+  )
+  long <- file_of(lines_of("id,x,state", replace(numbered, 4999, "1,2,3,4")))
+  fails(read_rows(long, fill = TRUE), "tutti_error", "Line 5000 ")
+  same(
+    gathered(file_of("id,x\n\n1,2\n3,4\n"), header = TRUE),
+    data.frame(id = c(1L, 3L), x = c(2L, 4L))
+  )
+  for (open in c(gzfile, bzfile, xzfile)) {
+    path <- file_of(lines_of("x", 1:1e5), "packed", open)
+    same(gathered(path), data.frame(x = 1:1e5))
+    on_root(writeBin(readBin(path, "raw", file.size(path) / 2), path))
+    fails(read_rows(path), "tutti_error", "Cannot unpack")
+  }
 })
 
 case("a file that one rank cannot see is an error on all", needs = "data.table", {

@@ -75,6 +75,17 @@ case("a variable beside the data counts as a column", {
   extra <- pooled_data$x[local_indices(n)]
   frame <- global_model_frame(y ~ scale(extra), pooled_data[local_indices(n), "y", drop = FALSE])
   same(c(frame[[2]]), c(scale(pooled_data$x))[local_indices(n)])
+  own <- pooled_data[local_indices(n), ]
+  beside <- list(x = extra)
+  ones <- rep(1, nrow(own))
+  frame <- global_model_frame(y ~ scale(beside$x), own, weights = ones / sum(ones), subset = NULL)
+  same(c(frame[[2]]), c(scale(pooled_data$x))[local_indices(n)])
+  same(model.weights(frame), ones / n)
+  if (size > 1) {
+    centre <- mean(own$x)
+    fails(global_model_frame(y ~ I(x - centre), own), "tutti_mismatch", "`centre`")
+    fails(global_model_frame(y ~ I(x / sum(ones)), own), "tutti_error", "column or a constant")
+  }
 })
 
 case("the terms serve for new data", {

@@ -75,7 +75,7 @@ case("a key's rank depends only on its value", needs = "bit64", {
   }
   text <- paste0("\u00e9", ids)
   same(place(iconv(text, "UTF-8", "latin1")), place(factor(text)))
-  same(place(as.difftime(ids, units = "hours")), place(as.difftime(60 * ids, units = "mins")))
+  same(place(as.difftime(ids, units = "hours")), place(ids))
   same(place(list(ids, text)), place(list(text, ids)))
   same(length(place(ids)) > 100 / size, TRUE)
 })
