@@ -1,5 +1,6 @@
 /* Numbering the rows' groups, and reducing within them. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/numbers.h"
 #include "base/pages.h"
@@ -30,20 +31,23 @@ static inline struct entry *find(const struct table *table, uint64_t key, int32_
   return &table->entries[slot];
 }
 
+/* Not on R's heap, where it would bring a garbage collection nearer. */
 static void resize(struct table *table, int32_t bits) {
   const struct table old = *table;
-  if (bits > 32) {
-    call_reject(NULL, "`by` has more than 2^30 distinct keys.");
-  }
+  const size_t bytes = sizeof(struct entry) << bits;
   table->bits = bits;
-  table->entries = (struct entry *)R_alloc((size_t)1 << bits, sizeof(struct entry));
-  pages_expect_writes(table->entries, (int64_t)sizeof(struct entry) << bits);
-  memset(table->entries, 0, sizeof(struct entry) << bits);
+  if ((table->entries = malloc(bytes)) == NULL) {
+    free(old.entries);
+    Rf_error("There is no memory for the groups of `by`.");
+  }
+  pages_expect_writes(table->entries, (int64_t)bytes);
+  memset(table->entries, 0, bytes);
   for (int64_t i = 0; old.entries != NULL && i < INT64_C(1) << old.bits; i++) {
     if (old.entries[i].group != 0) {
       *find(table, old.entries[i].key, old.entries[i].parent) = old.entries[i];
     }
   }
+  free(old.entries);
 }
 
 /* Equal for keys that match(). Strings count by address, so the caller unifies their encodings. */
@@ -85,6 +89,7 @@ static int32_t refine_by_hash(int32_t *groups, SEXP column, bool is_first) {
       resize(&table, table.bits + 2);
     }
   }
+  free(table.entries);
   return table.groups;
 }
 
