@@ -20,8 +20,9 @@
 #' @return A data frame with a `terms` attribute. Its rows have their names or numbers in the pooled
 #'   data.
 #' @examples
-#' frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mtcars[local_indices(nrow(mtcars)),
-#' ]) x <- model.matrix(terms(frame), frame)
+#' mine <- mtcars[local_indices(nrow(mtcars)), ]
+#' frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mine)
+#' x <- model.matrix(terms(frame), frame)
 #' sums <- allreduce(list(xtx = crossprod(x), xty = crossprod(x, model.response(frame))))
 #' solve(sums$xtx, sums$xty)
 #' @export

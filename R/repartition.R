@@ -71,7 +71,9 @@ global_sort <- function(x, by = x, decreasing = FALSE, comm = comm_world()) {
       )
     })
     shard <- as_shard(x, comm)
-    keys <- shard_keys(by, shard, comm)
+    # A vector may pool to another class than a column of keys does.
+    is_own_key <- allreduce(identical(by, x), "all", comm = comm)
+    keys <- shard_keys(if (is_own_key) shard$x else by, shard, comm)
     if (sum(shard$counts) == 0) {
       shard$x
     } else {

@@ -35,8 +35,9 @@ A variable of the formula's environment counts as a column if it has a value for
 every rank. Any other must be the same on all ranks.
 }
 \examples{
-frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mtcars[local_indices(nrow(mtcars)),
-]) x <- model.matrix(terms(frame), frame)
+mine <- mtcars[local_indices(nrow(mtcars)), ]
+frame <- global_model_frame(mpg ~ poly(wt, 2) + factor(cyl), mine)
+x <- model.matrix(terms(frame), frame)
 sums <- allreduce(list(xtx = crossprod(x), xty = crossprod(x, model.response(frame))))
 solve(sums$xtx, sums$xty)
 }
