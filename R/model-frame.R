@@ -145,48 +145,12 @@ scope_of <- function(code, shard, env, comm) {
 }
 
 # Functions of base R and stats whose value for a row depends on that row alone.
+# fmt: skip
 row_functions <- c(
-  "(",
-  "+",
-  "-",
-  "*",
-  "/",
-  "^",
-  "%%",
-  "%/%",
-  "<",
-  "<=",
-  ">",
-  ">=",
-  "==",
-  "!=",
-  "!",
-  "&",
-  "|",
-  "I",
-  "offset",
-  "abs",
-  "sign",
-  "sqrt",
-  "exp",
-  "expm1",
-  "log",
-  "log1p",
-  "log2",
-  "log10",
-  "sin",
-  "cos",
-  "tan",
-  "floor",
-  "ceiling",
-  "round",
-  "is.na",
-  "as.numeric",
-  "as.double",
-  "as.integer",
-  "pmin",
-  "pmax",
-  "cbind"
+  "(", "+", "-", "*", "/", "^", "%%", "%/%", "<", "<=", ">", ">=", "==", "!=", "!", "&", "|", "I",
+  "offset", "abs", "sign", "sqrt", "exp", "expm1", "log", "log1p", "log2", "log10", "sin", "cos",
+  "tan", "floor", "ceiling", "round", "is.na", "as.numeric", "as.double", "as.integer", "pmin",
+  "pmax", "cbind"
 )
 
 is_by_row <- function(code, scope) {
