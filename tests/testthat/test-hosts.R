@@ -115,3 +115,22 @@ test_that("a request runs beside a computation", {
   })
   expect_match(overlapped$output, "TRUE 4e\\+06$")
 })
+
+test_that("write_rows() to a full disk leaves the old file as it was", {
+  skip_if_not_installed("data.table")
+  full <- job(
+    2,
+    launcher = on_hosts(c(0, 0), "--shm", "0:size=8m"),
+    env = c(OMPI_MCA_btl = "self,tcp"),
+    {
+      write_rows(list(a = comm_rank()), "/dev/shm/rows.csv")
+      for (rows in list(c(1e6, 1), c(1, 1e6))) {
+        x <- list(a = runif(rows[[comm_rank() + 1]]))
+        error <- tryCatch(write_rows(x, "/dev/shm/rows.csv"), error = conditionMessage)
+        cat_root(grepl("No space", error), readLines("/dev/shm/rows.csv"), "")
+      }
+      cat_root(list.files("/dev/shm", "rows", all.files = TRUE))
+    }
+  )
+  expect_match(full$output, "TRUE a 0 1 TRUE a 0 1 rows.csv$")
+})

@@ -40,24 +40,8 @@ test_that("moving rows takes about three times a rank's share, under any skew", 
   expect_match(measured$output, "^2000000 2000000 6000000 101$")
 })
 
-test_that("a full disk, or a kill, leaves the old file as it was", {
+test_that("a kill leaves the old file as it was", {
   skip_if_not_installed("data.table")
-  full <- job(
-    2,
-    launcher = on_hosts(c(0, 0), "--shm", "0:size=8m"),
-    env = c(OMPI_MCA_btl = "self,tcp"),
-    {
-      write_rows(list(a = comm_rank()), "/dev/shm/rows.csv")
-      for (rows in list(c(1e6, 1), c(1, 1e6))) {
-        x <- list(a = runif(rows[[comm_rank() + 1]]))
-        error <- tryCatch(write_rows(x, "/dev/shm/rows.csv"), error = conditionMessage)
-        cat_root(grepl("No space", error), readLines("/dev/shm/rows.csv"), "")
-      }
-      cat_root(list.files("/dev/shm", "rows", all.files = TRUE))
-    }
-  )
-  expect_match(full$output, "TRUE a 0 1 TRUE a 0 1 rows.csv$")
-
   path <- withr::local_tempfile(lines = "old")
   killed <- job(2, {
     if (is_root()) {
