@@ -18,7 +18,7 @@
 #'
 #' @param x As for [allreduce()], [allgather()] and [bcast()].
 #' @param name `NULL` or a string: a label that must agree among the ranks, and that errors quote.
-#' @param request A request, or a list of them.
+#' @param request A request from these functions or from [team_eval()], or a list of them.
 #' @inheritParams allreduce
 #' @inheritParams allgather
 #' @return A request. `await()` returns what the blocking function would, or a list of those; it can
@@ -63,18 +63,28 @@ bcast_async <- function(x = NULL, root = 0, name = NULL, comm = comm_world()) {
 #' @rdname allreduce_async
 #' @export
 await <- function(request) {
-  if (is.list(request)) lapply(request, await) else .Call(C_await, request)
+  switch(
+    typeof(request),
+    list = lapply(request, await),
+    environment = await_team(request),
+    .Call(C_await, request)
+  )
 }
 
 #' @rdname allreduce_async
 #' @export
 is_ready <- function(request) {
-  if (is.list(request)) vapply(request, is_ready, NA) else .Call(C_is_ready, request)
+  switch(
+    typeof(request),
+    list = vapply(request, is_ready, NA),
+    environment = team_is_ready(request),
+    .Call(C_is_ready, request)
+  )
 }
 
 #' @export
 print.tutti_request <- function(x, ...) {
-  names <- .Call(C_request_names, x)
+  names <- if (is.environment(x)) list("team_eval", NULL) else .Call(C_request_names, x)
   label <- if (!is.null(names[[2L]])) sprintf(" \"%s\"", names[[2L]])
   state <- if (is_ready(x)) "ready" else "running"
   cat("<request", label, ": ", as.character(names[[1L]]), "(), ", state, ">\n", sep = "")

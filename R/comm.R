@@ -116,4 +116,7 @@ barrier <- function(comm = comm_world()) {
 #'   finalize()
 #' }
 #' @export
-finalize <- function() invisible(.Call(C_finalize))
+finalize <- function() {
+  check(!is_serving(), "A rank of a team cannot finalize. Call stop_team() at the console.")
+  invisible(.Call(C_finalize))
+}

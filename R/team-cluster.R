@@ -1,32 +1,121 @@
-# A team as a cluster of the parallel package, which chooses these names.
+# A team as a cluster of the parallel and snow packages, which send a call to a node and later take
+# that node's answer. Their calls carry no number, so those of one function form a batch, and answers
+# are taken from the newest batch. One that an earlier function has left untaken thus stays there.
+
+send_call <- function(node, call, sender) {
+  link <- .subset2(node, "link")
+  batch <- link$batch
+  # The functions that balance load send from a closure, and tag their calls.
+  owner <- if (is.null(call$tag)) sender else parent.env(sender)
+  if (!identical(owner, batch$owner)) {
+    send_settings(link)
+    batch <- list2env(list(owner = owner, below = batch), parent = emptyenv())
+  }
+  require_open(link)
+  request <- send_command(link, .subset2(node, "rank"), "call", call[c("fun", "args")])
+  request$tag <- call$tag
+  batch$requests <- c(batch$requests, request)
+  batch$ranks <- c(batch$ranks, request$ranks)
+  link$batch <- batch
+}
+
+# The first answer from any of `ranks`, in the form of those packages, and with its rank.
+take_answer <- function(link, ranks) {
+  above <- NULL
+  batch <- link$batch
+  while (!is.null(batch) && !any(batch$ranks %in% ranks)) {
+    above <- batch
+    batch <- batch$below
+  }
+  if (is.null(batch)) {
+    stop_bad_argument(paste0("No answer is due from ", format_ranks(ranks), "."))
+  }
+  drop_batch <- function() {
+    if (is.null(above)) link$batch <- batch$below else above$below <- batch$below
+  }
+  on.exit({
+    drop_batch()
+    abandon(link, batch$requests)
+  })
+  candidates <- which(batch$ranks %in% ranks)
+  position <- candidates[[await_any(link, batch$requests[candidates])]]
+  request <- batch$requests[[position]]
+  value <- read_answer(request)
+  if (!is.null(request$failed)) {
+    value <- try_error_of(request, value$error, batch)
+  }
+  on.exit()
+  batch$requests <- batch$requests[-position]
+  batch$ranks <- batch$ranks[-position]
+  if (length(batch$ranks) == 0L) {
+    drop_batch()
+  }
+  list(
+    type = "VALUE",
+    value = value,
+    success = is.null(request$failed),
+    tag = request$tag,
+    rank = request$ranks
+  )
+}
+
+# Those packages report the first node's error. That of a rank which only waited in vain for another
+# gives way to the other's.
+try_error_of <- function(request, error, batch) {
+  link <- request$link
+  is_consequence <- function(error) {
+    isTRUE(error$is_consequence) ||
+      (inherits(error, "tutti_mismatch") && link$last_eval > request$command)
+  }
+  text <- conditionMessage(error)
+  if (is_consequence(error)) {
+    others <- Filter(function(other) !is.null(other$failed), batch$requests)
+    causes <- Filter(
+      Negate(is_consequence),
+      lapply(others, function(other) read_answer(other)$error)
+    )
+    text <- if (length(causes) > 0L || !is.null(batch$first_error)) {
+      batch$first_error %||% conditionMessage(causes[[1L]])
+    } else if (inherits(error, "tutti_mismatch")) {
+      paste0(
+        if (is.call(error$call)) paste0(deparse(error$call[[1L]])[[1L]], "()") else "A collective",
+        " waited for ranks that made no such call. Use team_eval() for code that all ranks run together."
+      )
+    } else {
+      text
+    }
+  } else {
+    batch$first_error <- batch$first_error %||% text
+  }
+  structure(text, class = c("snow-try-error", "try-error"))
+}
+
+# Those packages choose these names.
 # nolint start: object_name_linter.
 
 #' @exportS3Method parallel::sendData
+#' @rawNamespace S3method(snow::sendData, tutti_node)
 sendData.tutti_node <- function(node, data) {
-  if (data$type == "EXEC") send_command(node$link, node$rank, list(type = "call", call = data$data))
+  # The frames between are those of postNode() and sendCall().
+  if (data$type == "EXEC") send_call(node, data$data, parent.frame(3L))
 }
 
 #' @exportS3Method parallel::recvData
-recvData.tutti_node <- function(node) {
-  or_abandon(node$link, take_answer(node$link, node$rank))$content$value
-}
+#' @rawNamespace S3method(snow::recvData, tutti_node)
+recvData.tutti_node <- function(node) take_answer(.subset2(node, "link"), .subset2(node, "rank"))
 
 #' @exportS3Method parallel::recvOneData
+#' @rawNamespace S3method(snow::recvOneData, tutti_team)
 recvOneData.tutti_team <- function(cl) {
   link <- link_of(cl, "cl")
-  ranks <- unlist(field_of(cl, "rank"))
-  answer <- or_abandon(link, take_answer(link, ranks))
-  list(node = match(answer$rank, ranks), value = answer$content$value)
+  ranks <- if (identical(cl, link$team)) link$ranks else ranks_of(cl)
+  answer <- take_answer(link, ranks)
+  list(node = match(answer$rank, ranks), value = answer)
 }
 
 #' @rawNamespace S3method(parallel::stopCluster, tutti_team)
+#' @rawNamespace S3method(snow::stopCluster, tutti_team)
 stopCluster.tutti_team <- function(cl) {
   stop_team(cl)
-}
-
-#' @export
-print.tutti_node <- function(x, ...) {
-  cat("<rank ", x$rank, " of a team, on ", x$host, ">\n", sep = "")
-  invisible(x)
 }
 # nolint end

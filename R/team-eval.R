@@ -3,86 +3,223 @@
 #' `team_eval()` evaluates `.expr` in each rank's global environment, so what it assigns stays for
 #' later calls. `spmd_eval()` does so on a team that lasts for this one call, which suits tests.
 #'
-#' Output, messages and warnings come back as they happen, labelled by rank. An error on any rank
-#' stops all of them, as in [together()], and comes back as one `tutti_rank_error`; its `tracebacks`
-#' field has the calls of each rank at fault. The team lives on with its data.
+#' The ranks follow the console's library paths, working directory, locale and time zone. They load
+#' a package from its source whenever `pkgload::load_all()` has done so at the console. An expression
+#' in a package, or in its tests, sees that package's functions and imports. Other variables and
+#' attached packages are not shared: send the first, and call [library()] on the ranks.
 #'
-#' Values travel as in [bcast()], so lists may nest 1,000 levels deep.
+#' Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot is
+#' drawn on the console's device. An error on any rank stops all of them, as in [together()], and
+#' comes back as one `tutti_rank_error`; its `tracebacks` field has the calls of each rank at fault.
+#' The team lives on with its data. [browser()], [quit()] and [finalize()] are such errors.
 #'
-#' An interrupt stops the ranks in the same way. If a rank is in compiled code that does not check
-#' for interrupts, a message says so, and the next call waits for it.
+#' An interrupt stops the ranks in the same way, also in [await()]. If a rank is in compiled code that
+#' does not check for interrupts, a message says so, and the next call waits for it.
 #'
 #' @param .team A team from [start_team()].
-#' @param .n A whole number of ranks.
-#' @param .expr An expression.
-#' @param ... Named values, assigned on every rank first. For `spmd_eval()`, also `.scatter` and
-#'   `.ranks`.
+#' @param .n A whole number: how many ranks to start.
+#' @param .expr An expression for the ranks to evaluate.
+#' @param ... Values to assign on every rank first: named, or variables, which go under their own
+#'   names. They travel as in [bcast()]. For `spmd_eval()`, also `.scatter`, `.ranks` and `.quoted`.
 #' @param .scatter `NULL` or a named list. Each rank is assigned its rows of each element, as by
 #'   [scatter_from()].
 #' @param .ranks `NULL` or a vector of the ranks whose values to return.
+#' @param .quoted A stored expression, as from [quote()] or [parse()], in place of `.expr`.
+#' @param .wait A flag. `FALSE` returns at once, while the ranks work through their commands in
+#'   order. What they print, signal and plot shows in [await()] or [is_ready()].
 #' @return A list with each rank's value, or `NULL` where that is invisible. The list is itself
-#'   invisible if all are.
+#'   invisible if all are. With `.wait = FALSE`, a request, of which [await()] gives that list.
 #' @examples
 #' # Open MPI refuses to run as root unless it is told to.
 #' may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-#' if (may_launch && nzchar(Sys.which("mpiexec")) && requireNamespace("processx")) {
+#' if (may_launch && nzchar(Sys.which("mpiexec"))) {
 #'   team <- start_team(2)
 #'   team_eval(team, n <- nrow(cars), .scatter = list(cars = mtcars))
-#'   print(team_eval(team, global_mean(cars[[column]]), column = "mpg", .ranks = 0))
+#'   column <- "mpg"
+#'   print(team_eval(team, global_mean(cars[[column]]), column, .ranks = 0))
+#'   request <- team_eval(team, allreduce(n), .wait = FALSE)
+#'   print(await(request))
 #'   stop_team(team)
 #'
 #'   print(spmd_eval(2, allreduce(comm_rank())))
 #' }
 #' @export
-team_eval <- function(.team, .expr, ..., .scatter = NULL, .ranks = NULL) {
-  link <- link_of(.team, ".team")
-  ranks <- seq_along(link$unanswered) - 1L
-  data <- list(variables = list(...), scatter = .scatter)
-  check(!missing(.expr), "`.expr` is missing.")
-  check(is_named_list(data$variables), "Every argument in `...` must have a name.")
-  check(is.null(.scatter) || is_named_list(.scatter), "`.scatter` must be a named list.")
-  check(
-    is.null(.ranks) || (is.numeric(.ranks) && all(.ranks %in% ranks)),
-    "`.ranks` must be ranks from 0 to ",
-    max(ranks),
-    "."
-  )
-  has_data <- length(data$variables) + length(.scatter) > 0L
-  command <- list(type = "eval", expr = substitute(.expr), wanted = .ranks, has_data = has_data)
-  answers <- ask(link, ranks, command, if (has_data) data)
-  if (!is.null(answers[[1L]]$error)) {
-    stop(team_error(answers))
+team_eval <- function(
+  .team,
+  .expr,
+  ...,
+  .scatter = NULL,
+  .ranks = NULL,
+  .quoted,
+  .wait = TRUE
+) {
+  link <- link_of_whole(.team, ".team")
+  command <- if (!missing(.quoted)) {
+    check(
+      is.language(.quoted) || is.null(.quoted) || is.atomic(.quoted),
+      "`.quoted` must be an expression."
+    )
+    # The first unnamed argument is then a variable like the others.
+    first <- if (!missing(.expr)) name_variables(list(.expr), list(substitute(.expr)))
+    list(expr = .quoted, variables = first)
+  } else {
+    if (missing(.expr)) {
+      stop_bad_argument("`.expr` is missing.")
+    }
+    list(expr = substitute(.expr))
   }
-  answers <- answers[(.ranks %||% ranks) + 1L]
-  values <- field_of(answers, "value")
-  if (any(lengths(answers) > 0L)) values else invisible(values)
+  if (...length() > 0L) {
+    command$variables <- c(command$variables, name_variables(list(...), substitute(...())))
+  }
+  if (!is.null(.scatter)) {
+    check(is_named_list(.scatter), "`.scatter` must be a named list.")
+    command$scatter <- as.list(.scatter)
+  }
+  if (!is.null(.ranks)) {
+    check(
+      is.numeric(.ranks) && all(.ranks %in% link$ranks),
+      "`.ranks` must be ranks from 0 to ",
+      link$size - 1L,
+      "."
+    )
+    command$wanted <- .ranks
+  }
+  if (!missing(.wait)) {
+    check(is_flag(.wait), "`.wait` must be TRUE or FALSE.")
+  }
+  evaluate_on(link, command, parent.frame(), .wait)
 }
 
 is_named_list <- function(x) {
   is.list(x) && (length(x) == 0L || (!is.null(names(x)) && all(nzchar(names(x)))))
 }
 
-team_error <- function(answers) {
-  error <- answers[[1L]]$error
-  error$tracebacks <- `names<-`(field_of(answers, "traceback")[error$ranks + 1L], error$ranks)
-  calls <- Find(length, error$tracebacks)
-  if (length(calls) > 1L) {
-    error$message <- paste0(
-      error$message,
-      "\nCalls: ",
-      paste(sub("\\(.*", "", utils::tail(calls, 8L)), collapse = " -> ")
+name_variables <- function(values, expressions) {
+  names <- names(values) %||% character(length(values))
+  for (i in which(!nzchar(names))) {
+    check(
+      is.name(expressions[[i]]),
+      "An argument in `...` must have a name or be a variable, but one is `",
+      deparse(expressions[[i]], nlines = 1L),
+      "`."
     )
+    names[[i]] <- as.character(expressions[[i]])
   }
+  `names<-`(values, names)
+}
+
+evaluate_on <- function(link, command, caller = globalenv(), waits = TRUE) {
+  send_settings(link, caller)
+  request <- NULL
+  on.exit(abandon(link, c(request)))
+  request <- send_eval(link, command)
+  request$wanted <- command$wanted
+  request$caller <- caller
+  if (waits) {
+    await_any(link, list(request))
+  }
+  on.exit()
+  if (waits) {
+    values_of(request)
+  } else {
+    structure(list2env(list(own = request)), class = "tutti_request")
+  }
+}
+
+values_of <- function(request) {
+  if (!is.null(request$failed)) {
+    stop(team_error(request))
+  }
+  wanted <- (if (is.null(request$wanted)) request$ranks else request$wanted) + 1L
+  answers <- if (is.null(request$is_bundled)) {
+    lapply(request$answers[wanted], read_letter)
+  } else {
+    read_letter(request$answers[[1L]])[wanted]
+  }
+  if (is.null(answers)) {
+    return(invisible(vector("list", length(wanted))))
+  }
+  values <- lapply(answers, .subset2, "value")
+  if (any(lengths(answers) > 0L)) values else invisible(values)
+}
+
+request_of <- function(handle) {
+  check(inherits(handle, "tutti_request"), "`request` must be a request, or a list of them.")
+  handle[["own"]]
+}
+
+await_team <- function(handle) {
+  request <- request_of(handle)
+  is_interrupted <- FALSE
+  on.exit(if (is_interrupted) abandon(request$link, list(request)))
+  withCallingHandlers(
+    await_any(request$link, list(request)),
+    interrupt = function(interrupt) is_interrupted <<- TRUE
+  )
+  values_of(request)
+}
+
+team_is_ready <- function(handle) {
+  request <- request_of(handle)
+  await_any(request$link, list(request), blocks = FALSE) > 0L
+}
+
+team_error <- function(request) {
+  ranks <- sort(request$failed) - 1L
+  failures <- vector("list", length(request$ranks))
+  failures[ranks + 1L] <- lapply(ranks + 1L, read_answer, request = request)
+  error <- block_error(field_of(failures, "error"))
+  error$tracebacks <- `names<-`(field_of(failures, "traceback")[error$ranks + 1L], error$ranks)
+  calls <- Find(length, error$tracebacks)
+  error$message <- paste(
+    c(
+      error$message,
+      if (length(calls) > 1L) {
+        paste("Calls:", paste(sub("(.)\\(.*", "\\1", utils::tail(calls, 8L)), collapse = " -> "))
+      },
+      how_to_send(error$parent, request$caller)
+    ),
+    collapse = "\n"
+  )
   if (is.null(error$call)) {
     error["call"] <- list(user_call())
   }
   error
 }
 
+# A hint, if the error is that a rank lacks something that the console has.
+how_to_send <- function(error, caller) {
+  text <- if (inherits(error, "condition")) conditionMessage(error)[[1L]] else ""
+  name <- sub("^[^'\"]*['\"](.*)['\"][^'\"]*$", "\\1", text, useBytes = TRUE)
+  Encoding(name) <- Encoding(text)
+  templates <- c("object '%s' not found", "could not find function \"%s\"")
+  is_missing <- text %in%
+    gettextf(templates, name, domain = "R") ||
+    startsWith(text, sprintf("object '%s' of mode", name))
+  if (!is_missing || !exists(name, caller)) {
+    return(NULL)
+  }
+  while (!exists(name, caller, inherits = FALSE)) {
+    caller <- parent.env(caller)
+  }
+  if (startsWith(environmentName(caller), "package:")) {
+    package <- sub("package:", "", environmentName(caller), fixed = TRUE)
+    sprintf(
+      "The console has it from %1$s. Attach that with team_eval(team, library(%1$s)).",
+      package
+    )
+  } else {
+    sprintf("The console has it. Send it as an argument: team_eval(team, <code>, %s).", name)
+  }
+}
+
 #' @rdname team_eval
 #' @export
 spmd_eval <- function(.n, .expr, ...) {
+  check(!".wait" %in% ...names(), "spmd_eval() always waits, as its team ends with it.")
   team <- start_team(.n)
   on.exit(stop_team(team))
-  eval(substitute(team_eval(team, expr, ...), list(expr = substitute(.expr))))
+  # As if the caller had made this call, whose expression and variables are its own.
+  call <- substitute(tutti::team_eval(.team, expr, ...), list(expr = substitute(.expr)))
+  as.function(c(formals(function(.team, ...) NULL), call), parent.frame())(team, ...)
 }

@@ -1,58 +1,6 @@
-#' Start ranks that the console drives
-#'
-#' A team is a job whose ranks stay up, with their data, between calls of [team_eval()]. This R
-#' process is the team's console. It is not a rank and never starts MPI. The ranks get its library
-#' paths and working directory, and have tutti attached. Unless a variable such as `OMP_NUM_THREADS`
-#' is set, the cores are shared out among the ranks' BLAS threads.
-#'
-#' A team is also a cluster for the parallel package, and so for doParallel. It ends with
-#' `stop_team()`, or with this process, however that ends.
-#'
-#' Rank 0 connects to the console over TCP, and each proves a secret to the other before anything is
-#' unserialized. The secret travels in the launcher's environment. The connection is not encrypted.
-#'
-#' Teams need the processx package.
-#'
-#' @param n A whole number of ranks. Without `hosts` or a scheduler's allocation, it may exceed the
-#'   cores.
-#' @param ... Must be empty, so that the arguments after it are named.
-#' @param hosts `NULL` or a character vector of hosts, each with its slots as in `"node1:8"`.
-#' @param launcher A string: the `mpiexec` of tutti's MPI library, or `srun`. The default is `srun`
-#'   inside a Slurm allocation, and otherwise `TUTTI_MPIEXEC` or else `mpiexec`.
-#' @param args A character vector of further arguments for the launcher.
-#' @param address A string: the name or address by which rank 0's host reaches this one.
-#' @param timeout A number: how many seconds to wait for the ranks to start.
-#' @param team A team.
-#' @return `start_team()` returns a team, which prints as its map of nodes. `stop_team()` returns
-#'   `NULL`, invisibly, and is harmless twice.
-#' @examples
-#' # Open MPI refuses to run as root unless it is told to.
-#' may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-#' if (may_launch && nzchar(Sys.which("mpiexec")) && requireNamespace("processx")) {
-#'   team <- start_team(2)
-#'   print(team)
-#'   print(parallel::parSapply(team, 1:3, sqrt))
-#'   stop_team(team)
-#' }
-#' @export
-start_team <- function(
-  n,
-  ...,
-  hosts = NULL,
-  launcher = NULL,
-  args = character(),
-  address = Sys.info()[["nodename"]],
-  timeout = 120
-) {
-  check(is_count(n) && n >= 1 && n < 2^24, "`n` must be a whole number of ranks, 1 or more.")
-  check(...length() == 0L, "`...` must be empty. Name the other arguments in full.")
-  check(
-    is.null(hosts) || (is.character(hosts) && !anyNA(hosts)),
-    "`hosts` must be a character vector."
-  )
-  check(is.character(args) && !anyNA(args), "`args` must be a character vector.")
-  check(is_string(address), "`address` must be a string.")
-  check(is_number(timeout) && timeout > 0, "`timeout` must be a positive number of seconds.")
+# Starts the ranks of a console's team, and ends them.
+
+launch_team <- function(n, hosts, launcher, args, address, timeout) {
   launcher <- launcher %||% if (in_slurm()) "srun" else Sys.getenv("TUTTI_MPIEXEC", "mpiexec")
   check(
     is_string(launcher) && nzchar(Sys.which(launcher)),
@@ -60,46 +8,59 @@ start_team <- function(
     format_value(launcher),
     ". Load or install MPI, or pass `launcher`."
   )
-
-  link <- new_link(n)
-  on.exit(close_link(link, patience = 0))
-  secret <- paste(random_bytes(32L), collapse = "")
-  # processx draws the name that it tracks a process by.
-  link$process <- keeping_generator(processx::process$new(
-    Sys.which(launcher),
-    c(
-      launcher_args(launcher, n, hosts),
-      args,
-      rank_command(n, hosts, address, attr(link$console, "port"))
-    ),
-    env = launcher_env(secret, hosts),
-    stdout = link$log,
-    stderr = "2>&1",
-    cleanup = FALSE
-  ))
-  admit_team(link, secret, timeout)
-  link$map <- ask(link, 0L, list(type = "hello"))[[1L]]
-  if (nrow(link$map) != n) {
-    lose_team(link, sprintf("The launcher started %d ranks, not %d.", nrow(link$map), n))
+  launch <- function(has_other_hosts) {
+    link <- new_link(n)
+    on.exit(close_link(link, patience = 0))
+    invitation <- invite(link, address, has_other_hosts)
+    link$log <- tempfile("launcher")
+    # processx draws the name that it tracks a process by.
+    link$process <- keeping_generator(processx::process$new(
+      Sys.which(launcher),
+      c(launcher_args(launcher, n, hosts), args, rank_command(n, hosts, invitation)),
+      env = launcher_env(invitation$secret, hosts),
+      stdout = link$log,
+      stderr = "2>&1",
+      cleanup = FALSE
+    ))
+    admit_ranks(link, timeout)
+    on.exit()
+    link
   }
-  on.exit()
-  nodes <- lapply(link$map$rank, function(rank) {
-    structure(
-      list(link = link, rank = rank, host = link$map$host[[rank + 1L]]),
-      class = "tutti_node"
-    )
-  })
-  structure(nodes, class = c("tutti_team", "cluster"))
+  named <- host_names(hosts %||% if (in_slurm()) Sys.getenv("SLURM_JOB_NODELIST"))
+  # A host file can name other hosts too, which only the ranks find out.
+  withRestarts(
+    launch(!all(named %in% c("localhost", "127.0.0.1", Sys.info()[["nodename"]]))),
+    admit_other_hosts = function() launch(TRUE)
+  )
 }
 
 in_slurm <- function() nzchar(Sys.getenv("SLURM_JOB_ID"))
 
 is_open_mpi <- function() startsWith(.Call(C_library_version), "Open MPI")
 
-random_bytes <- function(count) {
-  source <- file("/dev/urandom", "rb", raw = TRUE)
-  on.exit(close(source))
-  readBin(source, "raw", count)
+host_names <- function(hosts) sub(":[0-9]+$", "", hosts)
+
+count_cores <- function() length(parallel::mcaffinity())
+
+count_slots <- function(hosts) {
+  if (length(hosts) > 0L) {
+    slots <- suppressWarnings(as.integer(substring(hosts, nchar(host_names(hosts)) + 2L)))
+    return(sum(replace(slots, is.na(slots), 1L)))
+  }
+  # Slurm, PBS, LSF and Grid Engine. One task stands for all of its cores.
+  tasks <- Sys.getenv(c(
+    "SLURM_NTASKS",
+    "SLURM_CPUS_ON_NODE",
+    "PBS_NP",
+    "LSB_DJOB_NUMPROC",
+    "NSLOTS"
+  ))
+  tasks <- suppressWarnings(as.integer(tasks))
+  if (file.exists(Sys.getenv("PBS_NODEFILE"))) {
+    tasks <- c(tasks, length(readLines(Sys.getenv("PBS_NODEFILE"))))
+  }
+  tasks <- tasks[!is.na(tasks)]
+  if (length(tasks) > 0L) c(tasks[tasks > 1L], 1L)[[1L]] else count_cores()
 }
 
 launcher_args <- function(launcher, n, hosts) {
@@ -114,7 +75,7 @@ launcher_args <- function(launcher, n, hosts) {
         "--kill-on-bad-exit",
         "--overlap",
         "--export=ALL",
-        host_list("--nodelist", sub(":.*", "", hosts))
+        host_list("--nodelist", host_names(hosts))
       )
     } else if (is_open_mpi()) {
       c("--bind-to", "none", "-x", "TUTTI_TEAM_SECRET", host_list("--host", hosts))
@@ -144,7 +105,7 @@ launcher_env <- function(secret, hosts) {
 }
 
 # Launchers pass variables on to other hosts in different ways, so `env` sets all but the secret.
-rank_command <- function(n, hosts, address, port) {
+rank_command <- function(n, hosts, invitation) {
   settings <- c(
     blas_thread_variables,
     "TUTTI_STALL",
@@ -156,19 +117,21 @@ rank_command <- function(n, hosts, address, port) {
   if (!any(nzchar(env[blas_thread_variables]))) {
     env[blas_thread_variables] <- threads_per_rank(n, hosts)
   }
+  invitation <- unlist(c(invitation[names(invitation) != "secret"], size = as.integer(n)))
+  libraries <- unique(c(dirname(find.package(c("tutti", "nanonext"))), .libPaths()))
   env <- c(
     env[nzchar(env)],
-    R_LIBS = paste(.libPaths(), collapse = ":"),
+    R_LIBS = paste(libraries, collapse = ":"),
     R_TESTS = "",
-    TUTTI_TEAM_ADDRESS = address,
-    TUTTI_TEAM_PORT = port
+    if (interactive()) c(R_CLI_DYNAMIC = "true"),
+    `names<-`(invitation, paste0("TUTTI_TEAM_", toupper(names(invitation))))
   )
   c(
     "env",
     paste0(names(env), "=", env),
     file.path(R.home("bin"), "Rscript"),
     "-e",
-    "tutti:::serve_team()"
+    "tutti:::serve_console()"
   )
 }
 
@@ -177,20 +140,50 @@ threads_per_rank <- function(n, hosts) {
   if (in_slurm()) {
     return(Sys.getenv("SLURM_CPUS_PER_TASK", "1"))
   }
-  cores <- length(parallel::mcaffinity())
-  max(1L, (cores * max(1L, length(unique(sub(":.*", "", hosts))))) %/% as.integer(n))
+  max(1L, (count_cores() * max(1L, length(unique(host_names(hosts))))) %/% as.integer(n))
 }
 
-admit_team <- function(link, secret, timeout) {
-  deadline <- clock() + timeout
-  while (!.Call(C_console_admit, link$console, secret, 0.05)) {
-    if (!link$process$is_alive()) {
-      lose_team(link, "The team did not start.")
+end_launcher <- function(link) {
+  for (signal in if (!is.null(link$process)) c(0L, tools::SIGTERM, tools::SIGKILL)) {
+    if (link$process$is_alive()) {
+      link$process$signal(signal)
     }
-    if (clock() > deadline) {
-      lose_team(link, sprintf("The team did not start within %g s; see `timeout`.", timeout))
-    }
+    link$process$wait(if (signal == 0L && is.null(link$is_admitted)) 0 else 3000)
   }
+}
+
+report_death <- function(link) {
+  # Ranks that end now would hide the first one in the launcher's account.
+  link$process$wait(3000)
+  if (is.null(link$is_admitted)) {
+    if (identical(link$process$get_exit_status(), status_of_strangers)) {
+      tryInvokeRestart("admit_other_hosts")
+    }
+    lose_team(link, "The team did not start.")
+  }
+  link$has_died <- TRUE
+  lose_team(link, "The launcher or a rank has died, which ends the team; its data is lost.")
+}
+
+lose_team <- function(link, what) {
+  close_link(link, patience = 0)
+  said <- if (!is.null(link$log) && file.exists(link$log)) readLines(link$log, warn = FALSE)
+  said <- utils::tail(as.character(said[!grepl("^[-=* ]*$", said, useBytes = TRUE)]), 40L)
+  cures <- launch_cures[vapply(
+    names(launch_cures),
+    function(cause) any(grepl(cause, said, useBytes = TRUE)),
+    NA
+  )]
+  quoted <- if (length(said) > 0L) c("The launcher said:", paste(">", said))
+  ranks <- unlist(regmatches(
+    said,
+    regexec("(?<=rank |task )[0-9]+", said, perl = TRUE, useBytes = TRUE)
+  ))
+  stop_tutti(
+    if (is.null(link$is_admitted)) "tutti_mpi_error" else "tutti_rank_error",
+    paste(c(what, quoted, cures), collapse = "\n"),
+    unique(ranks)
+  )
 }
 
 # What to do about what launchers say.
@@ -203,20 +196,5 @@ launch_cures <- c(
     "Ask for fewer ranks, or for more slots:",
     "in the allocation, or in `hosts`, as \"node1:8\"."
   ),
-  "cannot reach the console" = "Pass as `address` a name of this host that rank 0's host can reach."
+  "cannot reach the console" = "Pass as `address` a name of this host that the ranks' hosts can reach."
 )
-
-#' @rdname start_team
-#' @export
-stop_team <- function(team) {
-  close_link(link_of(team, "team"))
-  invisible()
-}
-
-#' @export
-print.tutti_team <- function(x, ...) {
-  link <- link_of(x, "x")
-  cat(if (is_open(link)) "A team of " else "A stopped team of ")
-  print(link$map[unlist(field_of(x, "rank")) + 1L, ])
-  invisible(x)
-}

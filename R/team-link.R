@@ -1,227 +1,242 @@
-# The console's side of a team: sending commands, and dealing with what comes back. Each command has
-# a number, and each rank that it goes to answers it once.
+# The console's end of its connections. Each rank has two: a main line, which its R reads while it
+# is idle, and a side line, which a thread reads at any time. On both, the rank asks and the console
+# replies, so one socket serves all, and a stranger is never sent anything. A manager has MPI in
+# place of the main lines, and short letters on one host take slots of shared memory instead.
 
-new_link <- function(n) {
+# nanonext aborts a forked child that collects one of its objects, so none is ever dropped.
+sockets <- new.env(parent = emptyenv())
+
+keep_for_ever <- function(...) sockets$kept <- list(sockets$kept, ...)
+
+new_socket <- function(protocol, ...) {
+  socket <- nanonext::socket(protocol, ...)
+  keep_for_ever(socket)
+  nanonext::`opt<-`(socket, "recv-size-max", .Call(C_chunk_sizes)[["most"]] + 64L)
+  socket
+}
+
+new_link <- function(n, is_manager = FALSE) {
   link <- new.env(parent = emptyenv())
-  link$console <- .Call(C_console_open, n)
-  link$log <- tempfile("launcher")
-  link$last_command <- 0
-  link$last_abandoned <- 0
+  link$owner <- Sys.getpid()
+  link$is_manager <- is_manager
+  link$size <- as.integer(n)
+  link$ranks <- seq_len(n) - 1L
+  link$socket <- new_socket("rep")
+  link$descriptor <- nanonext::opt(link$socket, "recv-fd")
+  link$secret <- nanonext::random(32L)
+  link$keys <- keys_of(link$secret)
+  # By line, the main ones first: the way back, whether the rank has asked, and a letter's first chunks.
+  link$contexts <- lapply(seq_len(2L * n), function(line) nanonext::context(link$socket))
+  link$has_asked <- logical(2L * n)
+  link$parts <- vector("list", 2L * n)
+  link$spare <- nanonext::context(link$socket)
+  keep_for_ever(link$contexts, link$spare)
+  link$requests <- utils::hashtab()
+  link$last_command <- link$last_eval <- 0
+  link$last_commands <- numeric(n)
   link$unanswered <- integer(n)
-  link$answers <- list()
-  link$partial_lines <- list(stdout = vector("list", n), stderr = vector("list", n))
-  reg.finalizer(link, close_link, onexit = TRUE)
+  link$screen <- new_screen()
   link
 }
 
-link_of <- function(team, name) {
-  check(
-    inherits(team, "tutti_team") && length(team) > 0L,
-    "`",
-    name,
-    "` must be a team from start_team()."
-  )
-  team[[1L]]$link
+# Each side proves itself with its own half of the secret.
+keys_of <- function(secret) {
+  list(rank = charToRaw(substr(secret, 1L, 32L)), console = charToRaw(substr(secret, 33L, 64L)))
 }
 
-is_open <- function(link) .Call(C_console_is_open, link$console)
+# Listens, and returns all that a rank needs to connect, as strings.
+invite <- function(link, address, has_other_hosts) {
+  host <- Sys.info()[["nodename"]]
+  invitation <- list(secret = link$secret)
+  if (address == host) {
+    invitation$host <- host
+    if (!link$is_manager && tolower(Sys.getenv("TUTTI_SHARED_MEMORY")) != "false") {
+      link$slots_name <- invitation$slots <- nanonext::random(8L)
+      invitation$bell <- tempfile("bell")
+      link$slots <- .Call(C_slots_open, link$slots_name, invitation$bell, link$size, link$size)
+    }
+    invitation$near <- listen_at(link, c("tcp://127.0.0.1:0", "tcp://[::1]:0"))
+  }
+  if (address != host || has_other_hosts) {
+    address <- gsub("[][]", "", address)
+    certificate <- certificate_for(address)
+    tls <- nanonext::tls_config(server = certificate$server)
+    keep_for_ever(tls)
+    # The first serves IPv4 too.
+    url <- listen_at(link, c("tls+tcp://[::]:0", "tls+tcp://0.0.0.0:0"), tls)
+    check(
+      !grepl(":", address, fixed = TRUE) || grepl("[", url, fixed = TRUE),
+      "`address` is of IPv6, which this host or its build of nanonext lacks; see vignette(\"console\")."
+    )
+    port <- sub(".*:", "", url)
+    invitation$far <- paste0("tls+tcp://", sub("(.*:.*)", "[\\1]", address), ":", port)
+    invitation$certificate <- gsub("\n", ",", certificate$client[[1L]], fixed = TRUE)
+  }
+  # Last, so that at R's exit it runs before nanonext closes the socket.
+  reg.finalizer(link, close_link, onexit = TRUE)
+  invitation
+}
+
+# At the first that works, as a host may have only one of IPv4 and IPv6. Returns it with its port.
+listen_at <- function(link, urls, tls = NULL) {
+  for (url in urls) {
+    outcome <- nanonext::listen(link$socket, url, tls, fail = "none")
+    if (outcome == 0L) {
+      return(attr(rev(attr(link$socket, "listener"))[[1L]], "url"))
+    }
+  }
+  stop_tutti("tutti_mpi_error", paste("Cannot listen for the ranks:", nanonext::nng_error(outcome)))
+}
+
+# A key takes seconds to make.
+certificate_for <- function(address) {
+  if (is.null(sockets$certificates[[address]])) {
+    sockets$certificates[[address]] <- nanonext::write_cert(address, "99991231235959")
+  }
+  sockets$certificates[[address]]
+}
+
+admit_ranks <- function(link, timeout) {
+  on.exit(unlink_slots(link))
+  deadline <- clock() + timeout
+  lines <- seq_along(link$has_asked) > if (link$is_manager) link$size else 0L
+  while (!all(link$has_asked[lines])) {
+    listen(link, 0.05)
+    if (clock() > deadline) {
+      lose_team(link, sprintf("The team did not start within %g s; see `timeout`.", timeout))
+    }
+  }
+  link$is_admitted <- TRUE
+}
+
+unlink_slots <- function(link) if (!is.null(link$slots)) .Call(C_slots_unlink, link$slots_name)
+
+is_open <- function(link) link$owner == Sys.getpid()
 
 require_open <- function(link) {
   if (!is_open(link)) stop_bad_argument("The team has stopped, or belongs to another process.")
 }
 
-# Idle ranks are asked to end. Closing the connection ends any that remain.
+# A launcher takes a second or two to end after one of its ranks.
+has_lost_rank <- function(link) {
+  !is.null(link$process) &&
+    (!link$process$is_alive() ||
+      (isTRUE(link$is_admitted) && nanonext::stat(link$socket, "pipes") < 2L * link$size))
+}
+
+# Files the next chunk, if one comes within `seconds`. No code of the user's runs here.
+listen <- function(link, seconds = 0.5) {
+  line <- .Call(C_team_wait, link$slots, link$is_manager, link$descriptor, 0, seconds)
+  if (!is.null(line)) {
+    suspendInterrupts(take_chunk(link, line))
+  } else if (has_lost_rank(link)) {
+    report_death(link)
+  }
+  !is.null(line)
+}
+
+take_chunk <- function(link, line) {
+  chunk <- read_line(line, link$slots, link$spare)
+  envelope <- .Call(C_envelope, chunk, link$keys$rank)
+  if (is.null(envelope)) {
+    return()
+  }
+  kind <- envelope$kind
+  index <- envelope$rank + 1L
+  is_side <- switch(kind, answer = , failure = , bundle = , ready = FALSE, TRUE)
+  own_line <- if (is_side) link$size + index else index
+  if (line == "socket" && (if (is_side) kind == "side ready" else !envelope$has_more)) {
+    context <- link$spare
+    link$spare <- link$contexts[[own_line]]
+    link$contexts[[own_line]] <- context
+    link$has_asked[[own_line]] <- TRUE
+  }
+  switch(
+    kind,
+    ready = ,
+    `side ready` = NULL,
+    waiting = note_wait(link, envelope),
+    stdout = ,
+    stderr = file_report(link, envelope, chunk, 1L),
+    if (envelope$has_more) {
+      link$parts[[own_line]][[length(link$parts[[own_line]]) + 1L]] <- chunk
+    } else {
+      chunks <- c(link$parts[[own_line]], list(chunk))
+      link$parts[own_line] <- list(NULL)
+      file_letter(link, envelope, chunks)
+    }
+  )
+}
+
+read_line <- function(line, slots, socket, after) {
+  switch(
+    line,
+    slot = .Call(C_slots_take, slots),
+    lane = .Call(C_lane_take),
+    socket = nanonext::recv(socket, "raw", block = FALSE),
+    side = .Call(C_post_take, after)
+  )
+}
+
+read_letter <- function(chunks) {
+  taken <- 1L
+  .Call(C_letter_unpack, chunks[[1L]], function() chunks[[taken <<- taken + 1L]])
+}
+
+# Sends nothing if `content` cannot be packed. The caller has suspended interrupts.
+send_letter <- function(link, rank, kind, command, content = NULL, by_side = TRUE) {
+  slots <- if (!by_side) link$slots
+  write <- function(chunk) {
+    slots <<- NULL
+    send_chunk(link, rank, chunk, by_side)
+  }
+  fields <- list(link$keys$console, kind, rank, command, link$last_commands[[rank + 1L]])
+  last <- .Call(C_letter_pack, content, fields, write)
+  if (!.Call(C_slots_put, slots, rank, last)) write(last)
+}
+
+send_chunk <- function(link, rank, chunk, by_side) {
+  if (!by_side && link$is_manager) {
+    return(.Call(C_lane_send, rank, chunk))
+  }
+  line <- rank + 1L + if (by_side) link$size else 0L
+  if (!link$has_asked[[line]]) {
+    await_asking(link, line)
+  }
+  link$has_asked[[line]] <- FALSE
+  nanonext::send(link$contexts[[line]], chunk, "raw", block = TRUE)
+}
+
+# A letter that is cut short cannot be taken back, so an interrupt counts only once the rank seems
+# frozen, and then ends the team.
+await_asking <- function(link, line) {
+  on.exit(close_link(link, patience = 0))
+  deadline <- clock() + 30
+  while (!link$has_asked[[line]]) {
+    if (clock() < deadline) listen(link) else allowInterrupts(listen(link))
+  }
+  on.exit()
+}
+
+# Idle ranks are asked to end. Closing the socket ends any that remain. C dismisses a manager's.
 close_link <- function(link, patience = 5) {
   if (!is_open(link)) {
     return()
   }
-  if (patience > 0 && all(link$unanswered == 0L)) {
-    .Call(C_console_send, link$console, seq_along(link$unanswered) - 1L, list(type = "stop"))
+  is_whole <- patience > 0 && isTRUE(link$is_admitted) && !has_lost_rank(link)
+  if (is_whole && link$is_manager) {
+    return(cancel_all(link))
+  }
+  if (is_whole && all(link$unanswered == 0L)) {
+    suspendInterrupts(
+      for (rank in link$ranks) {
+        send_letter(link, rank, "stop", 0)
+      }
+    )
     link$process$wait(1000 * patience)
   }
-  .Call(C_console_close, link$console)
-  for (signal in if (!is.null(link$process)) c(0L, tools::SIGTERM, tools::SIGKILL)) {
-    if (link$process$is_alive()) {
-      link$process$signal(signal)
-    }
-    link$process$wait(if (signal == 0L && is.null(link$map)) 0 else 3000)
-  }
-}
-
-lose_team <- function(link, what) {
-  close_link(link, patience = 0)
-  said <- if (file.exists(link$log)) readLines(link$log, warn = FALSE)
-  said <- utils::tail(said[!grepl("^[-=* ]*$", said, useBytes = TRUE)], 40L)
-  cures <- launch_cures[vapply(
-    names(launch_cures),
-    function(cause) any(grepl(cause, said, useBytes = TRUE)),
-    NA
-  )]
-  quoted <- if (length(said) > 0L) c("The launcher said:", paste(">", said))
-  ranks <- unlist(regmatches(
-    said,
-    regexec("(?<=rank |task )[0-9]+", said, perl = TRUE, useBytes = TRUE)
-  ))
-  stop_tutti(
-    if (is.null(link$map)) "tutti_mpi_error" else "tutti_rank_error",
-    paste(c(what, quoted, cures), collapse = "\n"),
-    unique(ranks)
-  )
-}
-
-send_command <- function(link, ranks, command) {
-  require_open(link)
-  command$id <- link$last_command <- link$last_command + 1
-  suspendInterrupts({
-    .Call(C_console_send, link$console, ranks, command)
-    link$unanswered[ranks + 1L] <- link$unanswered[ranks + 1L] + 1L
-  })
-}
-
-# Deals with one thing from the team, if it comes within `seconds`.
-listen <- function(link, seconds = 0.2) {
-  delivery <- suspendInterrupts(take_delivery(link, seconds))
-  if (if (is.null(delivery)) !link$process$is_alive() else delivery$kind == "lost") {
-    lose_team(link, "The launcher or a rank has died, which ends the team; its data is lost.")
-  } else if (is.null(delivery)) {
-    # Acts on an interrupt now; R itself looks only every so many steps.
-    Sys.sleep(0)
-  } else if (delivery$kind != "object") {
-    show_output(link, delivery$rank, delivery$kind, delivery$content)
-  } else if (delivery$content$type == "answer") {
-    for (stream in link$open_streams) {
-      show_output(link, delivery$rank, stream, NULL)
-    }
-  } else {
-    relay_condition(delivery$content$condition, delivery$rank)
-  }
-}
-
-take_delivery <- function(link, seconds) {
-  delivery <- .Call(C_console_receive, link$console, seconds)
-  if (identical(delivery$kind, "object") && delivery$content$type == "answer") {
-    link$unanswered[[delivery$rank + 1L]] <- link$unanswered[[delivery$rank + 1L]] - 1L
-    if (delivery$content$id > link$last_abandoned) {
-      link$answers[[length(link$answers) + 1L]] <- delivery
-    }
-  }
-  delivery
-}
-
-label_lines <- function(text, rank) {
-  lines <- strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]]
-  Encoding(lines) <- Encoding(text)
-  paste0("[", rank, "] ", lines, collapse = "\n")
-}
-
-# Shows whole lines only, so that ranks do not cut into each other's. NULL ends the last line.
-show_output <- function(link, rank, stream, bytes) {
-  held <- link$partial_lines[[stream]][[rank + 1L]]
-  if (length(held) + length(bytes) == 0L) {
-    return()
-  }
-  bytes <- c(held, bytes[bytes != 0L] %||% as.raw(10L))
-  whole <- seq_along(bytes) <= max(0L, which(bytes == 10L))
-  link$partial_lines[[stream]][rank + 1L] <- list(bytes[!whole])
-  link$open_streams <- names(Filter(function(lines) any(lengths(lines) > 0L), link$partial_lines))
-  if (any(whole)) {
-    cat(
-      label_lines(rawToChar(bytes[whole]), rank),
-      "\n",
-      sep = "",
-      file = if (stream == "stdout") stdout() else stderr()
-    )
-  }
-}
-
-relay_condition <- function(condition, rank) {
-  condition$rank <- rank
-  if (inherits(condition, "warning")) {
-    condition$message <- label_lines(condition$message, rank)
-    warning(condition)
-  } else {
-    condition$message <- paste0(label_lines(condition$message, rank), "\n")
-    message(condition)
-  }
-}
-
-# Evaluates `waiting`. If anything cuts that short, the ranks are told to drop what they are doing.
-or_abandon <- function(link, waiting) {
-  on.exit(if (is_open(link)) abandon_commands(link))
-  force(waiting)
-  on.exit()
-  waiting
-}
-
-abandon_commands <- function(link) {
-  link$last_abandoned <- link$last_command
-  link$answers <- list()
-  busy <- function() which(link$unanswered > 0L) - 1L
-  if (length(busy()) == 0L) {
-    return()
-  }
-  .Call(C_console_interrupt, link$console, busy(), link$last_command)
-  deadline <- clock() + 1.5
-  while (length(busy()) > 0L && clock() < deadline) {
-    suppressWarnings(suppressMessages(listen(link, 0.05)))
-  }
-  message(
-    if (length(busy()) == 0L) {
-      "Interrupted. The team has kept its data."
-    } else {
-      paste0(
-        "Interrupted, but ",
-        format_ranks(busy()),
-        " did not stop, so the team is not back in step.\n",
-        "The next call will wait for that. If it never comes, the data is lost: use stop_team()."
-      )
-    }
-  )
-}
-
-# The first answer from any of `ranks`, as list(rank, content).
-take_answer <- function(link, ranks) {
-  seen <- 0L
-  repeat {
-    while (seen < length(link$answers)) {
-      seen <- seen + 1L
-      answer <- link$answers[[seen]]
-      if (answer$rank %in% ranks) {
-        link$answers[[seen]] <- NULL
-        if (!answer$content$in_step) {
-          lose_team(
-            link,
-            paste("The ranks are out of step, which ends the team:", answer$content$value$problem)
-          )
-        }
-        if (!is.null(answer$content$unsent)) {
-          stop_for_rank(answer$content$unsent, answer$rank)
-        }
-        return(answer)
-      }
-    }
-    require_open(link)
-    listen(link)
-  }
-}
-
-# Sends one command to some ranks, and returns their answers. `for_root` is added for rank 0.
-ask <- function(link, ranks, command, for_root = NULL) {
-  # Answers that a cluster function left behind are not this command's.
-  link$last_abandoned <- link$last_command
-  link$answers <- list()
-  or_abandon(link, {
-    if (is.null(for_root)) {
-      send_command(link, ranks, command)
-    } else {
-      send_command(link, 0L, c(command, for_root))
-      send_command(link, ranks[-1L], command)
-    }
-    answers <- vector("list", length(ranks))
-    for (i in seq_along(ranks)) {
-      answer <- take_answer(link, ranks)
-      answers[match(answer$rank, ranks)] <- list(answer$content$value)
-    }
-    answers
-  })
+  link$owner <- 0L
+  nanonext::reap(link$socket)
+  unlink_slots(link)
+  end_launcher(link)
 }

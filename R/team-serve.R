@@ -1,144 +1,190 @@
 # What a team's ranks run. Interrupts are allowed only inside the user's code, so that one can never
 # cut the exchange of a command and its answer in half.
 
-serve_team <- function() {
-  secret <- Sys.getenv("TUTTI_TEAM_SECRET")
-  address <- Sys.getenv("TUTTI_TEAM_ADDRESS")
-  Sys.unsetenv("TUTTI_TEAM_SECRET")
-  if (address == Sys.info()[["nodename"]]) {
-    address <- "127.0.0.1"
+serve_console <- function() {
+  variables <- Sys.getenv()
+  variables <- variables[startsWith(names(variables), "TUTTI_TEAM_")]
+  Sys.unsetenv(names(variables))
+  invitation <- `names<-`(as.list(variables), tolower(sub("TUTTI_TEAM_", "", names(variables))))
+  .Call(C_team_join)
+  check(!is.null(invitation$secret), "The launcher did not pass TUTTI_TEAM_SECRET on to this rank.")
+  check(
+    comm_size() == invitation$size,
+    sprintf("The launcher started %d ranks, not %s.", comm_size(), invitation$size)
+  )
+  if (global_any(is.null(invited_url(invitation)))) {
+    finalize()
+    quit("no", status_of_strangers)
   }
-  if (!"package:tutti" %in% search()) {
-    attachNamespace("tutti")
-  }
-  .Call(C_team_join, address, Sys.getenv("TUTTI_TEAM_PORT"), secret)
-  suspendInterrupts(
-    repeat {
-      command <- .Call(C_team_receive)
-      if (command$type == "stop") {
-        break
-      }
-      value <- switch(
-        command$type,
-        hello = topology(),
-        eval = serve_eval(command),
-        call = serve_call(command$call, command$id)
-      )
-      tryCatch(
-        send_answer(command$id, value),
-        error = function(error) send_answer(command$id, NULL, portable_condition(error))
-      )
-      command <- value <- NULL
+  connect_rank(invitation)
+  serve()
+}
+
+serve_manager <- function(invitation) {
+  # The script's own handlers must not take a rank on into the rest of it.
+  .Call(C_at_top_level, function() {
+    while (sink.number() > 0L) {
+      sink()
     }
-  )
-  finalize()
+    sink(type = "message")
+    connect_rank(invitation, manager = comm_size())
+    serve()
+  })
+  quit("no", 1L, runLast = FALSE)
 }
 
-# `unsent` is the error that kept a value from being sent.
-send_answer <- function(id, value, unsent = NULL) {
-  in_step <- .Call(C_is_in_step)
-  .Call(
-    C_team_send,
-    list(type = "answer", id = id, value = value, unsent = unsent, in_step = in_step)
-  )
+serve <- function() {
+  prepare_workspace()
+  while (!isTRUE(server$is_dismissed)) {
+    .Call(C_at_top_level, serve_until_error)
+  }
+  .Call(C_finalize)
+  quit("no", 0L, runLast = FALSE)
 }
 
-serve_eval <- function(command) {
-  traceback <- NULL
-  tryCatch(
-    {
-      outcome <- deliver(collective("team_eval", world, function(comm) {
-        run_block(comm = comm, {
-          if (command$has_data) {
-            receive_data(command$variables, command$scatter, comm)
-          }
-          as_user_code(withVisible(eval(command$expr, globalenv())), command$id, function(calls) {
-            traceback <<- calls
-          })
-        })
-      }))
-      if (outcome$visible && comm_rank() %in% (command$wanted %||% comm_rank())) outcome["value"]
-    },
+# One set of handlers serves all commands, as making them would take a third of a short call's time.
+serve_until_error <- function() {
+  suspendInterrupts(tryCatch(
+    # The last handler is still in force while the first runs.
+    withCallingHandlers(
+      serve_commands(),
+      condition = handle_condition,
+      interrupt = function(interrupt) stop("Interrupted.", call. = FALSE)
+    ),
     error = function(error) {
-      list(error = if (is_root()) error, problem = conditionMessage(error), traceback = traceback)
+      server$error <- cause_among(unwinding$error, error)
+      if (is.null(server$kind) && inherits(error, "tutti_mpi_error")) {
+        message(conditionMessage(error))
+        quit("no", 1L, runLast = FALSE)
+      }
+    }
+  ))
+}
+
+serve_commands <- function() {
+  set_unwinding(NULL)
+  if (!is.null(server$kind)) {
+    recover_command()
+  }
+  while (is.null(server$is_dismissed)) {
+    serve_command()
+  }
+}
+
+# `server$kind` is that of the command which has yet to be answered.
+serve_command <- function() {
+  chunk <- receive_chunk(server$last_command)
+  kind <- server$envelope$kind
+  if (kind == "stop" || kind == "dismiss") {
+    if (kind == "stop") {
+      outlive_console(server)
+    } else {
+      .Call(C_lane_leave)
+    }
+    return(server$is_dismissed <- TRUE)
+  }
+  server$last_command <- server$envelope$command
+  if (.Call(C_post_begin, server$last_command)) {
+    drop_interrupt()
+  }
+  if (kind == "wake and eval") {
+    fields <- list(server$keys$console, kind <- "eval", 0L, server$last_command, 0)
+    .Call(C_lane_send, server$others, .Call(C_letter_pack, NULL, fields, NULL))
+  }
+  server$kind <- kind
+  switch(
+    kind,
+    eval = {
+      server$first_chunk <- chunk
+      serve_eval()
+    },
+    settings = {
+      server$new_settings <- receive_letter(chunk)
+      answer("answer", NULL)
+    },
+    {
+      # Before the letter is read, which may load packages.
+      if (!is.null(server$new_settings)) {
+        adopt_settings()
+      }
+      task <- receive_letter(chunk)
+      answer("answer", as_user_code(if (kind == "call") run_call(task) else run_future(task)))
     }
   )
 }
 
-receive_data <- function(variables, scatter, comm) {
-  shared <- bcast(list(variables = variables, scattered = names(scatter)), comm = comm)
-  list2env(shared$variables, globalenv())
+run_call <- function(call) do.call(call$fun, call$args, quote = TRUE, envir = globalenv())
+
+answer <- function(kind, content) {
+  force(content)
+  while (server$envelope$has_more) {
+    receive_rest()
+  }
+  send_answer(kind, content, server$kind == "eval" && .Call(C_is_in_step))
+  server$kind <- server$traceback <- NULL
+  if (!is.null(unwinding$error)) {
+    # The code has gone on after an error, through a restart.
+    set_unwinding(NULL)
+  }
+}
+
+answer_failure <- function(error) {
+  answer(
+    "failure",
+    list(
+      error = portable_condition(error),
+      traceback = server$traceback,
+      in_step = .Call(C_is_in_step)
+    )
+  )
+}
+
+recover_command <- function() {
+  error <- server$error %||% simpleError("The code jumped to the top level.")
+  server$error <- NULL
+  if (!is.null(server$first_chunk) && .Call(C_is_in_step)) {
+    server$traceback <- NULL
+    # The ranks did not meet, as an earlier call on some of them was in a collective. That has failed.
+    return(serve_eval())
+  }
+  server$first_chunk <- NULL
+  if (identical(server$failed_command, server$last_command)) {
+    # Even the error could not be sent.
+    error <- simpleError(substr(conditionMessage(error), 1L, 1000L))
+  }
+  server$failed_command <- server$last_command
+  answer_failure(error)
+}
+
+# A rank that leaves this frame by an error gives the others one, wherever they wait for it.
+serve_eval <- function() {
+  content <- collective("team_eval", world, function(comm) {
+    .Call(C_barrier, comm)
+    chunk <- server$first_chunk
+    server$first_chunk <- NULL
+    if (!is.null(server$new_settings)) {
+      adopt_settings()
+    }
+    command <- share_command(if (server$rank == 0L) receive_letter(chunk), comm)
+    result <- as_user_code(withVisible(eval(command$expr, globalenv())))
+    if (result$visible && (is.null(command$wanted) || server$rank %in% command$wanted)) result[1L]
+  })
+  answer("answer", content)
+}
+
+# Assigns the command's data. Only rank 0 has the command, and only it keeps what is scattered.
+share_command <- function(command, comm) {
+  scatter <- command$scatter
+  if (!is.null(scatter)) {
+    command$scatter <- names(scatter)
+  }
+  command <- bcast(command, comm = comm)
   global <- globalenv()
-  for (name in shared$scattered) {
+  for (name in names(command$variables)) {
+    global[[name]] <- command$variables[[name]]
+  }
+  for (name in command$scatter) {
     global[[name]] <- scatter_from(scatter[[name]], comm = comm)
   }
-}
-
-# The answer has the form that the parallel package expects.
-serve_call <- function(call, id) {
-  success <- TRUE
-  value <- tryCatch(
-    as_user_code(do.call(call$fun, call$args, quote = TRUE, envir = globalenv()), id),
-    error = function(error) {
-      success <<- FALSE
-      structure(conditionMessage(error), class = c("snow-try-error", "try-error"))
-    }
-  )
-  list(
-    type = "VALUE",
-    value = value,
-    success = success,
-    tag = call$tag,
-    problem = if (!success) value
-  )
-}
-
-as_user_code <- function(expr, id, keep_traceback = identity) {
-  depth <- sys.nframe()
-  # An interrupt that came too late for the last command is not meant for this one.
-  withCallingHandlers(
-    allowInterrupts(.Call(C_team_set_command, 0)),
-    interrupt = function(interrupt) invokeRestart("resume")
-  )
-  # The outer handler is still in force while one of the inner ones runs.
-  withCallingHandlers(
-    withCallingHandlers(
-      allowInterrupts({
-        .Call(C_team_set_command, id)
-        expr
-      }),
-      message = function(message) forward_condition(message, "muffleMessage"),
-      warning = function(warning) {
-        if (getOption("warn") < 2L) forward_condition(warning, "muffleWarning")
-      },
-      error = function(error) keep_traceback(user_calls(sys.calls()[-seq_len(depth)]))
-    ),
-    interrupt = function(interrupt) stop("Interrupted.", call. = FALSE)
-  )
-}
-
-forward_condition <- function(condition, restart) {
-  plain <- structure(
-    list(message = conditionMessage(condition), call = portable_condition(condition)$call),
-    class = grep("^(rlang|cli)", class(condition), value = TRUE, invert = TRUE)
-  )
-  # A forked child shares these handlers, but must not use MPI.
-  if (.Call(C_is_forked)) {
-    return()
-  }
-  suspendInterrupts(.Call(C_team_send, list(type = "condition", condition = plain)))
-  tryInvokeRestart(restart)
-}
-
-# The calls between the evaluator's and the error handler's.
-user_calls <- function(calls) {
-  texts <- vapply(calls, function(call) deparse(call, nlines = 1L), "")
-  first <- match(TRUE, startsWith(texts, "eval(command$expr"), nomatch = 0L) + 2L
-  last <- match(
-    TRUE,
-    grepl("^(\\.handleSimpleError|stop_tutti|\\(function \\(error\\))", texts),
-    nomatch = length(texts)
-  ) -
-    1L
-  texts[seq_along(texts) >= first & seq_along(texts) <= last]
+  list(expr = command$expr, wanted = command$wanted)
 }

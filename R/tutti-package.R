@@ -58,7 +58,9 @@ alone <- NULL
 
 note_data_table <- function(...) .Call(C_note_data_table)
 
-load_hooks <- function() list(Rmpi = warn_of_late_rmpi, data.table = note_data_table)
+load_hooks <- function() {
+  list(Rmpi = warn_of_late_rmpi, data.table = note_data_table, future = register_future_methods)
+}
 
 .onLoad <- function(libname, pkgname) {
   .Call(C_on_load, topenv())
@@ -67,7 +69,9 @@ load_hooks <- function() list(Rmpi = warn_of_late_rmpi, data.table = note_data_t
   for (package in names(load_hooks())) {
     setHook(packageEvent(package, "onLoad"), load_hooks()[[package]])
   }
-  if (isNamespaceLoaded("data.table")) note_data_table()
+  for (package in Filter(isNamespaceLoaded, c("data.table", "future"))) {
+    load_hooks()[[package]]()
+  }
 }
 
 .onUnload <- function(libpath) {

@@ -44,7 +44,7 @@ is not finite or needs more than about 100 bits.}
 
 \item{root}{A rank.}
 
-\item{request}{A request, or a list of them.}
+\item{request}{A request from these functions or from \code{\link[=team_eval]{team_eval()}}, or a list of them.}
 }
 \value{
 A request. \code{await()} returns what the blocking function would, or a list of those; it can

@@ -5,50 +5,70 @@
 \alias{spmd_eval}
 \title{Evaluate code on every rank of a team}
 \usage{
-team_eval(.team, .expr, ..., .scatter = NULL, .ranks = NULL)
+team_eval(
+  .team,
+  .expr,
+  ...,
+  .scatter = NULL,
+  .ranks = NULL,
+  .quoted,
+  .wait = TRUE
+)
 
 spmd_eval(.n, .expr, ...)
 }
 \arguments{
 \item{.team}{A team from \code{\link[=start_team]{start_team()}}.}
 
-\item{.expr}{An expression.}
+\item{.expr}{An expression for the ranks to evaluate.}
 
-\item{...}{Named values, assigned on every rank first. For \code{spmd_eval()}, also \code{.scatter} and
-\code{.ranks}.}
+\item{...}{Values to assign on every rank first: named, or variables, which go under their own
+names. They travel as in \code{\link[=bcast]{bcast()}}. For \code{spmd_eval()}, also \code{.scatter}, \code{.ranks} and \code{.quoted}.}
 
 \item{.scatter}{\code{NULL} or a named list. Each rank is assigned its rows of each element, as by
 \code{\link[=scatter_from]{scatter_from()}}.}
 
 \item{.ranks}{\code{NULL} or a vector of the ranks whose values to return.}
 
-\item{.n}{A whole number of ranks.}
+\item{.quoted}{A stored expression, as from \code{\link[=quote]{quote()}} or \code{\link[=parse]{parse()}}, in place of \code{.expr}.}
+
+\item{.wait}{A flag. \code{FALSE} returns at once, while the ranks work through their commands in
+order. What they print, signal and plot shows in \code{\link[=await]{await()}} or \code{\link[=is_ready]{is_ready()}}.}
+
+\item{.n}{A whole number: how many ranks to start.}
 }
 \value{
 A list with each rank's value, or \code{NULL} where that is invisible. The list is itself
-invisible if all are.
+invisible if all are. With \code{.wait = FALSE}, a request, of which \code{\link[=await]{await()}} gives that list.
 }
 \description{
 \code{team_eval()} evaluates \code{.expr} in each rank's global environment, so what it assigns stays for
 later calls. \code{spmd_eval()} does so on a team that lasts for this one call, which suits tests.
 }
 \details{
-Output, messages and warnings come back as they happen, labelled by rank. An error on any rank
-stops all of them, as in \code{\link[=together]{together()}}, and comes back as one \code{tutti_rank_error}; its \code{tracebacks}
-field has the calls of each rank at fault. The team lives on with its data.
+The ranks follow the console's library paths, working directory, locale and time zone. They load
+a package from its source whenever \code{pkgload::load_all()} has done so at the console. An expression
+in a package, or in its tests, sees that package's functions and imports. Other variables and
+attached packages are not shared: send the first, and call \code{\link[=library]{library()}} on the ranks.
 
-Values travel as in \code{\link[=bcast]{bcast()}}, so lists may nest 1,000 levels deep.
+Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot is
+drawn on the console's device. An error on any rank stops all of them, as in \code{\link[=together]{together()}}, and
+comes back as one \code{tutti_rank_error}; its \code{tracebacks} field has the calls of each rank at fault.
+The team lives on with its data. \code{\link[=browser]{browser()}}, \code{\link[=quit]{quit()}} and \code{\link[=finalize]{finalize()}} are such errors.
 
-An interrupt stops the ranks in the same way. If a rank is in compiled code that does not check
-for interrupts, a message says so, and the next call waits for it.
+An interrupt stops the ranks in the same way, also in \code{\link[=await]{await()}}. If a rank is in compiled code that
+does not check for interrupts, a message says so, and the next call waits for it.
 }
 \examples{
 # Open MPI refuses to run as root unless it is told to.
 may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-if (may_launch && nzchar(Sys.which("mpiexec")) && requireNamespace("processx")) {
+if (may_launch && nzchar(Sys.which("mpiexec"))) {
   team <- start_team(2)
   team_eval(team, n <- nrow(cars), .scatter = list(cars = mtcars))
-  print(team_eval(team, global_mean(cars[[column]]), column = "mpg", .ranks = 0))
+  column <- "mpg"
+  print(team_eval(team, global_mean(cars[[column]]), column, .ranks = 0))
+  request <- team_eval(team, allreduce(n), .wait = FALSE)
+  print(await(request))
   stop_team(team)
 
   print(spmd_eval(2, allreduce(comm_rank())))

@@ -28,7 +28,12 @@ need_from_cran() {
     if (length(absent()) > 0) stop("Cannot install ", toString(absent()))' "$@"
 }
 
-need_basics() { need_packages r-base-core r-cran-vctrs gcc make libc6-dev libopenmpi-dev openmpi-bin; }
+need_basics() {
+  need_packages r-base-dev r-cran-{vctrs,processx} ca-certificates libopenmpi-dev openmpi-bin
+  # Its own build leaves IPv6 out.
+  echo "CPPFLAGS += -DNNG_ENABLE_IPV6 -DNNG_HAVE_INET6" > .build/ipv6.mk
+  R_MAKEVARS_USER=$PWD/.build/ipv6.mk need_from_cran nanonext
+}
 
 # Builds a copy, so that builds for different MPIs and Rs never share an object file.
 install_tutti() {

@@ -90,19 +90,20 @@ rows <- c(
   rows,
   list(
     compare("team: empty call", 0, "empty", times = 300, target = 1),
-    compare("team: k-means step", nrow(x), "step", times = 100)
+    compare("team: k-means step", nrow(x), "step", times = 100, target = 1.5)
   )
 )
 for (n in c(37, 300007)) {
   frame <- data.frame(a = runif(n), b = sample(n), s = sample(month.name, n, TRUE))
   times <- if (n < 100) 100 else 2
+  target <- if (n < 100) 1 else 2
   rows <- c(
     rows,
     list(
-      compare("team: send a data frame", n, "send", frame, times = times),
-      compare("team: fetch a data frame", n, "fetch", times = times),
-      compare("team: scatter a data frame", n, "scatter", frame, times = times),
-      compare("team: parLapply", n, "map", frame$a, times = times)
+      compare("team: send a data frame", n, "send", frame, times = times, target = target),
+      compare("team: fetch a data frame", n, "fetch", times = times, target = target),
+      compare("team: scatter a data frame", n, "scatter", frame, times = times, target = target),
+      compare("team: parLapply", n, "map", frame$a, times = times, target = target)
     )
   )
 }
@@ -112,5 +113,16 @@ invisible(stop_all())
 workers <- lapply(contenders, function(contender) contender$start(4))
 large <- matrix(runif(62.5e6), ncol = 100)
 rows <- c(rows, list(compare("team: send 500 MB to 4 ranks", length(large), "send", large)))
+invisible(stop_all())
+workers <- lapply(contenders, function(contender) contender$start(16))
+invisible(Map(function(contender, own) contender$prepare(own), contenders, workers))
+rows <- c(
+  rows,
+  list(
+    compare("team of 16: empty call", 0, "empty", times = 50, target = 1),
+    compare("team of 16: send a data frame", 37, "send", frame[1:37, ], times = 50, target = 1),
+    compare("team of 16: k-means step", nrow(x), "step", times = 20, target = 1.5)
+  )
+)
 invisible(stop_all())
 publish(do.call(rbind, rows))

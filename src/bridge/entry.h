@@ -6,6 +6,7 @@
 
 #define ENTRY_POINTS(X)                                                                            \
   X(as_rank, 3)                                                                                    \
+  X(at_top_level, 1)                                                                               \
   X(await, 1)                                                                                      \
   X(barrier, 1)                                                                                    \
   X(bucket_by_hash, 2)                                                                             \
@@ -13,6 +14,7 @@
   X(bucket_medians, 4)                                                                             \
   X(builtin_comm, 1)                                                                               \
   X(checksum, 1)                                                                                   \
+  X(chunk_sizes, 0)                                                                                \
   X(close_file, 1)                                                                                 \
   X(comm_free, 1)                                                                                  \
   X(comm_from_handle, 1)                                                                           \
@@ -23,17 +25,11 @@
   X(comm_split, 2)                                                                                 \
   X(comparable_text, 1)                                                                            \
   X(conclude, 2)                                                                                   \
-  X(console_admit, 3)                                                                              \
-  X(console_close, 1)                                                                              \
-  X(console_interrupt, 3)                                                                          \
-  X(console_is_open, 1)                                                                            \
-  X(console_open, 1)                                                                               \
-  X(console_receive, 2)                                                                            \
-  X(console_send, 3)                                                                               \
   X(copy_bytes, 4)                                                                                 \
   X(count_fields, 2)                                                                               \
   X(count_lines, 3)                                                                                \
   X(enter_solo, 2)                                                                                 \
+  X(envelope, 2)                                                                                   \
   X(evaluate_in, 2)                                                                                \
   X(exchange_rows, 3)                                                                              \
   X(finalize, 0)                                                                                   \
@@ -42,6 +38,7 @@
   X(group_rows, 1)                                                                                 \
   X(is_blank, 1)                                                                                   \
   X(is_forked, 0)                                                                                  \
+  X(is_in_call, 0)                                                                                 \
   X(is_in_step, 0)                                                                                 \
   X(is_ready, 1)                                                                                   \
   X(is_regular_file, 1)                                                                            \
@@ -49,7 +46,13 @@
   X(job_ranks, 0)                                                                                  \
   X(join_tails, 2)                                                                                 \
   X(joined_form, 1)                                                                                \
+  X(lane_leave, 0)                                                                                 \
+  X(lane_send, 2)                                                                                  \
+  X(lane_take, 0)                                                                                  \
+  X(launched_size, 0)                                                                              \
   X(leave_solo, 0)                                                                                 \
+  X(letter_pack, 3)                                                                                \
+  X(letter_unpack, 2)                                                                              \
   X(library_version, 0)                                                                            \
   X(lock_file, 2)                                                                                  \
   X(memory_file, 0)                                                                                \
@@ -59,6 +62,12 @@
   X(own_copy, 1)                                                                                   \
   X(owns_mpi, 0)                                                                                   \
   X(pass_quotes, 3)                                                                                \
+  X(post_allow_interrupt, 1)                                                                       \
+  X(post_begin, 1)                                                                                 \
+  X(post_end, 0)                                                                                   \
+  X(post_open, 3)                                                                                  \
+  X(post_report, 1)                                                                                \
+  X(post_take, 1)                                                                                  \
   X(record_end, 4)                                                                                 \
   X(reduce_as, 4)                                                                                  \
   X(reduce_groups, 5)                                                                              \
@@ -70,13 +79,16 @@
   X(rows_shape, 1)                                                                                 \
   X(set_cleanup, 1)                                                                                \
   X(skip_streams, 2)                                                                               \
+  X(slots_open, 4)                                                                                 \
+  X(slots_put, 3)                                                                                  \
+  X(slots_take, 1)                                                                                 \
+  X(slots_unlink, 1)                                                                               \
   X(sort_by_bucket, 4)                                                                             \
   X(sync_folder, 1)                                                                                \
   X(take, 2)                                                                                       \
-  X(team_join, 3)                                                                                  \
-  X(team_receive, 0)                                                                               \
-  X(team_send, 1)                                                                                  \
-  X(team_set_command, 1)                                                                           \
+  X(team_form, 0)                                                                                  \
+  X(team_join, 0)                                                                                  \
+  X(team_wait, 5)                                                                                  \
   X(tickets_close, 1)                                                                              \
   X(tickets_draw, 2)                                                                               \
   X(tickets_mark, 2)                                                                               \

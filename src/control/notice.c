@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "control/mpi_call.h"
+#include "control/roster.h"
 
 static MPI_Comm channel;
 static bool is_open;
@@ -14,7 +15,7 @@ static int64_t sent;
 static struct notice *outgoing, *incoming;
 
 status notices_open(void) {
-  MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &channel);
+  MPI_TRY(MPI_Comm_dup, roster.mpi, &channel);
   MPI_TRY(MPI_Comm_set_errhandler, channel, MPI_ERRORS_RETURN);
   is_open = true;
   return STATUS_OK;

@@ -2,11 +2,13 @@
 #ifndef TUTTI_ROSTER_H
 #define TUTTI_ROSTER_H
 
+#include <mpi.h>
 #include <stdint.h>
 
 enum { NO_RANK = -1, HOST_NAME_BYTES = 68 };
 
 struct roster {
+  MPI_Comm mpi; /* MPI's world, but for a manager and its team, which each have a part of it */
   int32_t rank, size;
   int32_t *node_of; /* by world rank; nodes count in the order of their lowest ranks */
   char (*hosts)[HOST_NAME_BYTES]; /* by node */

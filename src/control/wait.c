@@ -98,8 +98,13 @@ static status check(struct wait *wait) {
 }
 
 /* A thirtieth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
-double wait_nap_seconds(double waited) {
-  return fmax(fmin(waited / 30, 1e-3), fmin(waited / 100, 10e-3));
+static void nap(const struct wait *wait) {
+  const double seconds = fmax(fmin(wait->waited / 30, 1e-3), fmin(wait->waited / 100, 10e-3));
+  if (wait->wakers != NULL && (seconds >= 1e-3 || wait->only_naps)) {
+    poll(wait->wakers, 2, wait->only_naps ? 10 : (int)(seconds * 1e3));
+  } else {
+    nanosleep(&(struct timespec){0, (long)(seconds * 1e9)}, NULL);
+  }
 }
 
 /* A worker that spun again after each block would take much of the core from R's computation. */
@@ -117,7 +122,8 @@ static inline void relax(void) {
 
 status wait_pause(struct wait *wait) {
   /* A thread that spins keeps the core from the worker that it waits for. */
-  wait->pauses = core_is_lent && !in_background && wait->pauses < spins ? spins : wait->pauses;
+  const bool skips_spins = (core_is_lent && !in_background) || wait->only_naps;
+  wait->pauses = skips_spins && wait->pauses < spins ? spins : wait->pauses;
   if (wait->pauses < spins) {
     wait->pauses++;
     relax();
@@ -145,10 +151,10 @@ status wait_pause(struct wait *wait) {
     }
   }
   /* A worker that yields to R's computation would lose a whole time slice. */
-  if (waited < YIELD_FOR * patience && (!in_background || core_is_lent)) {
+  if (waited < YIELD_FOR * patience && (!in_background || core_is_lent) && !wait->only_naps) {
     sched_yield();
   } else {
-    nanosleep(&(struct timespec){0, (long)(wait_nap_seconds(waited) * 1e9)}, NULL);
+    nap(wait);
   }
   return STATUS_OK;
 }

@@ -3,6 +3,7 @@
 #define TUTTI_WAIT_H
 
 #include <mpi.h>
+#include <poll.h>
 
 #include "control/roll_call.h"
 
@@ -21,10 +22,12 @@ struct wait_host {
 
 struct wait {
   struct occasion occasion;
-  bool endless;      /* reports a stall, but never times out */
-  bool is_idle;      /* for no rank in particular: nothing is reported or checked */
-  bool is_breakable; /* an interrupt or a deadlock may end it, and this rank stays in step */
-  bool is_settling;  /* for the end of calls that this rank has left */
+  bool endless;          /* reports a stall, but never times out */
+  bool is_idle;          /* for no rank in particular: nothing is reported or checked */
+  bool is_breakable;     /* an interrupt or a deadlock may end it, and this rank stays in step */
+  bool is_settling;      /* for the end of calls that this rank has left */
+  struct pollfd *wakers; /* two, either of which ends a long nap early; or NULL */
+  bool only_naps;        /* as the wakers tell of all that is awaited */
   int32_t pauses;
   double waited; /* in seconds */
   /* Set as the wait grows long. */
@@ -51,9 +54,6 @@ void wait_lend_core(bool lent);
 
 /* Any status but STATUS_OK has poisoned the job, unless it ends a breakable wait as it may. */
 status wait_pause(struct wait *wait);
-
-/* How long to sleep, having waited this long. */
-double wait_nap_seconds(double waited);
 
 /* Restarts the clock. */
 void wait_progressed(struct wait *wait);

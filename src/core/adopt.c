@@ -28,7 +28,7 @@ static status find_party(MPI_Comm mpi, struct party *party) {
   MPI_Group group = MPI_GROUP_NULL;
   MPI_Group world = MPI_GROUP_NULL;
   MPI_TRY(MPI_Comm_group, mpi, &group);
-  MPI_TRY(MPI_Comm_group, MPI_COMM_WORLD, &world);
+  MPI_TRY(MPI_Comm_group, roster.mpi, &world);
   bool is_ours = true;
   for (int32_t rank = 0; rank < party->size; rank++) {
     MPI_TRY(MPI_Group_translate_ranks, group, 1, &rank, world, &party->world_ranks[rank]);

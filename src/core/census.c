@@ -76,11 +76,11 @@ static status agree_on_settings(struct settings *settings) {
   /* Signed, as some MPI libraries compare unsigned integers as if they were. */
   const int64_t hash = (int64_t)(settings->labels_hash >> 1);
   int64_t lowest[] = {valid ? roster.size : roster.rank, settings->shared_memory, hash, -hash};
-  MPI_TRY(MPI_Allreduce, MPI_IN_PLACE, lowest, 4, MPI_INT64_T, MPI_MIN, MPI_COMM_WORLD);
+  MPI_TRY(MPI_Allreduce, MPI_IN_PLACE, lowest, 4, MPI_INT64_T, MPI_MIN, roster.mpi);
   if (lowest[0] < roster.size) {
     char detail[STATUS_DETAIL_BYTES];
     snprintf(detail, sizeof detail, "%s", status_detail());
-    MPI_TRY(MPI_Bcast, detail, sizeof detail, MPI_CHAR, (int)lowest[0], MPI_COMM_WORLD);
+    MPI_TRY(MPI_Bcast, detail, sizeof detail, MPI_CHAR, (int)lowest[0], roster.mpi);
     return FAIL(STATUS_BAD_ARGUMENT, "%s", detail);
   }
   settings->shared_memory = lowest[1];
@@ -112,7 +112,7 @@ static status enrol(int32_t leader) {
     return OUT_OF_MEMORY();
   }
   if (roster.size > 1) {
-    MPI_TRY(MPI_Allgather, &leader, 1, MPI_INT32_T, roster.node_of, 1, MPI_INT32_T, MPI_COMM_WORLD);
+    MPI_TRY(MPI_Allgather, &leader, 1, MPI_INT32_T, roster.node_of, 1, MPI_INT32_T, roster.mpi);
   }
   int32_t nodes = 1;
   for (int32_t rank = 1; rank < roster.size; rank++) {
@@ -127,13 +127,13 @@ static status enrol(int32_t leader) {
   }
   return roster.size == 1 ? STATUS_OK
                           : MPI_CALL(MPI_Allreduce, MPI_IN_PLACE, roster.hosts,
-                                     nodes * HOST_NAME_BYTES, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
+                                     nodes * HOST_NAME_BYTES, MPI_BYTE, MPI_BOR, roster.mpi);
 }
 
 static status find_leader(struct machine *machine, int32_t label, int32_t *leader) {
   MPI_Comm neighbours = MPI_COMM_NULL;
   MPI_Comm labelled = MPI_COMM_NULL;
-  MPI_TRY(MPI_Comm_split_type, MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
+  MPI_TRY(MPI_Comm_split_type, roster.mpi, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &neighbours);
   MPI_TRY(MPI_Comm_size, neighbours, &machine->ranks);
   TRY(count_cores(machine, neighbours));
   MPI_TRY(MPI_Comm_split, neighbours, label, 0, &labelled);
@@ -157,7 +157,7 @@ status census_of_world(struct machine *machine) {
 
   uint64_t secret = (uint64_t)getpid();
   (void)!getentropy(&secret, sizeof secret);
-  MPI_TRY(MPI_Bcast, &secret, 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
+  MPI_TRY(MPI_Bcast, &secret, 1, MPI_UINT64_T, 0, roster.mpi);
   sharing_configure(settings.shared_memory, secret);
   return STATUS_OK;
 }

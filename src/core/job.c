@@ -19,6 +19,7 @@ static struct job job;
 static enum { UNSTARTED, RUNNING, BROKEN, FINISHED } state;
 static bool is_loaded, is_fork;
 static void (*leave_team)(void);
+static bool (*dismiss_team)(void);
 static status start_failure;
 static char start_detail[STATUS_DETAIL_BYTES];
 
@@ -34,7 +35,25 @@ static bool mpi_has_ended(void) {
   return ended;
 }
 
+static void abort_job(int code) {
+  fflush(NULL);
+  /* Open MPI 5 drops output that it has not yet forwarded, which is the part that says why. */
+  poll(NULL, 0, 300);
+  mpi_lock();
+  MPI_Abort(MPI_COMM_WORLD, code);
+}
+
+static void end_own_team(int exit_status) {
+  bool (*dismiss)(void) = dismiss_team;
+  dismiss_team = NULL;
+  if (dismiss != NULL && !dismiss()) {
+    report("the manager has ended while ranks of its team are busy, which ends the job.");
+    abort_job(exit_status);
+  }
+}
+
 static status say_farewell(void) {
+  end_own_team(0);
   poison_if_interrupted();
   if (state != RUNNING || poison_cause() != NULL) {
     return STATUS_OK;
@@ -45,14 +64,6 @@ static status say_farewell(void) {
     leave_team();
   }
   return job.uses_mpi ? notices_close() : STATUS_OK;
-}
-
-static void abort_job(int code) {
-  fflush(NULL);
-  /* Open MPI 5 drops output that it has not yet forwarded, which is the part that says why. */
-  poll(NULL, 0, 300);
-  mpi_lock();
-  MPI_Abort(MPI_COMM_WORLD, code);
 }
 
 static void abort_if_poisoned(void) {
@@ -70,6 +81,15 @@ static int on_mpi_finalize(MPI_Comm comm, int key, void *value, void *extra) {
   return MPI_SUCCESS;
 }
 
+static status meet_ranks(MPI_Comm mpi) {
+  roster.mpi = mpi;
+  MPI_TRY(MPI_Comm_rank, mpi, &roster.rank);
+  MPI_TRY(MPI_Comm_size, mpi, &roster.size);
+  TRY(mpi == MPI_COMM_WORLD ? launcher_check_size(job.launcher, roster.size) : STATUS_OK);
+  TRY(census_of_world(&job.machine));
+  return notices_open();
+}
+
 static status start_with_mpi(void) {
   int provided = 0;
   if (!mpi_has_started()) {
@@ -80,17 +100,15 @@ static status start_with_mpi(void) {
   MPI_TRY(MPI_Query_thread, &provided);
   job.allows_threads = provided >= MPI_THREAD_SERIALIZED;
   backlog_allow_threads(job.allows_threads);
-  MPI_TRY(MPI_Comm_rank, MPI_COMM_WORLD, &roster.rank);
-  MPI_TRY(MPI_Comm_size, MPI_COMM_WORLD, &roster.size);
-  TRY(launcher_check_size(job.launcher, roster.size));
-  TRY(census_of_world(&job.machine));
-  TRY(notices_open());
+  TRY(meet_ranks(MPI_COMM_WORLD));
   int key = 0;
   MPI_TRY(MPI_Comm_create_keyval, MPI_COMM_NULL_COPY_FN, on_mpi_finalize, &key, NULL);
   return MPI_CALL(MPI_Comm_set_attr, MPI_COMM_SELF, key, NULL);
 }
 
-static status create_world(MPI_Comm mpi) {
+static status create_world_and_self(void) {
+  MPI_Comm mpi = MPI_COMM_NULL;
+  TRY(job.uses_mpi ? MPI_CALL(MPI_Comm_dup, roster.mpi, &mpi) : STATUS_OK);
   struct party all = {hash_text(0, "world"), roster.size,
                       calloc((size_t)roster.size, sizeof(int32_t))};
   if (all.world_ranks == NULL) {
@@ -104,11 +122,12 @@ static status create_world(MPI_Comm mpi) {
   TRY(created);
   TRY(comm_expose(job.world->within));
   TRY(comm_expose(job.world->between));
-  return message_open(job.world);
+  TRY(message_open(job.world));
+  return comm_create(&job.self, MPI_COMM_NULL,
+                     (struct party){hash_text(0, "self"), 1, &roster.rank});
 }
 
 static status start(void) {
-  MPI_Comm world = MPI_COMM_NULL;
   job.uses_mpi = job.launcher.size != 1 || job_is_team() || (mpi_has_started() && !mpi_has_ended());
   if (job.uses_mpi && is_fork) {
     return FAIL(STATUS_UNUSABLE, "A forked process cannot start the job; its parent must.");
@@ -116,15 +135,9 @@ static status start(void) {
   if (job.uses_mpi && mpi_has_ended()) {
     return FAIL(STATUS_UNUSABLE, "Another package has finalized MPI, which cannot start twice.");
   }
-  if (job.uses_mpi) {
-    TRY(watched(start_with_mpi, "Starting MPI"));
-    MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &world);
-  } else {
-    TRY(census_of_one(&job.machine, job.launcher.inherited));
-  }
-  TRY(create_world(world));
-  return comm_create(&job.self, MPI_COMM_NULL,
-                     (struct party){hash_text(0, "self"), 1, &roster.rank});
+  TRY(job.uses_mpi ? watched(start_with_mpi, "Starting MPI")
+                   : census_of_one(&job.machine, job.launcher.inherited));
+  return create_world_and_self();
 }
 
 status job_get(const struct job **result) {
@@ -155,8 +168,29 @@ status job_check_usable(const struct comm *comm) {
   return STATUS_OK;
 }
 
+status job_set_manager_apart(void) {
+  MPI_Comm part = MPI_COMM_NULL;
+  TRY(settle_for_good(job.world));
+  TRY(notices_close());
+  /* Relatives go with their parents, which are older and so further down the list. */
+  while (comm_first() != NULL) {
+    struct comm *oldest = comm_first();
+    while (oldest->next != NULL) {
+      oldest = oldest->next;
+    }
+    TRY(comm_release(oldest));
+  }
+  settle_anew();
+  MPI_TRY(MPI_Comm_split, MPI_COMM_WORLD, roster.rank == 0, 0, &part);
+  TRY(meet_ranks(part));
+  return create_world_and_self();
+}
+
+void job_manage_team(bool (*dismiss)(void)) { dismiss_team = dismiss; }
 void job_join_team(void (*leave)(void)) { leave_team = leave; }
 bool job_is_team(void) { return leave_team != NULL; }
+
+int32_t job_launched_size(void) { return job.launcher.size; }
 
 bool job_is_forked(void) { return is_fork; }
 
@@ -167,9 +201,9 @@ int job_fortran_handle(struct comm *comm) {
     return -1;
   }
   if (comm->size == 1) {
-    return MPI_Comm_c2f(comm == job.world && job.uses_mpi ? MPI_COMM_WORLD : MPI_COMM_SELF);
+    return MPI_Comm_c2f(comm == job.world && job.uses_mpi ? roster.mpi : MPI_COMM_SELF);
   }
-  return MPI_Comm_c2f(comm == job.world ? MPI_COMM_WORLD : comm->for_others);
+  return MPI_Comm_c2f(comm == job.world ? roster.mpi : comm->for_others);
 }
 
 status job_adopt(int handle, struct comm **comm) {
@@ -212,11 +246,14 @@ static void at_exit(int exit_status, void *unused) {
     leave_team();
     exit_status = exit_status == 0 ? 1 : exit_status;
   }
-  if (exit_status == 0) {
+  /* A manager ends in order with any status, as srun reports its own for an aborted job. */
+  const bool is_orderly = exit_status == 0 || dismiss_team != NULL;
+  end_own_team(exit_status);
+  if (is_orderly) {
     if (job_finish() != STATUS_OK) {
       abort_if_poisoned();
     }
-  } else if (state == RUNNING && roster.size > 1) {
+  } else if (state == RUNNING && (roster.size > 1 || job_is_team())) {
     report("rank %d (%s) ended with status %d, which ends the job.", roster.rank,
            roster_host(roster.rank), exit_status);
     abort_job(exit_status);

@@ -23,9 +23,19 @@ status job_get(const struct job **job);
 /* Whether this process may make a collective call on the communicator. */
 status job_check_usable(const struct comm *comm);
 
-/* Makes this process a rank of a team, before the job starts. `leave` runs before MPI ends. */
+/* Collective. Frees every communicator; rank 0 goes on as a job of one rank, and the others as a
+ * job of their own. */
+status job_set_manager_apart(void);
+
+/* `dismiss` runs before MPI ends. Unless it returns true, the job is aborted. */
+void job_manage_team(bool (*dismiss)(void));
+
+/* Makes this process a rank of a team. `leave` runs before MPI ends. */
 void job_join_team(void (*leave)(void));
 bool job_is_team(void);
+
+/* As the launcher says, without starting the job; 0 if it does not say. */
+int32_t job_launched_size(void);
 
 bool job_is_forked(void);
 bool job_owns_mpi(void);

@@ -119,6 +119,8 @@ status settle_for_good(struct comm *world) {
   return settle_within(INFINITY, &world->party);
 }
 
+void settle_anew(void) { has_ended = false; }
+
 status frame_begin(struct frame *frame) {
   if (frame->comm->size > 1 && frame->kind == FRAME_COLLECTIVE) {
     backlog_advance_all();

@@ -45,4 +45,7 @@ status frame_fail(struct frame *frame, const struct digest *absent);
 /* Stands in on every communicator until all of its ranks have ended their scripts. */
 status settle_for_good(struct comm *world);
 
+/* After that, for a job that goes on with new communicators. */
+void settle_anew(void);
+
 #endif

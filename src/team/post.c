@@ -3,270 +3,267 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
-#include "control/mpi_call.h"
-#include "control/wait.h"
+#include "control/roster.h"
 #include "control/watchdog.h"
 
-enum { TAG_COMMAND, TAG_SIGNAL, TAG_REPORT };
+/* nanonext's sockets speak the Scalability Protocols. After a greeting that names the protocol, a
+ * request is the byte 1, its length in 8 bytes, an id of 4 bytes whose top bit is set, and data. */
+enum { GREETING_BYTES = 8, ID_BYTES = 4, FRAME_BYTES = 1 + 8 + ID_BYTES };
+static const uint8_t GREETING[GREETING_BYTES] = {0, 'S', 'P', 0, 0, 0x30};
+
+struct arrival {
+  struct arrival *next;
+  int64_t bytes;
+  struct envelope envelope; /* the rest of the chunk follows */
+};
 
 static struct {
   bool is_open;
-  MPI_Comm mpi;
   pthread_t thread, r_thread;
-  int wake; /* tells the thread not to sleep on */
-  int pipes[2], streams[2];
-  _Atomic bool stopping;
-  int64_t command, interrupt_through; /* guarded by `sending`, as is all that follows */
-  struct queue in_flight;
-  struct wire wire;
+  int socket, pipes[2], streams[2];
+  uint8_t console_key[KEY_BYTES];
+  /* `lock` guards all that follows, and writing to the socket. */
+  struct envelope own;
+  int64_t reports;
+  bool allows_interrupt, has_interrupted, has_reported_wait;
+  struct arrival *early, **early_end, *cancelled;
 } post;
 
-static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-/* Never waits: a rank that is computing must not hold up the chunks for the others. Synchronous, so
- * that a chunk stays in flight until it is taken. */
-static status dispatch(struct chunk *chunk, int32_t to, int32_t tag) {
-  if (chunk == NULL) {
-    return OUT_OF_MEMORY();
-  }
-  queue_push(&post.in_flight, chunk);
-  return MPI_CALL(MPI_Issend, &chunk->envelope, (int)chunk_size(chunk), MPI_BYTE, to, tag, post.mpi,
-                  &chunk->request);
-}
-
-static status forget_delivered(void) {
-  for (int done = 1; done && post.in_flight.first != NULL;) {
-    MPI_TRY(MPI_Test, &post.in_flight.first->request, &done, MPI_STATUS_IGNORE);
-    if (done) {
-      free(queue_pop(&post.in_flight));
+/* A failure needs no report: without its console, the rank is ended. */
+static void write_all(const void *data, int64_t bytes) {
+  for (const uint8_t *next = data, *end = next + bytes; next < end;) {
+    const ssize_t written = send(post.socket, next, (size_t)(end - next), MSG_NOSIGNAL);
+    if (written < 0 && errno != EINTR) {
+      return;
     }
+    next += max64(written, 0);
   }
-  return STATUS_OK;
 }
 
-static status collect(int32_t tag, struct chunk **chunk) {
-  MPI_Status from;
-  int arrived = 0;
-  int size = 0;
-  *chunk = NULL;
-  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, tag, post.mpi, &arrived, &from);
-  if (!arrived) {
-    return STATUS_OK;
+static bool read_all(void *data, int64_t bytes) {
+  return recv(post.socket, data, (size_t)bytes, MSG_WAITALL) == bytes;
+}
+
+static void write_frame(int64_t bytes) {
+  uint8_t frame[FRAME_BYTES] = {1, [FRAME_BYTES - ID_BYTES] = 0x80};
+  for (int32_t i = 0; i < 8; i++) {
+    frame[8 - i] = (uint8_t)((uint64_t)(bytes + ID_BYTES) >> (8 * i));
   }
-  MPI_TRY(MPI_Get_count, &from, MPI_BYTE, &size);
-  *chunk = chunk_new((struct envelope){.bytes = size - (int64_t)sizeof(struct envelope)}, NULL);
-  return *chunk == NULL ? OUT_OF_MEMORY()
-                        : MPI_CALL(MPI_Recv, &(*chunk)->envelope, size, MPI_BYTE, from.MPI_SOURCE,
-                                   tag, post.mpi, MPI_STATUS_IGNORE);
+  write_all(frame, sizeof frame);
 }
 
-static status report_chunk(chunk_kind kind, const void *data, int64_t bytes) {
-  struct chunk *chunk = chunk_new((struct envelope){roster.rank, kind, bytes}, data);
-  if (roster.rank != 0 || chunk == NULL) {
-    return dispatch(chunk, 0, TAG_REPORT);
-  }
-  queue_push(&post.wire.outgoing, chunk);
-  return STATUS_OK;
+static void write_chunk(const char *kind, const void *data, int64_t bytes) {
+  snprintf(post.own.kind, KIND_BYTES, "%s", kind);
+  write_frame((int64_t)sizeof post.own + bytes);
+  write_all(&post.own, sizeof post.own);
+  write_all(data, bytes);
 }
 
-/* No more is reported meanwhile, so a rank never runs ahead of the console. */
-static bool is_backed_up(void) {
-  return (roster.rank == 0 ? post.wire.outgoing : post.in_flight).first != NULL;
-}
-
-static status forward_output(bool *moved) {
-  uint8_t text[64 * KIB];
+static void forward_output(void) {
+  static uint8_t text[64 * KIB]; /* all that a pipe holds */
   for (int32_t stream = 0; stream < 2; stream++) {
     const ssize_t bytes = read(post.pipes[stream], text, sizeof text);
-    *moved |= bytes > 0;
-    TRY(bytes > 0 ? report_chunk(CHUNK_STDOUT + stream, text, bytes) : STATUS_OK);
-  }
-  return STATUS_OK;
-}
-
-static void interrupt_if_asked(void) {
-  if (post.command > 0 && post.command <= post.interrupt_through) {
-    post.command = 0;
-    pthread_kill(post.r_thread, SIGINT);
+    if (bytes > 0) {
+      post.reports++;
+      write_chunk(stream == 0 ? "stdout" : "stderr", text, bytes);
+    }
   }
 }
 
-static status obey_signals(void) {
-  struct chunk *chunk = NULL;
-  TRY(collect(TAG_SIGNAL, &chunk));
-  if (chunk != NULL && chunk->envelope.kind == CHUNK_DIE) {
-    kill(getpid(), SIGKILL);
-  } else if (chunk != NULL) {
-    memcpy(&post.interrupt_through, chunk->data, sizeof post.interrupt_through);
-    interrupt_if_asked();
+static void interrupt_if_cancelled(void) {
+  for (struct arrival **link = &post.cancelled; *link != NULL;) {
+    struct arrival *cancel = *link;
+    const bool is_due = cancel->envelope.command == post.own.command && post.allows_interrupt;
+    if (is_due) {
+      post.has_interrupted = true;
+      pthread_kill(post.r_thread, SIGINT);
+    }
+    if (is_due || cancel->envelope.command < post.own.command) {
+      *link = cancel->next;
+      free(cancel);
+    } else {
+      link = &cancel->next;
+    }
   }
-  free(chunk);
-  return STATUS_OK;
 }
 
-/* Rank 0's part: from the wire to the ranks, and back. */
-static status relay(bool *moved) {
-  struct chunk *chunk = NULL;
-  TRY(is_backed_up() ? STATUS_OK : collect(TAG_REPORT, &chunk));
-  if (chunk != NULL) {
-    queue_push(&post.wire.outgoing, chunk);
-    *moved = true;
+/* NULL once the socket is closed. */
+static struct arrival *read_arrival(void) {
+  uint8_t frame[FRAME_BYTES];
+  uint64_t bytes = 0;
+  if (!read_all(frame, sizeof frame)) {
+    return NULL;
   }
-  if (!wire_flush(&post.wire) || !wire_read(&post.wire, &chunk)) {
-    return STATUS_ABSENT;
+  for (int32_t i = 1; i <= 8; i++) {
+    bytes = bytes << 8 | frame[i];
   }
-  *moved |= chunk != NULL;
-  return chunk == NULL
-             ? STATUS_OK
-             : dispatch(chunk, chunk->envelope.rank,
-                        chunk->envelope.kind == CHUNK_INTERRUPT ? TAG_SIGNAL : TAG_COMMAND);
+  bytes -= ID_BYTES;
+  const bool fits = bytes >= sizeof(struct envelope) && bytes <= CHUNK_BYTES;
+  struct arrival *arrival = fits ? malloc(offsetof(struct arrival, envelope) + bytes) : NULL;
+  if (arrival == NULL || !read_all(&arrival->envelope, (int64_t)bytes) ||
+      memcmp(arrival->envelope.key, post.console_key, KEY_BYTES) != 0) {
+    free(arrival);
+    return NULL;
+  }
+  arrival->next = NULL;
+  arrival->bytes = (int64_t)bytes;
+  return arrival;
 }
 
-static status attend(bool *moved) {
-  TRY(forget_delivered());
-  TRY(is_backed_up() ? STATUS_OK : forward_output(moved));
-  TRY(obey_signals());
-  return roster.rank == 0 ? relay(moved) : STATUS_OK;
-}
-
-/* MPI has no descriptor to sleep on, so rank 0, which must notice the others' reports, naps. */
-static bool nap(double idle, bool backed_up) {
-  /* The shortest sleep is longer than a quick command's answers take to follow each other. */
-  if (roster.rank == 0 && idle < 100e-6) {
-    sched_yield();
-    return false;
+static void keep(struct arrival *arrival) {
+  if (strncmp(arrival->envelope.kind, "cancel", KIND_BYTES) == 0) {
+    arrival->next = post.cancelled;
+    post.cancelled = arrival;
+    interrupt_if_cancelled();
+  } else {
+    *post.early_end = arrival;
+    post.early_end = &arrival->next;
   }
-  const double seconds = roster.rank == 0 || backed_up ? wait_nap_seconds(idle) : 0.05;
-  const short wire_events = POLLIN | (backed_up ? POLLOUT : 0);
-  const short pipe_events = backed_up ? 0 : POLLIN;
-  struct pollfd watched[] = {{post.wake, POLLIN, 0},
-                             {post.pipes[0], pipe_events, 0},
-                             {post.pipes[1], pipe_events, 0},
-                             {post.wire.socket, wire_events, 0}};
-  eventfd_t count = 0;
-  const int ready = ppoll(watched, 4, &(struct timespec){0, (long)(seconds * 1e9)}, NULL);
-  if (watched[0].revents != 0) {
-    eventfd_read(post.wake, &count);
-  }
-  return ready > 0;
-}
-
-/* With no console, nothing could use the ranks or end them. The launcher may be gone too. */
-static void end_team(void) {
-  for (int32_t rank = 1; roster.rank == 0 && rank < roster.size; rank++) {
-    dispatch(chunk_new((struct envelope){rank, CHUNK_DIE, 0}, NULL), rank, TAG_SIGNAL);
-  }
-  for (int32_t pause = 0; pause < 100; pause++) {
-    forget_delivered();
-    poll(NULL, 0, 1);
-  }
-  kill(getpid(), SIGKILL);
 }
 
 static void *run(void *unused) {
-  double since = clock_seconds();
-  while (!post.stopping) {
-    bool moved = false;
-    pthread_mutex_lock(&sending);
-    if (attend(&moved) != STATUS_OK) {
-      end_team();
+  struct pollfd watched[] = {
+      {post.socket, POLLIN, 0}, {post.pipes[0], POLLIN, 0}, {post.pipes[1], POLLIN, 0}};
+  for (;;) {
+    poll(watched, 3, -1);
+    struct arrival *arrival = watched[0].revents != 0 ? read_arrival() : NULL;
+    if (watched[0].revents != 0 && arrival == NULL) {
+      shutdown(post.socket, SHUT_RDWR);
+      return unused;
     }
-    const bool backed_up = is_backed_up();
-    pthread_mutex_unlock(&sending);
-    if (moved || nap(clock_seconds() - since, backed_up)) {
-      since = clock_seconds();
+    pthread_mutex_lock(&lock);
+    forward_output();
+    if (arrival != NULL) {
+      keep(arrival);
+      write_chunk("side ready", "", 0);
     }
+    pthread_mutex_unlock(&lock);
   }
-  return unused;
 }
 
-status post_open(struct wire wire) {
-  post.wire = wire;
-  post.r_thread = pthread_self();
-  MPI_TRY(MPI_Comm_dup, MPI_COMM_WORLD, &post.mpi);
-  post.wake = eventfd(0, EFD_CLOEXEC);
-  for (int32_t stream = 0; stream < 2; stream++) {
-    int ends[2];
-    if (post.wake < 0 || pipe2(ends, O_CLOEXEC) != 0) {
-      return FAIL(STATUS_UNUSABLE, "Cannot capture this rank's output: %s.", strerror(errno));
-    }
-    post.pipes[stream] = ends[0];
-    post.streams[stream] = fcntl(STDOUT_FILENO + stream, F_DUPFD_CLOEXEC, 0);
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    dup2(ends[1], STDOUT_FILENO + stream);
-    close(ends[1]);
+static bool connect_to(const char *path) {
+  struct sockaddr_un address = {.sun_family = AF_UNIX};
+  uint8_t greeting[GREETING_BYTES];
+  snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+  post.socket = socket(AF_UNIX, SOCK_STREAM, 0);
+  if (post.socket < 0 || connect(post.socket, (struct sockaddr *)&address, sizeof address) != 0) {
+    return false;
   }
+  fcntl(post.socket, F_SETFD, FD_CLOEXEC);
+  write_all(GREETING, sizeof GREETING);
+  return read_all(greeting, sizeof greeting);
+}
+
+static bool capture(int32_t stream) {
+  int ends[2];
+  if (pipe(ends) != 0) {
+    return false;
+  }
+  post.pipes[stream] = ends[0];
+  post.streams[stream] = fcntl(STDOUT_FILENO + stream, F_DUPFD_CLOEXEC, 0);
+  fcntl(ends[0], F_SETFL, O_NONBLOCK);
+  fcntl(ends[0], F_SETFD, FD_CLOEXEC);
+  dup2(ends[1], STDOUT_FILENO + stream);
+  return close(ends[1]) == 0;
+}
+
+status post_open(const char *path, const uint8_t *own_key, const uint8_t *console_key) {
+  post.r_thread = pthread_self();
+  post.early_end = &post.early;
+  post.own.rank = roster.rank;
+  memcpy(post.own.key, own_key, KEY_BYTES);
+  memcpy(post.console_key, console_key, KEY_BYTES);
+  fflush(NULL);
+  if (!connect_to(path) || !capture(0) || !capture(1)) {
+    return FAIL(STATUS_UNUSABLE, "Cannot capture this rank's output: %s.", strerror(errno));
+  }
+  write_chunk("side ready", "", 0);
   TRY(start_quiet_thread(&post.thread, run, NULL));
   post.is_open = true;
   return STATUS_OK;
 }
 
-/* The thread notices a lost wire. The lock is free between tries, so that it still hears the
- * console. */
-static status try_delivering(bool *delivered) {
-  pthread_mutex_lock(&sending);
-  const status outcome = forget_delivered();
-  if (roster.rank == 0) {
-    wire_flush(&post.wire);
-  }
-  *delivered = !is_backed_up();
-  pthread_mutex_unlock(&sending);
-  return outcome;
+bool post_begin(int64_t command) {
+  pthread_mutex_lock(&lock);
+  const bool had_interrupted = post.has_interrupted;
+  post.own.command = command;
+  post.reports = 0;
+  post.allows_interrupt = post.has_interrupted = post.has_reported_wait = false;
+  pthread_mutex_unlock(&lock);
+  return had_interrupted;
 }
 
-status post_send(chunk_kind kind, const void *data, int64_t bytes) {
-  struct wait wait = {.is_idle = true};
-  bool moved = false;
-  bool delivered = false;
-  pthread_mutex_lock(&sending);
-  status outcome = forward_output(&moved);
-  outcome = outcome == STATUS_OK ? report_chunk(kind, data, bytes) : outcome;
-  pthread_mutex_unlock(&sending);
-  TRY(outcome);
-  if (roster.rank == 0) {
-    eventfd_write(post.wake, 1);
-  }
-  TRY(try_delivering(&delivered));
-  while (!delivered) {
-    TRY(wait_pause(&wait));
-    TRY(try_delivering(&delivered));
-  }
-  return STATUS_OK;
+void post_allow_interrupt(bool is_allowed) {
+  pthread_mutex_lock(&lock);
+  post.allows_interrupt = is_allowed;
+  interrupt_if_cancelled();
+  pthread_mutex_unlock(&lock);
 }
 
-status post_receive(struct chunk **chunk) {
-  struct wait wait = {.is_idle = true};
-  TRY(collect(TAG_COMMAND, chunk));
-  while (*chunk == NULL) {
-    TRY(wait_pause(&wait));
-    TRY(collect(TAG_COMMAND, chunk));
-  }
-  return STATUS_OK;
+void post_report(const void *chunk, int64_t bytes) {
+  pthread_mutex_lock(&lock);
+  forward_output();
+  post.reports++;
+  write_frame(bytes);
+  write_all(chunk, bytes);
+  pthread_mutex_unlock(&lock);
 }
 
-void post_set_command(int64_t command) {
-  pthread_mutex_lock(&sending);
-  post.command = command;
-  interrupt_if_asked();
-  pthread_mutex_unlock(&sending);
+void post_report_wait(void) {
+  pthread_mutex_lock(&lock);
+  if (post.is_open && !post.has_reported_wait) {
+    post.has_reported_wait = true;
+    write_chunk("waiting", "", 0);
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+int64_t post_end(void) {
+  fflush(stdout);
+  pthread_mutex_lock(&lock);
+  post.allows_interrupt = false;
+  forward_output();
+  const int64_t reports = post.reports;
+  pthread_mutex_unlock(&lock);
+  return reports;
+}
+
+int64_t post_peek(int64_t after) {
+  pthread_mutex_lock(&lock);
+  const bool is_next = post.early != NULL && post.early->envelope.after == after;
+  const int64_t bytes = is_next ? post.early->bytes : 0;
+  pthread_mutex_unlock(&lock);
+  return bytes;
+}
+
+void post_take(void *chunk) {
+  pthread_mutex_lock(&lock);
+  struct arrival *arrival = post.early;
+  post.early = arrival->next;
+  post.early_end = post.early == NULL ? &post.early : post.early_end;
+  pthread_mutex_unlock(&lock);
+  memcpy(chunk, &arrival->envelope, (size_t)arrival->bytes);
+  free(arrival);
 }
 
 void post_close(void) {
-  if (post.is_open) {
-    post.is_open = false;
-    post.stopping = true;
-    eventfd_write(post.wake, 1);
-    pthread_join(post.thread, NULL);
-    dup2(post.streams[0], STDOUT_FILENO);
-    dup2(post.streams[1], STDERR_FILENO);
-    wire_close(&post.wire);
+  if (!post.is_open) {
+    return;
+  }
+  post.is_open = false;
+  shutdown(post.socket, SHUT_RDWR);
+  pthread_join(post.thread, NULL);
+  for (int32_t stream = 0; stream < 2; stream++) {
+    dup2(post.streams[stream], STDOUT_FILENO + stream);
   }
 }

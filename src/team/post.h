@@ -1,23 +1,36 @@
-/* A team rank's mail. Chunks travel by MPI between each rank and a thread on rank 0, which holds
- * the wire, so the console reaches any rank while rank 0 computes. Each rank's thread also forwards
- * what the process prints, and passes interrupts on to R. */
+/* A team rank's side line, which works while R computes. A thread sends on what the process prints,
+ * keeps the commands that come early, and interrupts R when the console cancels one. It calls
+ * neither R nor MPI: it talks to a local socket, which nanonext forwards to the console. */
 #ifndef TUTTI_POST_H
 #define TUTTI_POST_H
 
-#include "team/wire.h"
+#include <stdbool.h>
 
-/* Collective. Takes over the wire, which is unconnected but on rank 0, and both output streams. */
-status post_open(struct wire wire);
+#include "base/status.h"
+#include "team/envelope.h"
 
-/* Sends whatever was printed first, so that the console sees things in order. Waits while the
- * console is not reading. */
-status post_send(chunk_kind kind, const void *data, int64_t bytes);
+/* Connects to the socket at `path`, and takes over both output streams. */
+status post_open(const char *path, const uint8_t *own_key, const uint8_t *console_key);
 
-/* Waits as long as it takes. The caller frees the chunk. */
-status post_receive(struct chunk **chunk);
+/* What is printed from now on belongs to this command. Returns whether R was interrupted since the
+ * last one began, and so may have an interrupt pending. */
+bool post_begin(int64_t command);
 
-/* Says which command R is evaluating, or 0 for none. Only that command can be interrupted. */
-void post_set_command(int64_t command);
+/* Only while this is on does a cancelled command get its interrupt. */
+void post_allow_interrupt(bool is_allowed);
+
+/* Sends a chunk after all that has been printed. */
+void post_report(const void *chunk, int64_t bytes);
+
+/* Tells the console, once for each command, that this rank waits for others. */
+void post_report_wait(void);
+
+/* Sends all that has been printed, and returns how many chunks the command has reported. */
+int64_t post_end(void);
+
+/* The size of the next chunk that came early, if it follows command `after`; or else 0. */
+int64_t post_peek(int64_t after);
+void post_take(void *chunk);
 
 /* Stops the thread, and gives the output streams back. Harmless if they were never taken. */
 void post_close(void);

@@ -133,3 +133,13 @@ tool <- function(name) {
 }
 
 on_hosts <- function(placement, ...) c(tool("hosts"), ..., paste(placement, collapse = ","))
+
+in_slurm <- function(shell) {
+  slurm <- tool("slurm")
+  skip_if(!nzchar(Sys.which("slurmctld")), "Slurm is not installed")
+  run(
+    c(slurm, "bash", "-c", shell),
+    c(PATH = paste(R.home("bin"), Sys.getenv("PATH"), sep = ":")),
+    wd = tempdir()
+  )
+}

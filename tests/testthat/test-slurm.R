@@ -1,13 +1,3 @@
-in_slurm <- function(shell) {
-  slurm <- tool("slurm")
-  skip_if(!nzchar(Sys.which("slurmctld")), "Slurm is not installed")
-  run(
-    c(slurm, "bash", "-c", shell),
-    c(PATH = paste(R.home("bin"), Sys.getenv("PATH"), sep = ":")),
-    wd = tempdir()
-  )
-}
-
 example <- shQuote(example_file("regression.R"))
 
 test_that("srun runs the example", {

@@ -1,30 +1,4 @@
-skip_on_cran()
-mpiexec(2)
-withr::local_envvar(job_env)
-team <- start_team(3)
-withr::defer(stop_team(team))
-
-is_running <- function(pids) {
-  vapply(
-    pids,
-    function(pid) {
-      state <- tryCatch(
-        suppressWarnings(readLines(sprintf("/proc/%d/stat", pid))),
-        error = function(error) ""
-      )
-      grepl("\\) [^Z]", state)
-    },
-    NA
-  )
-}
-
-eventually <- function(condition, seconds = 10) {
-  deadline <- Sys.time() + stretch(seconds)
-  while (!isTRUE(eval.parent(substitute(condition))) && Sys.time() < deadline) {
-    Sys.sleep(0.05)
-  }
-  eval.parent(substitute(condition))
-}
+team <- local_team(3)
 
 test_that("data stays on the ranks between calls", {
   expect_invisible(team_eval(team, scaled <- cars$mpg * k, k = 2, .scatter = list(cars = mtcars)))
@@ -106,22 +80,6 @@ test_that("an interrupt is safe while a rank is sending messages", {
   }
 })
 
-test_that("a team is a parallel cluster", {
-  offset <- 10
-  parallel::clusterExport(team, "offset", environment())
-  expect_identical(parallel::clusterEvalQ(team, allreduce(offset)), list(30, 30, 30))
-  expect_identical(parallel::parLapply(team, 1:7, sqrt), lapply(1:7, sqrt))
-  expect_error(parallel::parLapply(team, list(1, "a"), sqrt), "non-numeric")
-  nap <- function(seconds) c(Sys.sleep(seconds), comm_rank())
-  environment(nap) <- globalenv()
-  workers <- unlist(parallel::parLapplyLB(team, c(1.5, rep(0, 20)), nap, chunk.size = 1))
-  expect_identical(which(workers == 0), 1L)
-  skip_if_not_installed("doParallel")
-  doParallel::registerDoParallel(team)
-  withr::defer(foreach::registerDoSEQ())
-  expect_identical(foreach::`%dopar%`(foreach::foreach(i = 1:4, .combine = c), i^2), (1:4)^2)
-})
-
 test_that("a value that cannot travel is an error, and the team lives on", {
   deep <- Reduce(function(inner, i) list(inner), 1:1e5, NULL)
   expect_error(team_eval(team, NULL, deep = deep), "nested too deeply", class = "tutti_error")
@@ -150,7 +108,7 @@ test_that("stopping is clean, and harmless twice", {
 
 test_that("a dead rank quotes the launcher", {
   expect_error(
-    spmd_eval(2, if (!is_root()) quit()),
+    spmd_eval(2, if (!is_root()) base::quit()),
     "rank has died.*rank 1",
     class = "tutti_rank_error"
   )
@@ -158,48 +116,6 @@ test_that("a dead rank quotes the launcher", {
     spmd_eval(2, if (is_root()) barrier() else tools::pskill(Sys.getpid(), 9)),
     "rank has died.*launcher said.*[Ss]ignal 9"
   )
-})
-
-test_that("strays neither block nor end the start-up, and the secret is in no command line", {
-  stray <- script_of(
-    attach = FALSE,
-    quote({
-      connect <- function() {
-        socketConnection(
-          "127.0.0.1",
-          as.integer(commandArgs(TRUE)[1]),
-          open = "a+b",
-          blocking = TRUE
-        )
-      }
-      silent <- replicate(70, connect(), simplify = FALSE)
-      close(connect())
-      serialize(list(type = "answer", padding = raw(100)), connect())
-      file.create(commandArgs(TRUE)[2])
-      Sys.sleep(5)
-    })
-  )
-  launcher <- tempfile()
-  ready <- tempfile()
-  writeLines(
-    c(
-      "#!/bin/sh",
-      "case \"$*\" in *$TUTTI_TEAM_SECRET*) exit 1 ;; esac",
-      sprintf(
-        "%s %s $(echo \"$*\" | sed 's/.*TUTTI_TEAM_PORT=//; s/ .*//') %s &",
-        rscript,
-        stray,
-        ready
-      ),
-      sprintf("until [ -e %s ]; do sleep 0.1; done", ready),
-      sprintf("exec %s \"$@\"", mpiexec(2)[1])
-    ),
-    launcher
-  )
-  Sys.chmod(launcher)
-  guarded <- start_team(2, launcher = launcher, timeout = stretch(30))
-  expect_identical(team_eval(guarded, comm_rank()), list(0L, 1L))
-  stop_team(guarded)
 })
 
 test_that("no rank outlives a console that is killed", {
@@ -246,6 +162,18 @@ test_that("Ctrl-C in a terminal returns the prompt, and says what became of the 
   expect_true(shows("did not stop, so the team is not back in step.*> $", 2))
   type("team_eval(team, allreduce(kept) + 1)[[1]]")
   expect_true(shows("\\[1\\] 43"))
+  for (waiting in c(
+    "await(team_eval(team, c(message('endless'), Sys.sleep(600)), .wait = FALSE))",
+    "parallel::clusterEvalQ(team, c(message('endless'), Sys.sleep(600)))"
+  )) {
+    screen <- ""
+    type(waiting)
+    expect_true(shows("\\[0\\] endless"))
+    console$write_input("\003")
+    expect_true(shows("has kept its data.*> $", 2))
+    type("parallel::clusterEvalQ(team, allreduce(kept) + 2)[[3]]")
+    expect_true(shows("\\[1\\] 44"))
+  }
 })
 
 test_that("starting a team draws no random number, and a deadlock costs it nothing", {
@@ -255,4 +183,162 @@ test_that("starting a team draws no random number, and a deadlock costs it nothi
   expect_identical(.Random.seed, before)
   expect_error(team_eval(team, if (is_root()) sendrecv(NULL, NA, 1)), class = "tutti_mismatch")
   expect_identical(team_eval(team, allreduce(1L))[[1]], 3L)
+})
+
+test_that("variables go under their own names, and an expression may be stored", {
+  f <- global(function(x) x + comm_rank())
+  k <- 10
+  expect_identical(team_eval(team, f(k), f, k), list(10, 11, 12))
+  stored <- quote(f(j))
+  j <- 1
+  expect_identical(team_eval(team, j, .quoted = stored), list(1, 2, 3))
+  expect_identical(team_eval(team, .quoted = parse(text = "a <- 2; a^2"), .ranks = 1), list(4))
+  expect_identical(spmd_eval(1, k, .quoted = quote(k + 1)), list(11))
+  expect_identical(team_eval(team, exists("none"), none = NULL)[[3]], TRUE)
+  expect_error(team_eval(team, 1, k + 1), "must have a name or be a variable, but one is `k \\+ 1`")
+})
+
+test_that("what a rank lacks and the console has comes with its cure", {
+  unsent <- 1
+  expect_error(team_eval(team, unsent), "team_eval(team, <code>, unsent)", fixed = TRUE)
+  expect_error(team_eval(team, test_that()), "team_eval(team, library(testthat))", fixed = TRUE)
+  expect_error(team_eval(team, nowhere), "'nowhere' not found$")
+})
+
+test_that("part of a team is refused where all ranks would act", {
+  expect_error(team_eval(team[2], x <- 1), "must be the whole team", class = "tutti_bad_argument")
+  expect_error(stop_team(team[3]), "not rank 2")
+  expect_in_step(team)
+})
+
+test_that("requests run in order while the console does other things", {
+  flag <- tempfile()
+  ended <- tempfile()
+  first <- team_eval(team, wait_for(flag), wait_for, flag, .wait = FALSE)
+  big <- sqrt(1:3e5)
+  later <- lapply(1:5, function(i) team_eval(team, allreduce(big[i]), i, big, .wait = FALSE))
+  failing <- team_eval(team, if (is_root()) stop("late") else warning("held"), .wait = FALSE)
+  last <- team_eval(team, if (is_root()) file.create(ended), ended, .wait = FALSE)
+  expect_identical(is_ready(list(first, last)), c(FALSE, FALSE))
+  expect_output(print(first), "team_eval(), running", fixed = TRUE)
+  file.create(flag)
+  expect_true(eventually(file.exists(ended)))
+  expect_silent(team_eval(team, NULL))
+  expect_equal(await(rev(later)), lapply(3 * sqrt(5:1), function(x) list(x, x, x)))
+  expect_length(capture_warnings(expect_error(await(failing), "rank 0: late")), 2)
+  expect_error(await(failing), "rank 0: late")
+  expect_true(is_ready(first))
+})
+
+test_that("leaving one call cancels no other", {
+  flag <- tempfile()
+  request <- team_eval(team, c(message("begun"), wait_for(flag), 7), wait_for, flag, .wait = FALSE)
+  expect_match(tryCatch(await(request), message = conditionMessage), "begun")
+  file.create(flag)
+  expect_message(
+    tryCatch(team_eval(team, c(warning("leave"), Sys.sleep(600))), warning = identity),
+    "kept its data"
+  )
+  expect_identical(suppressMessages(await(request)), list(7, 7, 7))
+})
+
+test_that("no mistake costs the team its data", {
+  team_eval(team, kept <- 1L)
+  mistakes <- expression(
+    `cannot run on a rank` = browser(),
+    `stop_team` = if (is_root()) quit(),
+    `cannot finalize` = finalize(),
+    `top level` = if (is_root()) barrier() else invokeRestart("abort"),
+    `nested too deeply|stack` = (function(f) f(f))(function(f) f(f)),
+    `time limit` = {
+      setTimeLimit(elapsed = 0.05, transient = TRUE)
+      repeat {
+        NULL
+      }
+    }
+  )
+  for (name in names(mistakes)) {
+    expect_error(team_eval(team, .quoted = mistakes[[name]]), name)
+    expect_identical(team_eval(team, allreduce(kept))[[2]], 3L)
+  }
+})
+
+test_that("messages name none of the package's inner functions", {
+  team_eval(team, fit <- function(x) global_quantile(together(sqrt(x)), 0.5))
+  error <- expect_error(team_eval(team, fit("a")), "non-numeric")
+  expect_match(error$message, "Calls: fit -> global_quantile -> together$")
+  error <- expect_error(team_eval(team, fit(list())))
+  inner <- setdiff(ls(asNamespace("tutti")), getNamespaceExports("tutti"))
+  expect_identical(intersect(sub("\\(.*", "", unlist(error$tracebacks)), inner), character())
+  warning <- expect_warning(team_eval(team, if (is_root()) warning("top")))
+  expect_null(conditionCall(warning))
+})
+
+test_that("a progress bar shows as it moves", {
+  log <- tempfile()
+  withr::with_output_sink(log, {
+    team_eval(
+      team,
+      log = log,
+      if (comm_rank() == 1) {
+        bar <- txtProgressBar(style = 3, width = 10)
+        for (step in c(30, 60)) {
+          setTxtProgressBar(bar, step / 100)
+          while (!any(grepl(paste0(step, "%"), suppressWarnings(readLines(log))))) {
+            Sys.sleep(0.01)
+          }
+        }
+        close(bar)
+      }
+    )
+  })
+  expect_match(readChar(log, 1000), "\\[1\\] [^\r]*30%\r.*\\[1\\] [^\r]*60%\n$")
+  expect_output(
+    team_eval(team, if (is_root()) invisible(c(cat("a"), Sys.sleep(0.4), system("echo b")))),
+    "^\\[0\\] ab$"
+  )
+})
+
+test_that("a rank's plots are drawn at the console", {
+  withr::local_dir(withr::local_tempdir())
+  draw <- function(code) {
+    folder <- withr::local_tempdir()
+    withr::with_postscript(file.path(folder, "%d.ps"), onefile = FALSE, code)
+    lapply(list.files(folder, full.names = TRUE), function(file) {
+      grep("^%%| cl$", readLines(file), invert = TRUE, value = TRUE)
+    })
+  }
+  pictures <- quote({
+    plot(1:3, main = "first")
+    grid::grid.newpage()
+    grid::grid.text("second")
+    graphics::plot(4:1, main = "third")
+  })
+  expected <- draw(eval(pictures))
+  expect_length(expected, 3)
+  expect_identical(draw(team_eval(team, if (is_root()) eval(pictures), pictures)), expected)
+  expect_identical(
+    draw(team_eval(team, if (is_root()) abline(h = 2))),
+    draw(c(plot(4:1, main = "third"), abline(h = 2)))
+  )
+  expect_identical(draw(team_eval(team, par(mar = c(2, 2, 2, 2)))), draw(NULL))
+  expect_identical(list.files(), character())
+  skip_if_not_installed("knitr")
+  text <- c("```{r}", "team_eval(team, if (comm_rank() > 0) hist(seq_len(9 * comm_rank())))", "```")
+  knitr::knit(text = text, envir = environment(), quiet = TRUE)
+  expect_length(list.files("figure"), 2)
+})
+
+test_that("a killed rank shows in print()", {
+  doomed <- start_team(2)
+  tools::pskill(team_eval(doomed, Sys.getpid())[[2]], tools::SIGKILL)
+  expect_true(eventually(any(grepl("rank has died", capture.output(print(doomed))))))
+  expect_error(team_eval(doomed, 1), "rank has died")
+})
+
+test_that("forks of the console and of a rank work", {
+  stop_team(start_team(1))
+  forks <- quote(unlist(parallel::mclapply(1:2, function(i) i + 0 * gc()[[1]], mc.cores = 2)))
+  expect_identical(eval(forks), c(1, 2))
+  expect_identical(team_eval(team, .quoted = forks)[[2]], c(1, 2))
 })

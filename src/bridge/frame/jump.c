@@ -6,6 +6,7 @@
 #include "bridge/entry.h"
 #include "control/poison.h"
 #include "core/job.h"
+#include "team/post.h"
 
 poll_mode polling;
 
@@ -70,6 +71,7 @@ static SEXP check_as_work(void *unused) {
 }
 
 urge jump_poll(bool is_breakable) {
+  post_report_wait();
   /* A team must outlive an interrupt. The rank that it waits for is interrupted too. */
   const bool must_go_on = job_is_team() && (!is_breakable || polling == POLL_AT_TOP);
   if (polling >= POLL_NEVER || must_go_on) {

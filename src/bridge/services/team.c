@@ -1,43 +1,159 @@
-/* The mail of a team's rank. */
+/* What the ranks of a team and their console need of C, other than packing. */
+#include <stdlib.h>
+
 #include "bridge/entry.h"
 #include "bridge/frame/handle.h"
 #include "bridge/frame/raise.h"
-#include "bridge/services/letter.h"
+#include "control/wait.h"
+#include "team/lane.h"
 #include "team/post.h"
+#include "team/slots.h"
 
-SEXP r_team_join(SEXP host, SEXP port, SEXP secret) {
-  struct wire wire = {.socket = -1};
+SEXP r_launched_size(void) { return Rf_ScalarInteger(job_launched_size()); }
+
+SEXP r_is_in_call(void) { return Rf_ScalarLogical(frame_innermost() != NULL); }
+
+SEXP r_team_join(void) {
   job_join_team(post_close);
-  if (current_job()->world->rank == 0) {
-    const struct secrets secrets = secrets_of(secret);
-    raise_status(
-        wire_connect(&wire, CHAR(STRING_ELT(host, 0)), CHAR(STRING_ELT(port, 0)), &secrets), NULL);
+  current_job();
+  raise_status(lane_open(false), NULL);
+  return R_NilValue;
+}
+
+SEXP r_team_form(void) {
+  const bool is_manager = current_job()->world->rank == 0;
+  raise_status(job_set_manager_apart(), NULL);
+  raise_status(lane_open(is_manager), NULL);
+  if (is_manager) {
+    job_manage_team(lane_dismiss);
+  } else {
+    job_join_team(post_close);
   }
-  raise_status(post_open(wire), NULL);
   return R_NilValue;
 }
 
-static void send_chunk(void *unused, chunk_kind kind, const void *data, int64_t bytes) {
-  (void)unused;
-  raise_status(post_send(kind, data, bytes), NULL);
+static struct slots *slots_in(SEXP pointer) { return R_ExternalPtrAddr(pointer); }
+
+/* Waits for a chunk, and names the line that has one: "slot", "lane", "socket" or "side". NULL
+ * after `seconds`. `after` is a rank's last command. */
+SEXP r_team_wait(SEXP slots, SEXP uses_lane, SEXP descriptor, SEXP after, SEXP seconds) {
+  const bool is_console = !Rf_asLogical(uses_lane);
+  const int bell = is_console && slots != R_NilValue ? slots_in(slots)->bell : -1;
+  struct pollfd wakers[] = {{Rf_asInteger(descriptor), POLLIN, 0}, {bell, POLLIN, 0}};
+  for (struct wait wait = {.is_idle = true, .wakers = wakers, .only_naps = is_console};;) {
+    int64_t bytes = LANE_EMPTY;
+    if (slots != R_NilValue && slots_peek(slots_in(slots)) > 0) {
+      return Rf_mkString("slot");
+    }
+    raise_status(is_console ? STATUS_OK : lane_peek(&bytes), NULL);
+    if (bytes != LANE_EMPTY) {
+      return Rf_mkString("lane");
+    }
+    if (poll(wakers, 1, 0) > 0) {
+      return Rf_mkString("socket");
+    }
+    if (post_peek((int64_t)Rf_asReal(after)) > 0) {
+      return Rf_mkString("side");
+    }
+    if (wait.waited >= Rf_asReal(seconds)) {
+      return R_NilValue;
+    }
+    R_CheckUserInterrupt();
+    raise_status(wait_pause(&wait), NULL);
+  }
 }
 
-SEXP r_team_send(SEXP object) {
-  letter_send(object, send_chunk, NULL);
+static uint64_t region_named(SEXP digits) {
+  return strtoull(CHAR(STRING_ELT(digits, 0)), NULL, 16);
+}
+
+static void close_slots(SEXP pointer) { slots_close(slots_in(pointer)); }
+
+/* NULL if they cannot be had. */
+SEXP r_slots_open(SEXP name, SEXP bell, SEXP ranks, SEXP own) {
+  SEXP home = PROTECT(Rf_allocVector(RAWSXP, sizeof(struct slots)));
+  SEXP pointer = PROTECT(R_MakeExternalPtr(RAW(home), R_NilValue, home));
+  *slots_in(pointer) = (struct slots){.ranks = Rf_asInteger(ranks), .own = Rf_asInteger(own)};
+  R_RegisterCFinalizer(pointer, close_slots);
+  UNPROTECT(2);
+  return slots_open(slots_in(pointer), region_named(name), CHAR(STRING_ELT(bell, 0))) ? pointer
+                                                                                      : R_NilValue;
+}
+
+SEXP r_slots_unlink(SEXP name) {
+  region_unlink(region_named(name));
   return R_NilValue;
 }
 
-static struct chunk *receive_chunk(void *unused) {
-  struct chunk *chunk = NULL;
-  (void)unused;
-  raise_status(post_receive(&chunk), NULL);
+/* Only for a letter of one chunk, as it could overtake the others. */
+SEXP r_slots_put(SEXP slots, SEXP rank, SEXP chunk) {
+  return Rf_ScalarLogical(slots != R_NilValue && slots_put(slots_in(slots), Rf_asInteger(rank),
+                                                           RAW(chunk), XLENGTH(chunk)));
+}
+
+SEXP r_slots_take(SEXP slots) {
+  SEXP chunk = Rf_allocVector(RAWSXP, slots_peek(slots_in(slots)));
+  slots_take(slots_in(slots), RAW(chunk));
   return chunk;
 }
-SEXP r_team_receive(void) { return letter_receive(receive_chunk, NULL); }
+
+SEXP r_lane_send(SEXP ranks, SEXP chunk) {
+  for (R_xlen_t i = 0; i < XLENGTH(ranks); i++) {
+    raise_status(lane_send(INTEGER_ELT(ranks, i), RAW(chunk), XLENGTH(chunk)), NULL);
+  }
+  return R_NilValue;
+}
+
+SEXP r_lane_take(void) {
+  int64_t bytes = 0;
+  raise_status(lane_peek(&bytes), NULL);
+  SEXP chunk = PROTECT(Rf_allocVector(RAWSXP, bytes));
+  raise_status(lane_take(RAW(chunk)), NULL);
+  UNPROTECT(1);
+  return chunk;
+}
+
+SEXP r_lane_leave(void) {
+  raise_status(lane_leave(), NULL);
+  return R_NilValue;
+}
+
+SEXP r_post_open(SEXP path, SEXP own_key, SEXP console_key) {
+  raise_status(post_open(CHAR(STRING_ELT(path, 0)), RAW(own_key), RAW(console_key)), NULL);
+  return R_NilValue;
+}
+
+SEXP r_post_take(SEXP after) {
+  SEXP chunk = Rf_allocVector(RAWSXP, post_peek((int64_t)Rf_asReal(after)));
+  post_take(RAW(chunk));
+  return chunk;
+}
+
+SEXP r_post_begin(SEXP command) {
+  return Rf_ScalarLogical(post_begin((int64_t)Rf_asReal(command)));
+}
 
 /* Also acts on an interrupt that is pending. */
-SEXP r_team_set_command(SEXP command) {
-  post_set_command((int64_t)Rf_asReal(command));
+SEXP r_post_allow_interrupt(SEXP is_allowed) {
+  post_allow_interrupt(Rf_asLogical(is_allowed));
   R_CheckUserInterrupt();
+  return R_NilValue;
+}
+
+SEXP r_post_report(SEXP chunk) {
+  post_report(RAW(chunk), XLENGTH(chunk));
+  return R_NilValue;
+}
+
+SEXP r_post_end(void) { return Rf_ScalarReal((double)post_end()); }
+
+static void call_function(void *function) {
+  Rf_eval(PROTECT(Rf_lang1(function)), R_BaseEnv);
+  UNPROTECT(1);
+}
+
+/* The function sees none of its callers' handlers, and no jump leaves it. */
+SEXP r_at_top_level(SEXP function) {
+  R_ToplevelExec(call_function, function);
   return R_NilValue;
 }

@@ -58,3 +58,7 @@ test_that("every rank gets the same failure", {
     expect_match(messages[[2]][i], patterns[i])
   }
 })
+
+test_that("the ranks see its own functions", {
+  expect_identical(tutti::spmd_eval(3, c(middle(comm_rank()), summed(1))), on_all(c(1, 3)))
+})

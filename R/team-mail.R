@@ -1,0 +1,149 @@
+# A rank's end of its connections; see team-link.R.
+
+server <- new.env(parent = emptyenv())
+
+is_serving <- function() !is.null(server$keys)
+
+# The status of ranks that are on other hosts than the console has prepared for.
+status_of_strangers <- 75L
+
+invited_url <- function(invitation) {
+  if (identical(invitation$host, Sys.info()[["nodename"]])) invitation$near else invitation$far
+}
+
+# `manager` is its number on the lane, or NULL for a console.
+connect_rank <- function(invitation, manager = NULL) {
+  url <- invited_url(invitation)
+  tls <- if (startsWith(url, "tls")) {
+    nanonext::tls_config(client = c(gsub(",", "\n", invitation$certificate, fixed = TRUE), ""))
+  }
+  dial <- function(socket) {
+    nanonext::dial(socket, url, tls, autostart = FALSE, fail = "error")
+    dialer <- attr(socket, "dialer")[[1L]]
+    nanonext::`opt<-`(dialer, "tcp-keepalive", TRUE)
+    outcome <- suppressWarnings(stats::start(dialer, async = FALSE))
+    if (outcome != 0L) {
+      stop_tutti(
+        "tutti_mpi_error",
+        sprintf(
+          "Rank %d cannot reach the console at %s: %s.",
+          comm_rank(),
+          url,
+          nanonext::nng_error(outcome)
+        )
+      )
+    }
+    socket
+  }
+  server$keys <- keys_of(invitation$secret)
+  server$rank <- comm_rank()
+  server$others <- seq_len(comm_size() - 1L)
+  server$manager <- manager
+  server$last_command <- 0
+  server$descriptor <- -1L
+  side <- dial(new_socket("req", raw = TRUE))
+  if (is.null(manager)) {
+    server$socket <- dial(new_socket("req"))
+    nanonext::`opt<-`(server$socket, "req:resend-time", 0L)
+    server$descriptor <- nanonext::opt(server$socket, "recv-fd")
+    end_with_console(server$socket)
+    ask_for_chunk()
+  }
+  if (!is.null(invitation$slots) && is.null(tls)) {
+    server$slots <- .Call(C_slots_open, invitation$slots, invitation$bell, comm_size(), server$rank)
+  }
+  keep_for_ever(tls)
+  open_side_line(side)
+}
+
+# With no console, nothing could use the rank or end it. The launcher may be gone too.
+end_with_console <- function(socket) {
+  signal <- nanonext::cv()
+  keep_for_ever(signal)
+  nanonext::pipe_notify(socket, signal, remove = TRUE, flag = tools::SIGKILL)
+  reg.finalizer(server, outlive_console, onexit = TRUE)
+}
+
+outlive_console <- function(server) nanonext::pipe_notify(server$socket, NULL, remove = TRUE)
+
+# R's own folder is private, but its whole path may be too long for a socket's.
+open_side_line <- function(side) {
+  directory <- setwd(tempdir())
+  on.exit(setwd(directory))
+  name <- nanonext::random(16L)
+  local <- new_socket("rep", listen = paste0("ipc://", name), raw = TRUE)
+  keep_for_ever(nanonext::device_aio(local, side))
+  .Call(C_post_open, name, server$keys$rank, server$keys$console)
+}
+
+pack_letter <- function(kind, content, write, after = 0) {
+  fields <- list(server$keys$rank, kind, server$rank, server$last_command, after)
+  .Call(C_letter_pack, content, fields, write)
+}
+
+send_up <- function(chunk) {
+  if (is.null(server$manager)) {
+    nanonext::send(server$socket, chunk, "raw", block = TRUE)
+  } else {
+    .Call(C_lane_send, server$manager, chunk)
+  }
+}
+
+ask_for_chunk <- function() send_up(pack_letter("ready", NULL, NULL))
+
+send_report <- function(kind, content) {
+  write <- function(chunk) .Call(C_post_report, chunk)
+  suspendInterrupts(write(pack_letter(kind, content, write)))
+}
+
+# Sleeps until the next chunk from the console, and keeps its envelope in `server`. `after` is the
+# command before the chunk's own.
+receive_chunk <- function(after) {
+  server$line <- .Call(C_team_wait, server$slots, TRUE, server$descriptor, after, Inf)
+  chunk <- read_line(server$line, server$slots, server$socket, after)
+  server$envelope <- if (length(chunk) == 0L) {
+    list(kind = "dismiss", has_more = FALSE)
+  } else {
+    .Call(C_envelope, chunk, server$keys$console)
+  }
+  if (is.null(server$envelope)) {
+    tools::pskill(Sys.getpid(), tools::SIGKILL)
+  }
+  if (server$envelope$has_more && server$line == "socket") {
+    ask_for_chunk()
+  }
+  chunk
+}
+
+receive_rest <- function() receive_chunk(server$envelope$after)
+
+receive_letter <- function(chunk) .Call(C_letter_unpack, chunk, receive_rest)
+
+# Where the ranks `may_bundle`, and all have small answers and no reports, rank 0 sends them as one.
+send_answer <- function(kind, content, may_bundle) {
+  # 0 for no answer to speak of, 1 for a small one, and 2 for one that must go by itself.
+  greatest <- function(size) {
+    may_bundle <<- FALSE
+    allreduce(size, "max")
+  }
+  # A command from the socket has used up the console's way back, which only the socket renews.
+  slots <- if (server$line == "slot") server$slots
+  write <- function(chunk) {
+    slots <<- NULL
+    if (may_bundle) {
+      greatest(2L)
+    }
+    send_up(chunk)
+  }
+  reports <- .Call(C_post_end)
+  last <- pack_letter(kind, content, write, reports)
+  is_small <- kind == "answer" && reports == 0 && length(last) <= 16384L
+  size <- if (may_bundle) greatest(if (is_small) length(content) else 2L) else 2L
+  if (size < 2L) {
+    answers <- if (size == 1L) gather_to(content, 0L, "list")
+    last <- if (server$rank == 0L) pack_letter("bundle", answers, write)
+  }
+  if (!is.null(last) && !.Call(C_slots_put, slots, server$rank, last)) {
+    send_up(last)
+  }
+}

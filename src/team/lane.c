@@ -1,0 +1,88 @@
+#include "team/lane.h"
+
+#include "base/numbers.h"
+#include "control/mpi_call.h"
+#include "control/wait.h"
+#include "team/envelope.h"
+
+static const double DISMISSAL_SECONDS = 5;
+
+static MPI_Comm lane;
+static int next_sender, next_bytes;
+
+status lane_open(bool is_manager) {
+  MPI_TRY(MPI_Comm_split, MPI_COMM_WORLD, 0, is_manager, &lane);
+  return MPI_CALL(MPI_Comm_set_errhandler, lane, MPI_ERRORS_RETURN);
+}
+
+static status complete(MPI_Request *request) {
+  struct wait wait = {.is_idle = true};
+  for (int done = 0;;) {
+    MPI_TRY(MPI_Test, request, &done, MPI_STATUS_IGNORE);
+    if (done) {
+      return STATUS_OK;
+    }
+    TRY(wait_pause(&wait));
+  }
+}
+
+status lane_send(int32_t to, const void *chunk, int64_t bytes) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_TRY(MPI_Isend, chunk, (int)bytes, MPI_BYTE, to, 0, lane, &request);
+  return complete(&request);
+}
+
+status lane_peek(int64_t *bytes) {
+  MPI_Status from;
+  int arrived = 0;
+  *bytes = LANE_EMPTY;
+  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, 0, lane, &arrived, &from);
+  if (arrived) {
+    MPI_TRY(MPI_Get_count, &from, MPI_BYTE, &next_bytes);
+    next_sender = from.MPI_SOURCE;
+    *bytes = next_bytes;
+  }
+  return STATUS_OK;
+}
+
+status lane_take(void *chunk) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_TRY(MPI_Irecv, chunk, next_bytes, MPI_BYTE, next_sender, 0, lane, &request);
+  return complete(&request);
+}
+
+/* A rank that is still sending an answer can leave only once that is taken. */
+static status drop_chunk(void) {
+  static uint8_t chunk[CHUNK_BYTES];
+  int64_t bytes = 0;
+  TRY(lane_peek(&bytes));
+  return bytes == LANE_EMPTY ? STATUS_OK : lane_take(chunk);
+}
+
+static status dismiss(int *has_left) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  int ranks = 0;
+  MPI_TRY(MPI_Comm_rank, lane, &ranks);
+  for (int32_t rank = 0; rank < ranks; rank++) {
+    MPI_TRY(MPI_Isend, NULL, 0, MPI_BYTE, rank, 0, lane, &request);
+    MPI_TRY(MPI_Request_free, &request);
+  }
+  MPI_TRY(MPI_Ibarrier, lane, &request);
+  for (struct wait wait = {.is_idle = true}; !*has_left && wait.waited < DISMISSAL_SECONDS;) {
+    TRY(drop_chunk());
+    TRY(wait_pause(&wait));
+    MPI_TRY(MPI_Test, &request, has_left, MPI_STATUS_IGNORE);
+  }
+  return STATUS_OK;
+}
+
+bool lane_dismiss(void) {
+  int has_left = 0;
+  return dismiss(&has_left) == STATUS_OK && has_left;
+}
+
+status lane_leave(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_TRY(MPI_Ibarrier, lane, &request);
+  return complete(&request);
+}
