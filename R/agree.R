@@ -52,6 +52,16 @@ raise_for_calls <- function(calls) {
   if (any(lengths(problems) > 0L)) {
     stop(pooled_error(problems, class(Find(Negate(is.null), problems))[[1L]], "Problem"))
   }
+  is_done <- is_serving() & field_of(calls, "name") == "team_eval"
+  if (any(is_done) && !all(is_done)) {
+    made <- calls[!is_done][[1L]]$name
+    text <- sprintf(
+      "%s() waited for %s, whose code ended without it.",
+      made,
+      format_ranks(ranks[is_done])
+    )
+    stop_tutti("tutti_mismatch", text, ranks[is_done])
+  }
   require_equal(names, ranks, "which function to call")
   for (option in unique(unlist(lapply(calls, function(call) names(call$options))))) {
     values <- lapply(calls, function(call) call$options[[option]])

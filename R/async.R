@@ -8,9 +8,9 @@
 #' rank. If a call fails in which some ranks have started a request, as a [together()] block may,
 #' that request counts as started, and failed, on the others.
 #'
-#' A communicator's first request, and any large one, runs on a thread that calls MPI, so await all
-#' requests before a call of another MPI package. If such a package started MPI without support for
-#' threads, the collective runs before its function returns.
+#' A communicator's first request, and any large one, runs on a thread that calls MPI. Other code
+#' may use MPI meanwhile. If MPI does not run at `MPI_THREAD_MULTIPLE`, as when another package has
+#' started it, there is no thread, and the collective runs before its function returns.
 #'
 #' Where the ranks' types or classes differ, a rank has `NULL`, a sum overflows or `op` is a
 #' function, every rank gathers every rank's `x` whole. A rank with a small `x` does its part in

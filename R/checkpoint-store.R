@@ -30,7 +30,7 @@ make_folder <- function(dir) {
 
 # A name that no other process uses, and that says whose it is.
 draft_path <- function(dir) {
-  tempfile(sprintf("tutti-draft-%s-%d-", Sys.info()[["nodename"]], Sys.getpid()), dir)
+  tempfile(sprintf("tutti-draft-%s-%d-", .Call(C_process_space), Sys.getpid()), dir)
 }
 
 version_number <- function(path) as.integer(sub(".*-", "", basename(path)))
@@ -147,12 +147,13 @@ own_files <- function(folder) {
 # Leaves a folder that holds anything else. `unlink()` would read wildcards in the path.
 remove_own_files <- function(folder) suppressWarnings(file.remove(c(own_files(folder), folder)))
 
-# Drafts of processes that have died: known at once on this host, and after a day elsewhere.
+# Drafts of processes that have died: known at once in this container or host, and after a day
+# elsewhere.
 remove_abandoned_drafts <- function(dir) {
   pattern <- "^tutti-draft-(.+)-([0-9]+)-[0-9a-f]+$"
   for (draft in list.files(dir, pattern, full.names = TRUE)) {
-    is_here <- sub(pattern, "\\1", basename(draft)) == Sys.info()[["nodename"]]
-    is_dead <- is_here && !dir.exists(file.path("/proc", sub(pattern, "\\2", basename(draft))))
+    is_here <- sub(pattern, "\\1", basename(draft)) == .Call(C_process_space)
+    is_dead <- is_here && !tools::pskill(as.integer(sub(pattern, "\\2", basename(draft))), 0L)
     idle <- difftime(Sys.time(), max(file.mtime(c(draft, own_files(draft)))), units = "days")
     # Renamed first, so that a writer that does live fails rather than commits what is left.
     doomed <- draft_path(dir)

@@ -118,5 +118,8 @@ barrier <- function(comm = comm_world()) {
 #' @export
 finalize <- function() {
   check(!is_serving(), "A rank of a team cannot finalize. Call stop_team() at the console.")
+  if (!is.null(managed$link)) {
+    close_link(managed$link)
+  }
   invisible(.Call(C_finalize))
 }

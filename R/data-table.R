@@ -1,6 +1,6 @@
 # A data.table points at its own address, so one that was rebuilt needs to be told of its new one.
 revive_table <- function(x) {
-  if (requireNamespace("data.table", quietly = TRUE)) data.table::setalloccol(x) else x
+  data.table::setalloccol(x)
 }
 
 # For a table whose values or rows have changed, so that its key and indices no longer hold.
@@ -11,13 +11,6 @@ renew_table <- function(x) {
   attr(x, "sorted") <- NULL
   attr(x, "index") <- NULL
   revive_table(x)
-}
-
-need_data_table <- function() {
-  check(
-    load_package("data.table"),
-    "Reading and writing rows takes the data.table package. Install it."
-  )
 }
 
 # Ranks that each used every core would only hinder each other.
@@ -40,7 +33,7 @@ full_options <- function(options, f, taken) {
 with_memory_file <- function(f) {
   descriptor <- .Call(C_memory_file)
   on.exit(.Call(C_close_file, descriptor))
-  f(file.path("/proc/self/fd", descriptor))
+  f(file.path("/dev/fd", descriptor))
 }
 
 copy_bytes <- function(path, from, to, target, at, ends_file = TRUE) {

@@ -9,7 +9,7 @@
 #' its task, on the rank that ran it.
 #'
 #' Ranks on other nodes take short tasks in batches of about 20 ms, from a thread of the root. If
-#' another package started MPI without support for threads, tasks on several nodes are dealt out in
+#' MPI does not run at `MPI_THREAD_MULTIPLE`, tasks on several nodes are dealt out in
 #' turn instead.
 #'
 #' @section Checkpoints:

@@ -20,7 +20,7 @@
 #' @inheritParams comm_world
 #' @return This rank's rows, as a data.table; with `data.table = FALSE`, as a data frame.
 #' @seealso [write_rows()], and [repartition()] for equal numbers of rows.
-#' @examplesIf requireNamespace("data.table", quietly = TRUE)
+#' @examples
 #' file <- bcast(tempfile(fileext = ".csv"))
 #' on_root(write.csv(iris, file, row.names = FALSE))
 #' mine <- read_rows(file)
@@ -48,7 +48,7 @@ read_rows <- function(files, ..., comm = comm_world()) {
 }
 
 read_options <- function(options) {
-  need_data_table()
+  loadNamespace("data.table")
   options <- full_options(options, data.table::fread, c("input", "file", "text", "cmd"))
   check(
     is_flag(options$stringsAsFactors %||% FALSE),

@@ -1,6 +1,7 @@
 # A team as a cluster of the parallel and snow packages, which send a call to a node and later take
-# that node's answer. Their calls carry no number, so those of one function form a batch, and answers
-# are taken from the newest batch. One that an earlier function has left untaken thus stays there.
+# that node's answer. Their calls carry no number, so those of one function form a batch, and
+# answers are taken from the newest batch. One that an earlier function has left untaken thus stays
+# there.
 
 send_call <- function(node, call, sender) {
   link <- .subset2(node, "link")
@@ -9,10 +10,16 @@ send_call <- function(node, call, sender) {
   owner <- if (is.null(call$tag)) sender else parent.env(sender)
   if (!identical(owner, batch$owner)) {
     send_settings(link)
-    batch <- list2env(list(owner = owner, below = batch), parent = emptyenv())
+    batch <- list2env(
+      list(owner = owner, below = batch, turns = integer(link$size)),
+      parent = emptyenv()
+    )
   }
   require_open(link)
-  request <- send_command(link, .subset2(node, "rank"), "call", call[c("fun", "args")])
+  rank <- .subset2(node, "rank")
+  turn <- batch$turns[[rank + 1L]]
+  batch$turns[[rank + 1L]] <- turn + 1L
+  request <- send_command(link, rank, "call", list(fun = call$fun, args = call$args, turn = turn))
   request$tag <- call$tag
   batch$requests <- c(batch$requests, request)
   batch$ranks <- c(batch$ranks, request$ranks)
@@ -65,7 +72,7 @@ try_error_of <- function(request, error, batch) {
   link <- request$link
   is_consequence <- function(error) {
     isTRUE(error$is_consequence) ||
-      (inherits(error, "tutti_mismatch") && link$last_eval > request$command)
+      (inherits(error, c("tutti_mismatch", "tutti_rank_error")) && link$last_eval > request$command)
   }
   text <- conditionMessage(error)
   if (is_consequence(error)) {
@@ -74,16 +81,7 @@ try_error_of <- function(request, error, batch) {
       Negate(is_consequence),
       lapply(others, function(other) read_answer(other)$error)
     )
-    text <- if (length(causes) > 0L || !is.null(batch$first_error)) {
-      batch$first_error %||% conditionMessage(causes[[1L]])
-    } else if (inherits(error, "tutti_mismatch")) {
-      paste0(
-        if (is.call(error$call)) paste0(deparse(error$call[[1L]])[[1L]], "()") else "A collective",
-        " waited for ranks that made no such call. Use team_eval() for code that all ranks run together."
-      )
-    } else {
-      text
-    }
+    text <- c(batch$first_error, vapply(causes, conditionMessage, ""), text)[[1L]]
   } else {
     batch$first_error <- batch$first_error %||% text
   }

@@ -4,17 +4,19 @@
 #' later calls. `spmd_eval()` does so on a team that lasts for this one call, which suits tests.
 #'
 #' The ranks follow the console's library paths, working directory, locale and time zone. They load
-#' a package from its source whenever `pkgload::load_all()` has done so at the console. An expression
-#' in a package, or in its tests, sees that package's functions and imports. Other variables and
-#' attached packages are not shared: send the first, and call [library()] on the ranks.
+#' a package from its source whenever `pkgload::load_all()` has done so at the console. An
+#' expression in a package, or in its tests, sees that package's functions and imports. Other
+#' variables and attached packages are not shared: send the first, and call [library()] on the
+#' ranks.
 #'
-#' Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot is
-#' drawn on the console's device. An error on any rank stops all of them, as in [together()], and
+#' Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot
+#' is drawn on the console's device. An error on any rank stops all of them, as in [together()], and
 #' comes back as one `tutti_rank_error`; its `tracebacks` field has the calls of each rank at fault.
-#' The team lives on with its data. [browser()], [quit()] and [finalize()] are such errors.
+#' The team lives on with its data. [browser()], [quit()] and [finalize()] are such errors; a crash
+#' or `base::quit()` ends the team.
 #'
-#' An interrupt stops the ranks in the same way, also in [await()]. If a rank is in compiled code that
-#' does not check for interrupts, a message says so, and the next call waits for it.
+#' An interrupt stops the ranks in the same way, also in [await()]. If a rank is in compiled code
+#' that does not check for interrupts, a message says so, and the next call waits for it.
 #'
 #' @param .team A team from [start_team()].
 #' @param .n A whole number: how many ranks to start.
@@ -26,13 +28,14 @@
 #' @param .ranks `NULL` or a vector of the ranks whose values to return.
 #' @param .quoted A stored expression, as from [quote()] or [parse()], in place of `.expr`.
 #' @param .wait A flag. `FALSE` returns at once, while the ranks work through their commands in
-#'   order. What they print, signal and plot shows in [await()] or [is_ready()].
+#'   order. What they print, signal and plot shows in [await()] or [is_ready()]. Stopping the team
+#'   stops them, with a message.
 #' @return A list with each rank's value, or `NULL` where that is invisible. The list is itself
 #'   invisible if all are. With `.wait = FALSE`, a request, of which [await()] gives that list.
 #' @examples
 #' # Open MPI refuses to run as root unless it is told to.
 #' may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-#' if (may_launch && nzchar(Sys.which("mpiexec"))) {
+#' if (may_launch && mpi_info()$library != "none" && nzchar(Sys.which("mpiexec"))) {
 #'   team <- start_team(2)
 #'   team_eval(team, n <- nrow(cars), .scatter = list(cars = mtcars))
 #'   column <- "mpg"
@@ -56,8 +59,8 @@ team_eval <- function(
   link <- link_of_whole(.team, ".team")
   command <- if (!missing(.quoted)) {
     check(
-      is.language(.quoted) || is.null(.quoted) || is.atomic(.quoted),
-      "`.quoted` must be an expression."
+      is.language(.quoted),
+      "`.quoted` must be an expression, as from quote() or parse()."
     )
     # The first unnamed argument is then a variable like the others.
     first <- if (!missing(.expr)) name_variables(list(.expr), list(substitute(.expr)))
@@ -74,6 +77,9 @@ team_eval <- function(
   if (!is.null(.scatter)) {
     check(is_named_list(.scatter), "`.scatter` must be a named list.")
     command$scatter <- as.list(.scatter)
+  }
+  if (length(command) > 1L) {
+    check_names(c(names(command$variables), names(command$scatter)))
   }
   if (!is.null(.ranks)) {
     check(
@@ -92,6 +98,16 @@ team_eval <- function(
 
 is_named_list <- function(x) {
   is.list(x) && (length(x) == 0L || (!is.null(names(x)) && all(nzchar(names(x)))))
+}
+
+check_names <- function(names) {
+  if (anyDuplicated(names) > 0L) {
+    stop_bad_argument(sprintf("The variable `%s` is given twice.", names[[anyDuplicated(names)]]))
+  }
+  for (name in names[startsWith(as.character(names), ".")]) {
+    meant <- Find(function(own) startsWith(own, name), c(".scatter", ".ranks", ".quoted", ".wait"))
+    check(is.null(meant) || nchar(name) < 3L, "Write `", meant, "` in full, and not `", name, "`.")
+  }
 }
 
 name_variables <- function(values, expressions) {
@@ -117,6 +133,8 @@ evaluate_on <- function(link, command, caller = globalenv(), waits = TRUE) {
   request$caller <- caller
   if (waits) {
     await_any(link, list(request))
+  } else {
+    link$unawaited <- c(Filter(has_news, link$unawaited), request)
   }
   on.exit()
   if (waits) {
@@ -127,6 +145,7 @@ evaluate_on <- function(link, command, caller = globalenv(), waits = TRUE) {
 }
 
 values_of <- function(request) {
+  request$is_read <- TRUE
   if (!is.null(request$failed)) {
     stop(team_error(request))
   }
@@ -141,6 +160,28 @@ values_of <- function(request) {
   }
   values <- lapply(answers, .subset2, "value")
   if (any(lengths(answers) > 0L)) values else invisible(values)
+}
+
+has_news <- function(request) {
+  is.null(request$is_read) &&
+    is.null(request$is_dropped) &&
+    (!request$is_done || !is.null(request$failed))
+}
+
+# For when the team ends. As a message, so that it shows at R's exit and cuts nothing short.
+warn_of_unawaited <- function(link) {
+  take_arrived(link)
+  for (request in Filter(has_news, link$unawaited)) {
+    message(
+      "The team ends with a request that was never awaited",
+      if (request$is_done) {
+        paste0(", and has failed:\n", team_error(request)$message)
+      } else {
+        ", and is unfinished."
+      }
+    )
+  }
+  link$unawaited <- NULL
 }
 
 request_of <- function(handle) {
@@ -169,6 +210,8 @@ team_error <- function(request) {
   failures <- vector("list", length(request$ranks))
   failures[ranks + 1L] <- lapply(ranks + 1L, read_answer, request = request)
   error <- block_error(field_of(failures, "error"))
+  # testthat would take it for an expectation of the console's own.
+  class(error) <- grep("^expectation", class(error), value = TRUE, invert = TRUE)
   error$tracebacks <- `names<-`(field_of(failures, "traceback")[error$ranks + 1L], error$ranks)
   calls <- Find(length, error$tracebacks)
   error$message <- paste(

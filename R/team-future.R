@@ -1,5 +1,6 @@
 # A team as the workers of future::plan(cluster). That package's own cluster backend can poll only
-# sockets, and empties a worker's workspace, so tweak() swaps this one in when the workers are a team.
+# sockets, and empties a worker's workspace, so tweak() swaps this one in when the workers are a
+# team.
 
 team_plan <- function() {
   # future calls this before 1.40, and the factory since.
@@ -35,10 +36,7 @@ idle_ranks <- function(team) {
 }
 
 count_idle_ranks <- function(team) {
-  link <- link_of(team, "workers")
-  while (is_open(link) && listen(link, 0)) {
-    next
-  }
+  take_arrived(link_of(team, "workers"))
   length(idle_ranks(team))
 }
 

@@ -17,7 +17,7 @@ launch_team <- function(n, hosts, launcher, args, address, timeout) {
     link$process <- keeping_generator(processx::process$new(
       Sys.which(launcher),
       c(launcher_args(launcher, n, hosts), args, rank_command(n, hosts, invitation)),
-      env = launcher_env(invitation$secret, hosts),
+      env = launcher_env(invitation$secret, n, hosts),
       stdout = link$log,
       stderr = "2>&1",
       cleanup = FALSE
@@ -40,8 +40,6 @@ is_open_mpi <- function() startsWith(.Call(C_library_version), "Open MPI")
 
 host_names <- function(hosts) sub(":[0-9]+$", "", hosts)
 
-count_cores <- function() length(parallel::mcaffinity())
-
 count_slots <- function(hosts) {
   if (length(hosts) > 0L) {
     slots <- suppressWarnings(as.integer(substring(hosts, nchar(host_names(hosts)) + 2L)))
@@ -60,7 +58,7 @@ count_slots <- function(hosts) {
     tasks <- c(tasks, length(readLines(Sys.getenv("PBS_NODEFILE"))))
   }
   tasks <- tasks[!is.na(tasks)]
-  if (length(tasks) > 0L) c(tasks[tasks > 1L], 1L)[[1L]] else count_cores()
+  if (length(tasks) > 0L) c(tasks[tasks > 1L], 1L)[[1L]] else .Call(C_own_cores)
 }
 
 launcher_args <- function(launcher, n, hosts) {
@@ -74,6 +72,7 @@ launcher_args <- function(launcher, n, hosts) {
         protocol,
         "--kill-on-bad-exit",
         "--overlap",
+        paste0("--cpus-per-task=", threads_per_rank(n, hosts)),
         "--export=ALL",
         host_list("--nodelist", host_names(hosts))
       )
@@ -85,13 +84,22 @@ launcher_args <- function(launcher, n, hosts) {
   )
 }
 
-launcher_env <- function(secret, hosts) {
+launcher_env <- function(secret, n, hosts) {
   env <- unclass(Sys.getenv())
   # What a launcher gave an ancestor of this process would confuse the new one.
   given <- "^(PMIX?_(?!MCA)|OMPI_(?!MCA|ALLOW)|OMPI_MCA_(orte_|ess|pmix|initial)|HYDI_|MPI_LOCAL)"
   if (any(c("PMIX_RANK", "PMI_RANK") %in% names(env))) {
     env <- env[!grepl(given, names(env), perl = TRUE)]
   }
+  # srun would take the shape and binding of this process's own task for those of the ranks.
+  own <- "^(SLURM_(CPU_BIND|PTY_|STEP_?ID)|(SLURM|SRUN)_CPUS_PER_TASK|TUTTI_ALONE)"
+  env <- env[!grepl(own, names(env))]
+  if (n != Sys.getenv("SLURM_NTASKS")) {
+    env <- env[names(env) != "SLURM_NTASKS_PER_NODE"]
+  }
+  is_shape <- names(env) == "SLURM_TRES_PER_TASK"
+  env[is_shape] <- gsub("^,|,$", "", sub("cpu[=:][0-9]+,?", "", env[is_shape]))
+  env <- env[!is_shape | nzchar(env)]
   allocations <- c("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "PE_HOSTFILE")
   if (is.null(hosts) && !any(allocations %in% names(env))) {
     spare <- c(
@@ -138,9 +146,12 @@ rank_command <- function(n, hosts, invitation) {
 # Other hosts are taken to have as many cores as this one.
 threads_per_rank <- function(n, hosts) {
   if (in_slurm()) {
-    return(Sys.getenv("SLURM_CPUS_PER_TASK", "1"))
+    shape <- suppressWarnings(as.integer(Sys.getenv(c("SLURM_NTASKS", "SLURM_CPUS_PER_TASK"))))
+    shape[is.na(shape)] <- 1L
+    # More ranks than tasks share the tasks' cores out.
+    return(max(1L, shape[[2L]] %/% as.integer(ceiling(n / shape[[1L]]))))
   }
-  max(1L, (count_cores() * max(1L, length(unique(host_names(hosts))))) %/% as.integer(n))
+  max(1L, (.Call(C_own_cores) * max(1L, length(unique(host_names(hosts))))) %/% as.integer(n))
 }
 
 end_launcher <- function(link) {
@@ -196,5 +207,5 @@ launch_cures <- c(
     "Ask for fewer ranks, or for more slots:",
     "in the allocation, or in `hosts`, as \"node1:8\"."
   ),
-  "cannot reach the console" = "Pass as `address` a name of this host that the ranks' hosts can reach."
+  "cannot reach the console" = "Pass as `address` a name of this host that the ranks can reach."
 )

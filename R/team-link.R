@@ -25,7 +25,8 @@ new_link <- function(n, is_manager = FALSE) {
   link$descriptor <- nanonext::opt(link$socket, "recv-fd")
   link$secret <- nanonext::random(32L)
   link$keys <- keys_of(link$secret)
-  # By line, the main ones first: the way back, whether the rank has asked, and a letter's first chunks.
+  # By line, the main ones first: the way back, whether the rank has asked, and a letter's first
+  # chunks.
   link$contexts <- lapply(seq_len(2L * n), function(line) nanonext::context(link$socket))
   link$has_asked <- logical(2L * n)
   link$parts <- vector("list", 2L * n)
@@ -66,7 +67,8 @@ invite <- function(link, address, has_other_hosts) {
     url <- listen_at(link, c("tls+tcp://[::]:0", "tls+tcp://0.0.0.0:0"), tls)
     check(
       !grepl(":", address, fixed = TRUE) || grepl("[", url, fixed = TRUE),
-      "`address` is of IPv6, which this host or its build of nanonext lacks; see vignette(\"console\")."
+      "`address` is of IPv6, which this host or its build of nanonext lacks. ",
+      "See vignette(\"console\")."
     )
     port <- sub(".*:", "", url)
     invitation$far <- paste0("tls+tcp://", sub("(.*:.*)", "[\\1]", address), ":", port)
@@ -133,6 +135,13 @@ listen <- function(link, seconds = 0.5) {
     report_death(link)
   }
   !is.null(line)
+}
+
+take_arrived <- function(link) {
+  deadline <- clock() + 0.1
+  while (is_open(link) && listen(link, 0) && clock() < deadline) {
+    next
+  }
 }
 
 take_chunk <- function(link, line) {
@@ -224,6 +233,9 @@ close_link <- function(link, patience = 5) {
     return()
   }
   is_whole <- patience > 0 && isTRUE(link$is_admitted) && !has_lost_rank(link)
+  if (is_whole) {
+    warn_of_unawaited(link)
+  }
   if (is_whole && link$is_manager) {
     return(cancel_all(link))
   }

@@ -15,7 +15,11 @@ manage_job <- function(address, timeout) {
   link <- managed$link
   if (!is.null(link)) {
     check(!is_open(link), "The job's other ranks are a team already. Call stop_team() on it first.")
+    # A copy, so that the stopped team stays stopped.
+    link <- managed$link <- list2env(as.list(link), parent = emptyenv())
     link$owner <- Sys.getpid()
+    link$batch <- NULL
+    reg.finalizer(link, close_link, onexit = TRUE)
     return(link)
   }
   invitation <- collective("start_team", world, function(comm) {
@@ -42,6 +46,7 @@ manage_job <- function(address, timeout) {
 # The ranks cannot end before the job does.
 rest_team <- function(link) {
   if (is_open(link)) {
+    warn_of_unawaited(link)
     cancel_all(link)
     send_eval(link, list(expr = as.call(list(clear_workspace))))
     link$owner <- 0L

@@ -6,7 +6,8 @@ plots <- new.env(parent = emptyenv())
 record_plots <- function() {
   grDevices::graphics.off()
   options(device = function(...) {
-    grDevices::pdf(NULL, ...)
+    size <- server$settings$device$size %||% c(7, 7)
+    grDevices::pdf(NULL, size[[1L]], size[[2L]])
     grDevices::dev.control("enable")
     plots$device <- grDevices::dev.cur()
     plots$page <- NULL
@@ -19,6 +20,19 @@ record_plots <- function() {
 is_recording <- function() {
   identical(grDevices::dev.cur(), plots$device) &&
     is.null(attr(.Devices[[plots$device]], "filepath"))
+}
+
+# The console's device may well have the characters that the recording one lacks.
+is_about_fonts <- function(warning) {
+  is_recording() &&
+    grepl("mbcsToSbcs|font (metrics|width) unknown", warning$message, useBytes = TRUE)
+}
+
+forget_page <- function() {
+  if (is_recording()) {
+    grDevices::dev.off()
+  }
+  plots$device <- plots$page <- NULL
 }
 
 end_page <- function() {
@@ -51,10 +65,30 @@ is_drawing <- function(step) {
   !is.list(routine) || !isTRUE(routine$name %in% c("C_par", "C_layout", "palette", "palette2"))
 }
 
-show_plot <- function(page) {
+show_plot <- function(page, link) {
   # knitr takes the previous page in these.
   for (hook in getHook("before.grid.newpage")) {
     match.fun(hook)()
   }
-  suppressPackageStartupMessages(grDevices::replayPlot(page, reloadPkgs = TRUE))
+  tryCatch(
+    suppressPackageStartupMessages(grDevices::replayPlot(page, reloadPkgs = TRUE)),
+    error = function(error) {
+      warning("A rank's plot does not fit this device: ", conditionMessage(error), call. = FALSE)
+    }
+  )
+  # Devices have no identity, so this setting, which R keeps but never uses, marks the one.
+  if (grDevices::dev.cur() > 1L) {
+    graphics::par(err = -1L)
+  }
+  link$has_plot <- TRUE
+}
+
+# The size of the console's device, and a count of those that have shown a rank's plot and are gone.
+describe_device <- function(link) {
+  is_open <- .Device != "null device"
+  if (!is.null(link$has_plot) && !(is_open && graphics::par("err") == -1L)) {
+    link$has_plot <- NULL
+    link$devices_gone <- sum(link$devices_gone, 1L)
+  }
+  list(size = if (is_open) grDevices::dev.size(), gone = link$devices_gone)
 }

@@ -124,8 +124,8 @@ show_reports <- function(request) {
   }
 }
 
-# Waits until one of the requests is done, and returns its position; or 0 once nothing more has come,
-# unless it `blocks`.
+# Waits until one of the requests is done, and returns its position; or 0 once nothing more has
+# come, unless it `blocks`.
 await_any <- function(link, requests, blocks = TRUE) {
   repeat {
     position <- 0L

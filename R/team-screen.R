@@ -1,11 +1,11 @@
-# Shows the ranks' reports at the console. Lines are labelled and kept whole, but one unfinished line
-# at a time is on the screen as it grows or is redrawn, so that a progress bar moves.
+# Shows the ranks' reports at the console. Lines are labelled and kept whole, but one unfinished
+# line at a time is on the screen as it grows or is redrawn, so that a progress bar moves.
 
 show_report <- function(link, report) {
   switch(
     report$kind,
     condition = relay_condition(read_letter(report$content), report$rank, link$screen),
-    plot = show_plot(read_letter(report$content)),
+    plot = show_plot(read_letter(report$content), link),
     {
       bytes <- report$content[-seq_len(.Call(C_chunk_sizes)[["envelope"]])]
       show_text(link$screen, report$rank, report$kind, rawToChar(bytes[bytes != 0L]))

@@ -113,7 +113,17 @@ serve_command <- function() {
   )
 }
 
-run_call <- function(call) do.call(call$fun, call$args, quote = TRUE, envir = globalenv())
+# A rank's nth call of a batch pairs only with the others' nth. Its error, which foreach returns as
+# a value, is kept for those that have waited for it in vain.
+run_call <- function(call) {
+  server$call_error <- NULL
+  .Call(C_set_turn, call$turn)
+  value <- do.call(call$fun, call$args, quote = TRUE, envir = globalenv())
+  if (is.object(value) && inherits(value, "error")) {
+    server$call_error <- value
+  }
+  value
+}
 
 answer <- function(kind, content) {
   force(content)
@@ -121,7 +131,7 @@ answer <- function(kind, content) {
     receive_rest()
   }
   send_answer(kind, content, server$kind == "eval" && .Call(C_is_in_step))
-  server$kind <- server$traceback <- NULL
+  server$kind <- server$traceback <- server$last_words <- NULL
   if (!is.null(unwinding$error)) {
     # The code has gone on after an error, through a restart.
     set_unwinding(NULL)
@@ -140,11 +150,13 @@ answer_failure <- function(error) {
 }
 
 recover_command <- function() {
-  error <- server$error %||% simpleError("The code jumped to the top level.")
+  error <- server$error %||%
+    simpleError(paste(c("The code jumped to the top level.", server$last_words), collapse = " "))
   server$error <- NULL
   if (!is.null(server$first_chunk) && .Call(C_is_in_step)) {
     server$traceback <- NULL
-    # The ranks did not meet, as an earlier call on some of them was in a collective. That has failed.
+    # The ranks did not meet, as an earlier call on some of them was in a collective. That has
+    # failed.
     return(serve_eval())
   }
   server$first_chunk <- NULL
@@ -153,13 +165,17 @@ recover_command <- function() {
     error <- simpleError(substr(conditionMessage(error), 1L, 1000L))
   }
   server$failed_command <- server$last_command
+  server$call_error <- if (server$kind == "call") error
   answer_failure(error)
 }
 
 # A rank that leaves this frame by an error gives the others one, wherever they wait for it.
 serve_eval <- function() {
+  .Call(C_set_turn, 0L)
+  unwinding$error <- server$call_error
   content <- collective("team_eval", world, function(comm) {
     .Call(C_barrier, comm)
+    unwinding$error <- server$call_error <- NULL
     chunk <- server$first_chunk
     server$first_chunk <- NULL
     if (!is.null(server$new_settings)) {

@@ -11,6 +11,7 @@ send_settings <- function(link, caller = NULL) {
     directory = getwd(),
     locale = Sys.getlocale(),
     zone = Sys.getenv("TZ", NA),
+    device = describe_device(link),
     namespaces = namespaces,
     package = package
   )
@@ -40,6 +41,16 @@ source_namespaces <- function() {
 }
 
 describe_source <- function(namespace) {
+  for (value in as.list(namespace)) {
+    file <- attr(attr(value, "srcref"), "srcfile")
+    check(
+      !isTRUE(file$isFile) || !isTRUE(file.mtime(file$filename) != file$timestamp),
+      "'",
+      file$filename,
+      "' has changed since load_all(), so the ranks would run other code than ",
+      "the console. Call load_all() again."
+    )
+  }
   attached <- match(paste0("package:", getNamespaceName(namespace)), search())
   list(
     path = getNamespaceInfo(namespace, "path"),
@@ -72,6 +83,9 @@ adopt_settings <- function() {
   }
   if (differs("zone")) {
     if (is.na(new$zone)) Sys.unsetenv("TZ") else Sys.setenv(TZ = new$zone)
+  }
+  if (!identical(new$device$gone, old$device$gone)) {
+    forget_page()
   }
   if (differs("namespaces") || differs("package")) {
     show_package(NULL)

@@ -13,7 +13,16 @@ prepare_workspace <- function() {
     "browser()",
     "To debug the code, run it at the console, as a job of one rank."
   )
-  attach_values(list(browser = browsing, quit = ending, q = ending), "tutti:team")
+  closing <- function(...) {
+    if (is_recording()) {
+      end_page()
+    }
+    grDevices::dev.off(...)
+  }
+  attach_values(
+    list(browser = browsing, quit = ending, q = ending, dev.off = closing),
+    "tutti:team"
+  )
   # From R 4.3 on, this makes an error of a package's browser() too.
   Sys.setenv(`_R_CHECK_BROWSER_NONINTERACTIVE_` = "true")
   record_plots()
@@ -49,6 +58,9 @@ handle_condition <- function(condition) {
     return()
   }
   is_warning <- inherits(condition, "warning")
+  if (is_warning && is_about_fonts(condition)) {
+    tryInvokeRestart("muffleWarning")
+  }
   if (inherits(condition, "error")) {
     if (is.null(unwinding$error)) {
       server$traceback <- user_calls()
@@ -65,6 +77,9 @@ handle_condition <- function(condition) {
       class = grep("^(rlang|cli)", class(condition), value = TRUE, invert = TRUE)
     )
     send_report("condition", plain)
+  } else {
+    # stop() of a condition that is no error, as in testthat's skip(), jumps to the top level next.
+    server$last_words <- condition$message
   }
   if (is_warning || inherits(condition, "message")) {
     tryInvokeRestart(if (is_warning) "muffleWarning" else "muffleMessage")
@@ -87,7 +102,8 @@ user_calls <- function() {
   is_inside <- cumsum(vapply(functions, identical, NA, as_user_code)) > 0L
   is_handler <- cumsum(
     is_inside &
-      (startsWith(texts, ".handleSimpleError") | vapply(functions, identical, NA, handle_condition))
+      (grepl("^\\.(handleSimpleError|signalSimpleWarning)", texts) |
+        vapply(functions, identical, NA, handle_condition))
   )
   is_internal <- is_ours &
     !sub("^(tutti::)?([^(]*).*", "\\2", texts) %in% getNamespaceExports("tutti")

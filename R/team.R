@@ -20,16 +20,16 @@
 #' Each rank connects to the console, which listens on the loopback interface. For ranks on other
 #' hosts it also listens on all interfaces, with TLS and a certificate made for this
 #' R session. Every message opens with a secret from the launcher's environment; one that does not,
-#' or is over 512 KiB, is dropped unread. What goes from rank to rank, and the commands and values of
-#' a manager, travel by MPI and are as private as that is.
+#' or is over 512 KiB, is dropped unread. What goes from rank to rank, and the commands and values
+#' of a manager, travel by MPI and are as private as that is.
 #'
-#' @param n `NULL`, or how many ranks to start; without `hosts` or a scheduler's allocation, that may
-#'   exceed the cores. `NULL` means the other ranks of a launched job; elsewhere, one for each slot of
-#'   `hosts`, each task of the allocation, or else each core. Unless a variable such as
+#' @param n `NULL`, or how many ranks to start; without `hosts` or a scheduler's allocation, that
+#'   may exceed the cores. `NULL` means the other ranks of a launched job; elsewhere, one for each
+#'   slot of `hosts`, each task of the allocation, or else each core. Unless a variable such as
 #'   `OMP_NUM_THREADS` is set, the cores are shared out among the new ranks' BLAS threads.
 #' @param ... Must be empty, so that the arguments after it are named.
-#' @param hosts `NULL` or a character vector of the hosts to start ranks on, each with its slots as in
-#'   `"node1:8"`.
+#' @param hosts `NULL` or a character vector of the hosts to start ranks on, each with its slots as
+#'   in `"node1:8"`.
 #' @param launcher A string: the `mpiexec` of tutti's MPI library, or `srun`. The default is `srun`
 #'   inside a Slurm allocation, and otherwise `TUTTI_MPIEXEC` or else `mpiexec`.
 #' @param args A character vector of further arguments for the launcher.
@@ -42,7 +42,7 @@
 #' @examples
 #' # Open MPI refuses to run as root unless it is told to.
 #' may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-#' if (may_launch && nzchar(Sys.which("mpiexec"))) {
+#' if (may_launch && mpi_info()$library != "none" && nzchar(Sys.which("mpiexec"))) {
 #'   team <- start_team(2)
 #'   print(team)
 #'   print(parallel::parSapply(team, 1:3, sqrt))
@@ -70,6 +70,7 @@ start_team <- function(
   check(is.character(args) && !anyNA(args), "`args` must be a character vector.")
   check(is_string(address), "`address` must be a string.")
   check(is_number(timeout) && timeout > 0, "`timeout` must be a positive number of seconds.")
+  .Call(C_check_library)
   check(!.Call(C_is_forked), "A forked process cannot start a team; its parent must.")
   link <- if (is.null(n) && has_ranks_to_manage()) {
     manage_job(address, timeout)

@@ -12,7 +12,7 @@
 #'
 #' @param expr An expression.
 #' @param file `NULL` or a string: a path to which rank 0 writes the trace as Chrome trace JSON, for
-#'   Perfetto and other viewers. It needs the jsonlite package.
+#'   Perfetto and other viewers.
 #' @param x,object A trace.
 #' @param ... For `plot()`, graphical parameters; otherwise unused.
 #' @inheritParams comm_world

@@ -16,7 +16,7 @@
 #' @inheritParams comm_world
 #' @return `NULL`, invisibly.
 #' @seealso [read_rows()]
-#' @examplesIf requireNamespace("data.table", quietly = TRUE)
+#' @examples
 #' file <- bcast(tempfile(fileext = ".csv"))
 #' write_rows(iris[local_indices(nrow(iris)), ], file)
 #' cat_root(readLines(file, 3), sep = "\n")
@@ -45,7 +45,7 @@ write_rows <- function(x, file, ..., comm = comm_world()) {
 
 write_options <- function(file, options) {
   check(is_string(file), "`file` must be a path.")
-  need_data_table()
+  loadNamespace("data.table")
   options <- full_options(options, data.table::fwrite, c("x", "file"))
   if ((options$compress %||% "auto") == "auto") {
     options$compress <- if (endsWith(file, ".gz")) "gzip" else "none"

@@ -60,9 +60,9 @@ A mismatch, a bad argument or a rank that has left the call is raised by \code{a
 rank. If a call fails in which some ranks have started a request, as a \code{\link[=together]{together()}} block may,
 that request counts as started, and failed, on the others.
 
-A communicator's first request, and any large one, runs on a thread that calls MPI, so await all
-requests before a call of another MPI package. If such a package started MPI without support for
-threads, the collective runs before its function returns.
+A communicator's first request, and any large one, runs on a thread that calls MPI. Other code
+may use MPI meanwhile. If MPI does not run at \code{MPI_THREAD_MULTIPLE}, as when another package has
+started it, there is no thread, and the collective runs before its function returns.
 
 Where the ranks' types or classes differ, a rank has \code{NULL}, a sum overflows or \code{op} is a
 function, every rank gathers every rank's \code{x} whole. A rank with a small \code{x} does its part in

@@ -34,12 +34,10 @@ then shares out, a file with backslashes or other stray quotes inside quoted fie
 that are not ISO 8601.
 }
 \examples{
-\dontshow{if (requireNamespace("data.table", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 file <- bcast(tempfile(fileext = ".csv"))
 on_root(write.csv(iris, file, row.names = FALSE))
 mine <- read_rows(file)
 allreduce_by(mine$Sepal.Length, mine$Species, median)
-\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=write_rows]{write_rows()}}, and \code{\link[=repartition]{repartition()}} for equal numbers of rows.

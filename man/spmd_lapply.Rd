@@ -58,7 +58,7 @@ A task that fails stops the loop, and is an error on every rank that names it. A
 its task, on the rank that ran it.
 
 Ranks on other nodes take short tasks in batches of about 20 ms, from a thread of the root. If
-another package started MPI without support for threads, tasks on several nodes are dealt out in
+MPI does not run at \code{MPI_THREAD_MULTIPLE}, tasks on several nodes are dealt out in
 turn instead.
 }
 \section{Checkpoints}{

@@ -18,15 +18,15 @@ start_team(
 stop_team(team)
 }
 \arguments{
-\item{n}{\code{NULL}, or how many ranks to start; without \code{hosts} or a scheduler's allocation, that may
-exceed the cores. \code{NULL} means the other ranks of a launched job; elsewhere, one for each slot of
-\code{hosts}, each task of the allocation, or else each core. Unless a variable such as
+\item{n}{\code{NULL}, or how many ranks to start; without \code{hosts} or a scheduler's allocation, that
+may exceed the cores. \code{NULL} means the other ranks of a launched job; elsewhere, one for each
+slot of \code{hosts}, each task of the allocation, or else each core. Unless a variable such as
 \code{OMP_NUM_THREADS} is set, the cores are shared out among the new ranks' BLAS threads.}
 
 \item{...}{Must be empty, so that the arguments after it are named.}
 
-\item{hosts}{\code{NULL} or a character vector of the hosts to start ranks on, each with its slots as in
-\code{"node1:8"}.}
+\item{hosts}{\code{NULL} or a character vector of the hosts to start ranks on, each with its slots as
+in \code{"node1:8"}.}
 
 \item{launcher}{A string: the \code{mpiexec} of tutti's MPI library, or \code{srun}. The default is \code{srun}
 inside a Slurm allocation, and otherwise \code{TUTTI_MPIEXEC} or else \code{mpiexec}.}
@@ -69,14 +69,14 @@ again, emptied. \code{hosts}, \code{launcher} and \code{args} have no effect the
 Each rank connects to the console, which listens on the loopback interface. For ranks on other
 hosts it also listens on all interfaces, with TLS and a certificate made for this
 R session. Every message opens with a secret from the launcher's environment; one that does not,
-or is over 512 KiB, is dropped unread. What goes from rank to rank, and the commands and values of
-a manager, travel by MPI and are as private as that is.
+or is over 512 KiB, is dropped unread. What goes from rank to rank, and the commands and values
+of a manager, travel by MPI and are as private as that is.
 }
 
 \examples{
 # Open MPI refuses to run as root unless it is told to.
 may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-if (may_launch && nzchar(Sys.which("mpiexec"))) {
+if (may_launch && mpi_info()$library != "none" && nzchar(Sys.which("mpiexec"))) {
   team <- start_team(2)
   print(team)
   print(parallel::parSapply(team, 1:3, sqrt))

@@ -33,7 +33,8 @@ names. They travel as in \code{\link[=bcast]{bcast()}}. For \code{spmd_eval()}, 
 \item{.quoted}{A stored expression, as from \code{\link[=quote]{quote()}} or \code{\link[=parse]{parse()}}, in place of \code{.expr}.}
 
 \item{.wait}{A flag. \code{FALSE} returns at once, while the ranks work through their commands in
-order. What they print, signal and plot shows in \code{\link[=await]{await()}} or \code{\link[=is_ready]{is_ready()}}.}
+order. What they print, signal and plot shows in \code{\link[=await]{await()}} or \code{\link[=is_ready]{is_ready()}}. Stopping the team
+stops them, with a message.}
 
 \item{.n}{A whole number: how many ranks to start.}
 }
@@ -47,22 +48,24 @@ later calls. \code{spmd_eval()} does so on a team that lasts for this one call, 
 }
 \details{
 The ranks follow the console's library paths, working directory, locale and time zone. They load
-a package from its source whenever \code{pkgload::load_all()} has done so at the console. An expression
-in a package, or in its tests, sees that package's functions and imports. Other variables and
-attached packages are not shared: send the first, and call \code{\link[=library]{library()}} on the ranks.
+a package from its source whenever \code{pkgload::load_all()} has done so at the console. An
+expression in a package, or in its tests, sees that package's functions and imports. Other
+variables and attached packages are not shared: send the first, and call \code{\link[=library]{library()}} on the
+ranks.
 
-Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot is
-drawn on the console's device. An error on any rank stops all of them, as in \code{\link[=together]{together()}}, and
+Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot
+is drawn on the console's device. An error on any rank stops all of them, as in \code{\link[=together]{together()}}, and
 comes back as one \code{tutti_rank_error}; its \code{tracebacks} field has the calls of each rank at fault.
-The team lives on with its data. \code{\link[=browser]{browser()}}, \code{\link[=quit]{quit()}} and \code{\link[=finalize]{finalize()}} are such errors.
+The team lives on with its data. \code{\link[=browser]{browser()}}, \code{\link[=quit]{quit()}} and \code{\link[=finalize]{finalize()}} are such errors; a crash
+or \code{base::quit()} ends the team.
 
-An interrupt stops the ranks in the same way, also in \code{\link[=await]{await()}}. If a rank is in compiled code that
-does not check for interrupts, a message says so, and the next call waits for it.
+An interrupt stops the ranks in the same way, also in \code{\link[=await]{await()}}. If a rank is in compiled code
+that does not check for interrupts, a message says so, and the next call waits for it.
 }
 \examples{
 # Open MPI refuses to run as root unless it is told to.
 may_launch <- Sys.info()[["user"]] != "root" || nzchar(Sys.getenv("OMPI_ALLOW_RUN_AS_ROOT"))
-if (may_launch && nzchar(Sys.which("mpiexec"))) {
+if (may_launch && mpi_info()$library != "none" && nzchar(Sys.which("mpiexec"))) {
   team <- start_team(2)
   team_eval(team, n <- nrow(cars), .scatter = list(cars = mtcars))
   column <- "mpg"

@@ -16,7 +16,7 @@ with_trace(expr, file = NULL, comm = comm_world())
 \item{expr}{An expression.}
 
 \item{file}{\code{NULL} or a string: a path to which rank 0 writes the trace as Chrome trace JSON, for
-Perfetto and other viewers. It needs the jsonlite package.}
+Perfetto and other viewers.}
 
 \item{comm}{A communicator.}
 

@@ -31,11 +31,9 @@ file has those bytes once it is unpacked. With \code{row.names}, \code{yaml} or 
 rank 0 gathers the rows and writes alone.
 }
 \examples{
-\dontshow{if (requireNamespace("data.table", quietly = TRUE)) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 file <- bcast(tempfile(fileext = ".csv"))
 write_rows(iris[local_indices(nrow(iris)), ], file)
 cat_root(readLines(file, 3), sep = "\n")
-\dontshow{\}) # examplesIf}
 }
 \seealso{
 \code{\link[=read_rows]{read_rows()}}

@@ -16,8 +16,8 @@ need_packages() {
   [ ${#missing[@]} = 0 ] && return
   [ "$(id -u)" = 0 ] || as_root=(sudo)
   echo "Installing ${missing[*]}"
-  "${as_root[@]}" apt-get update -qq
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  flock .build/apt.lock "${as_root[@]}" apt-get update -qq
+  flock .build/apt.lock "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" > .build/apt.log
 }
 
@@ -29,22 +29,27 @@ need_from_cran() {
 }
 
 need_basics() {
-  need_packages r-base-dev r-cran-{vctrs,processx} ca-certificates libopenmpi-dev openmpi-bin
+  need_packages r-base-dev r-cran-{vctrs,processx,data.table,jsonlite} \
+    ca-certificates libopenmpi-dev openmpi-bin
   # Its own build leaves IPv6 out.
   echo "CPPFLAGS += -DNNG_ENABLE_IPV6 -DNNG_HAVE_INET6" > .build/ipv6.mk
   R_MAKEVARS_USER=$PWD/.build/ipv6.mk need_from_cran nanonext
 }
 
-# Builds a copy, so that builds for different MPIs and Rs never share an object file.
+# Builds a copy, so that builds for different MPIs and Rs never share an object file. Does nothing if
+# that library has these very sources.
 install_tutti() {
-  local source
+  local source stamp files=(DESCRIPTION NAMESPACE LICENSE configure cleanup R man src inst)
+  stamp=$(find "${files[@]}" -type f -print0 | sort -z | xargs -0 sha1sum | sha1sum)
+  [ "$(cat "$1/tutti/stamp" 2> /dev/null)" != "$stamp" ] || return 0
   source=$(mktemp -d)
-  cp -r DESCRIPTION NAMESPACE LICENSE configure cleanup R man src inst "$source"
+  cp -r "${files[@]}" "$source"
   mkdir -p "$1"
-  R CMD INSTALL --preclean -l "$1" "$source" > .build/install.log 2>&1 || {
-    cat .build/install.log
+  R CMD INSTALL --preclean -l "$1" "$source" > "$1/install.log" 2>&1 || {
+    cat "$1/install.log"
     return 1
   }
+  echo "$stamp" > "$1/tutti/stamp"
   rm -r "$source"
 }
 

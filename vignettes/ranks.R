@@ -9,10 +9,20 @@ Sys.setenv(
 )
 knitr::opts_chunk$set(collapse = TRUE, comment = "#>")
 
+# Code that cannot run is only shown. CRAN's check allows two ranks.
+can_launch <- function(n) {
+  is_limited <- !tolower(Sys.getenv("_R_CHECK_LIMIT_CORES_")) %in% c("", "false")
+  tutti::mpi_info()$library != "none" && nzchar(Sys.which("mpiexec")) && (n <= 2 || !is_limited)
+}
+
 knitr::knit_engines$set(ranks = function(options) {
   script <- tempfile(fileext = ".R")
   writeLines(c("library(tutti)", options$code), script)
   n <- if (is.null(options[["n"]])) 3 else options[["n"]]
+  options$engine <- "r"
+  if (!can_launch(n)) {
+    return(knitr::engine_output(options, options$code, character()))
+  }
   output <- processx::run(
     "mpiexec",
     c("-n", n, file.path(R.home("bin"), "Rscript"), script),
@@ -23,6 +33,5 @@ knitr::knit_engines$set(ranks = function(options) {
   )$stdout
   # The name of the machine that built the manual is of no use to its readers.
   output <- gsub(sprintf("(%s)", Sys.info()[["nodename"]]), "(host)", output, fixed = TRUE)
-  options$engine <- "r"
   knitr::engine_output(options, options$code, output)
 })

@@ -13,6 +13,7 @@
   X(bucket_by_order, 5)                                                                            \
   X(bucket_medians, 4)                                                                             \
   X(builtin_comm, 1)                                                                               \
+  X(check_library, 0)                                                                              \
   X(checksum, 1)                                                                                   \
   X(chunk_sizes, 0)                                                                                \
   X(close_file, 1)                                                                                 \
@@ -60,6 +61,7 @@
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
   X(own_copy, 1)                                                                                   \
+  X(own_cores, 0)                                                                                  \
   X(owns_mpi, 0)                                                                                   \
   X(pass_quotes, 3)                                                                                \
   X(post_allow_interrupt, 1)                                                                       \
@@ -68,6 +70,7 @@
   X(post_open, 3)                                                                                  \
   X(post_report, 1)                                                                                \
   X(post_take, 1)                                                                                  \
+  X(process_space, 0)                                                                              \
   X(record_end, 4)                                                                                 \
   X(reduce_as, 4)                                                                                  \
   X(reduce_groups, 5)                                                                              \
@@ -78,6 +81,7 @@
   X(revive, 1)                                                                                     \
   X(rows_shape, 1)                                                                                 \
   X(set_cleanup, 1)                                                                                \
+  X(set_turn, 1)                                                                                   \
   X(skip_streams, 2)                                                                               \
   X(slots_open, 4)                                                                                 \
   X(slots_put, 3)                                                                                  \

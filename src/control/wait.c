@@ -56,7 +56,7 @@ status wait_read_limits(struct wait_limits *limits) {
   return host == NULL ? STATUS_OK : host->adjust_limits(limits);
 }
 
-static void begin_vigil(struct wait *wait) {
+static void begin_vigil(struct waiter *wait) {
   /* An error here would put this rank out of step over a typing mistake. */
   static bool has_complained;
   struct wait_limits limits;
@@ -68,7 +68,7 @@ static void begin_vigil(struct wait *wait) {
   roll_call_begin(&wait->vigil, limits, wait->is_settling);
 }
 
-static bool is_interrupted(struct wait *wait) {
+static bool is_interrupted(struct waiter *wait) {
   if (host == NULL || wait->waited < wait->next_poll) {
     return false;
   }
@@ -80,7 +80,7 @@ static bool is_interrupted(struct wait *wait) {
   return wish != URGE_NONE && (wait->is_breakable || wait->waited >= wait->gives_up_at);
 }
 
-static status check(struct wait *wait) {
+static status check(struct waiter *wait) {
   if (poison_cause() != NULL) {
     return FAIL(STATUS_UNUSABLE, "This rank is out of step after %s.", poison_cause());
   }
@@ -98,7 +98,7 @@ static status check(struct wait *wait) {
 }
 
 /* A thirtieth of the time waited, up to 1 ms; after long waits a hundredth, up to 10 ms. */
-static void nap(const struct wait *wait) {
+static void nap(const struct waiter *wait) {
   const double seconds = fmax(fmin(wait->waited / 30, 1e-3), fmin(wait->waited / 100, 10e-3));
   if (wait->wakers != NULL && (seconds >= 1e-3 || wait->only_naps)) {
     poll(wait->wakers, 2, wait->only_naps ? 10 : (int)(seconds * 1e3));
@@ -108,7 +108,7 @@ static void nap(const struct wait *wait) {
 }
 
 /* A worker that spun again after each block would take much of the core from R's computation. */
-void wait_progressed(struct wait *wait) {
+void wait_progressed(struct waiter *wait) {
   wait->pauses = in_background && !core_is_lent ? spins : 0;
 }
 
@@ -120,7 +120,7 @@ static inline void relax(void) {
 #endif
 }
 
-status wait_pause(struct wait *wait) {
+status wait_pause(struct waiter *wait) {
   /* A thread that spins keeps the core from the worker that it waits for. */
   const bool skips_spins = (core_is_lent && !in_background) || wait->only_naps;
   wait->pauses = skips_spins && wait->pauses < spins ? spins : wait->pauses;
@@ -160,7 +160,7 @@ status wait_pause(struct wait *wait) {
 }
 
 status wait_for_requests(struct occasion occasion, MPI_Request *requests, int32_t count) {
-  struct wait wait = {.occasion = occasion};
+  struct waiter wait = {.occasion = occasion};
   for (;;) {
     int done = 0;
     MPI_TRY(MPI_Testall, count, requests, &done, MPI_STATUSES_IGNORE);

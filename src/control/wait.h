@@ -20,7 +20,7 @@ struct wait_host {
   status (*adjust_limits)(struct wait_limits *limits);
 };
 
-struct wait {
+struct waiter {
   struct occasion occasion;
   bool endless;          /* reports a stall, but never times out */
   bool is_idle;          /* for no rank in particular: nothing is reported or checked */
@@ -53,10 +53,10 @@ void wait_in_background(void);
 void wait_lend_core(bool lent);
 
 /* Any status but STATUS_OK has poisoned the job, unless it ends a breakable wait as it may. */
-status wait_pause(struct wait *wait);
+status wait_pause(struct waiter *wait);
 
 /* Restarts the clock. */
-void wait_progressed(struct wait *wait);
+void wait_progressed(struct waiter *wait);
 
 status wait_for_requests(struct occasion occasion, MPI_Request *requests, int32_t count);
 

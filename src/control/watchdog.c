@@ -10,7 +10,9 @@
 struct watch {
   const char *what;
   struct wait_limits limits;
-  pthread_mutex_t blocked; /* held while the blocking function runs */
+  pthread_mutex_t lock;
+  pthread_cond_t returned;
+  bool has_returned; /* of the blocking function */
 };
 
 status start_quiet_thread(pthread_t *thread, void *(*body)(void *), void *argument) {
@@ -26,7 +28,13 @@ status start_quiet_thread(pthread_t *thread, void *(*body)(void *), void *argume
 
 static bool unblocks_soon(struct watch *watch) {
   const struct timespec next_second = {time(NULL) + 1, 10000000};
-  return pthread_mutex_timedlock(&watch->blocked, &next_second) == 0;
+  pthread_mutex_lock(&watch->lock);
+  if (!watch->has_returned) {
+    pthread_cond_timedwait(&watch->returned, &watch->lock, &next_second);
+  }
+  const bool has_returned = watch->has_returned;
+  pthread_mutex_unlock(&watch->lock);
+  return has_returned;
 }
 
 static void *keep_watch(void *argument) {
@@ -46,23 +54,25 @@ static void *keep_watch(void *argument) {
       return NULL;
     }
   }
-  pthread_mutex_unlock(&watch->blocked);
   return NULL;
 }
 
 status watched(status (*blocking)(void), const char *what) {
   /* MPI needs this long to start on a busy machine, even with every rank present. */
   const double allowance = 5;
-  struct watch watch = {what, .blocked = PTHREAD_MUTEX_INITIALIZER};
+  struct watch watch = {what, .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .returned = PTHREAD_COND_INITIALIZER};
   /* The ranks refuse bad limits together, once they can talk. */
   wait_read_limits(&watch.limits);
   watch.limits.stall += allowance;
   watch.limits.timeout += allowance;
   pthread_t thread;
-  pthread_mutex_lock(&watch.blocked);
   const status started = start_quiet_thread(&thread, keep_watch, &watch);
   const status outcome = started == STATUS_OK ? blocking() : started;
-  pthread_mutex_unlock(&watch.blocked);
+  pthread_mutex_lock(&watch.lock);
+  watch.has_returned = true;
+  pthread_cond_signal(&watch.returned);
+  pthread_mutex_unlock(&watch.lock);
   if (started == STATUS_OK) {
     pthread_join(thread, NULL);
   }

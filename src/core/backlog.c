@@ -185,7 +185,7 @@ bool backlog_forgive_debts(void) {
 }
 
 status backlog_wait(struct comm *twin, uint64_t number, const char *call) {
-  struct wait wait = {.occasion = {&twin->party, number, call}, .is_breakable = true};
+  struct waiter wait = {.occasion = {&twin->party, number, call}, .is_breakable = true};
   status outcome = STATUS_OK;
   for (backlog_advance(twin); twin->backlog.finished < number && outcome == STATUS_OK;
        backlog_advance(twin)) {

@@ -1,6 +1,5 @@
 #include "core/census.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -9,6 +8,7 @@
 
 #include "base/numbers.h"
 #include "base/pages.h"
+#include "base/platform.h"
 #include "control/mpi_call.h"
 #include "core/sharing.h"
 
@@ -65,6 +65,11 @@ static status read_settings(struct settings *settings, bool use_labels) {
     return FAIL(STATUS_BAD_ARGUMENT, "TUTTI_SHARED_MEMORY must be true or false, not \"%.200s\".",
                 shared);
   }
+  const char *alone = getenv("TUTTI_ALONE");
+  if (alone != NULL && *alone != '\0' && strcasecmp(alone, "true") != 0 &&
+      strcasecmp(alone, "false") != 0) {
+    return FAIL(STATUS_BAD_ARGUMENT, "TUTTI_ALONE must be true or false, not \"%.200s\".", alone);
+  }
   struct wait_limits limits;
   TRY(wait_read_limits(&limits));
   return use_labels ? read_labels(settings) : STATUS_OK;
@@ -89,20 +94,28 @@ static status agree_on_settings(struct settings *settings) {
              : FAIL(STATUS_BAD_ARGUMENT, "TUTTI_NODES must be the same on every rank.");
 }
 
+static int32_t count_usable(const uint8_t cores[CORE_SET_BYTES]) {
+  int32_t count = 0;
+  for (int32_t i = 0; i < CORE_SET_BYTES; i++) {
+    count += __builtin_popcount(cores[i]);
+  }
+  return (int32_t)min64(count, platform_core_quota());
+}
+
+int32_t census_own_cores(void) {
+  uint8_t allowed[CORE_SET_BYTES] = {0};
+  platform_allowed_cores(allowed);
+  return count_usable(allowed);
+}
+
 static status count_cores(struct machine *machine, MPI_Comm neighbours) {
-  machine->cores = machine->own_cores = (int32_t)sysconf(_SC_NPROCESSORS_ONLN);
-#ifdef CPU_COUNT
-  cpu_set_t allowed;
-  CPU_ZERO(&allowed);
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
-    machine->own_cores = CPU_COUNT(&allowed);
-  }
+  uint8_t allowed[CORE_SET_BYTES] = {0};
+  platform_allowed_cores(allowed);
+  machine->own_cores = count_usable(allowed);
   if (machine->ranks > 1) {
-    MPI_TRY(MPI_Allreduce, MPI_IN_PLACE, &allowed, sizeof allowed, MPI_BYTE, MPI_BOR, neighbours);
+    MPI_TRY(MPI_Allreduce, MPI_IN_PLACE, allowed, sizeof allowed, MPI_BYTE, MPI_BOR, neighbours);
   }
-  machine->cores = CPU_COUNT(&allowed) > 0 ? CPU_COUNT(&allowed) : machine->cores;
-#endif
-  (void)neighbours;
+  machine->cores = count_usable(allowed);
   wait_set_crowding((double)machine->ranks / machine->cores);
   return STATUS_OK;
 }

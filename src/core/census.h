@@ -19,4 +19,7 @@ status census_of_world(struct machine *machine);
 /* For a job of one rank. A child of a rank inherits TUTTI_NODES, which is not meant for it. */
 status census_of_one(struct machine *machine, bool inherited);
 
+/* Those that this process may run on, or as many as its CPU quota is worth. Starts nothing. */
+int32_t census_own_cores(void);
+
 #endif

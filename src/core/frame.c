@@ -5,28 +5,31 @@
 
 static struct frame *innermost;
 static bool is_cleanup;
+static uint64_t current_turn;
 
 struct frame *frame_innermost(void) {
   return innermost;
 }
 
 void frame_set_cleanup(bool is_on) { is_cleanup = is_on; }
+void frame_set_turn(int32_t turn) { current_turn = (uint64_t)turn; }
 
 void frame_push(struct frame *frame, frame_kind kind, struct comm *comm, const char *name,
                 struct frame *whole) {
   /* A rank may work alone where the others do not, so that must not count. */
   const int32_t depth = (innermost == NULL ? 0 : innermost->depth) + (comm->size > 1);
-  *frame = (struct frame){kind,
-                          comm_hold(comm),
-                          whole == NULL ? name : whole->name,
-                          hash_text(whole == NULL ? is_cleanup : whole->call, name),
-                          innermost,
-                          whole == NULL ? frame : whole->export,
-                          (uint16_t)depth,
-                          .opened_at = comm->round.number,
-                          .requests_before = backlog_all_started(),
-                          .to = NO_RANK,
-                          .from = NO_RANK};
+  *frame =
+      (struct frame){kind,
+                     comm_hold(comm),
+                     whole == NULL ? name : whole->name,
+                     hash_text(whole == NULL ? 2 * current_turn + is_cleanup : whole->call, name),
+                     innermost,
+                     whole == NULL ? frame : whole->export,
+                     (uint16_t)depth,
+                     .opened_at = comm->round.number,
+                     .requests_before = backlog_all_started(),
+                     .to = NO_RANK,
+                     .from = NO_RANK};
   innermost = frame;
 }
 

@@ -39,6 +39,10 @@ struct frame *frame_innermost(void);
 /* While an error unwinds a block, calls come from cleanup code, and pair only with their like. */
 void frame_set_cleanup(bool is_on);
 
+/* Calls pair only with those of the same turn. A script has one turn; a cluster function has many.
+ */
+void frame_set_turn(int32_t turn);
+
 /* The same on all ranks that make the call, even if they evaluate its arguments at other times. */
 uint64_t frame_identity(const struct frame *frame);
 

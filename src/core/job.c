@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/platform.h"
 #include "control/mpi_call.h"
 #include "control/notice.h"
 #include "control/poison.h"
@@ -85,20 +86,31 @@ static status meet_ranks(MPI_Comm mpi) {
   roster.mpi = mpi;
   MPI_TRY(MPI_Comm_rank, mpi, &roster.rank);
   MPI_TRY(MPI_Comm_size, mpi, &roster.size);
-  TRY(mpi == MPI_COMM_WORLD ? launcher_check_size(job.launcher, roster.size) : STATUS_OK);
+  TRY(mpi == MPI_COMM_WORLD ? library_check_size(job.launcher, roster.size) : STATUS_OK);
   TRY(census_of_world(&job.machine));
   return notices_open();
+}
+
+/* Open MPI would try one for every large message, and log each failure. */
+static void avoid_denied_copies(void) {
+  if (platform_denies_direct_copy()) {
+    setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
+    setenv("OMPI_MCA_smsc", "^cma", 0);
+  }
 }
 
 static status start_with_mpi(void) {
   int provided = 0;
   if (!mpi_has_started()) {
-    TRY(launcher_check_before_start(job.launcher));
-    MPI_TRY(MPI_Init_thread, NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
+    TRY(library_check_before_start(job.launcher));
+    avoid_denied_copies();
+    MPI_TRY(MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     job.owns_mpi = true;
   }
   MPI_TRY(MPI_Query_thread, &provided);
-  job.allows_threads = provided >= MPI_THREAD_SERIALIZED;
+  /* Less would not do: other code may call MPI at any time, and Open MPI on UCX has given the
+   * serialized level a worker that only one thread may use. */
+  job.allows_threads = provided == MPI_THREAD_MULTIPLE;
   backlog_allow_threads(job.allows_threads);
   TRY(meet_ranks(MPI_COMM_WORLD));
   int key = 0;
@@ -220,7 +232,7 @@ status job_finish(void) {
     return STATUS_OK;
   }
   /* Ranks that start MPI wait for all others to, so even a rank that never used tutti must. */
-  if (state == UNSTARTED && job.launcher.size > 1 && launcher_suits_library() &&
+  if (state == UNSTARTED && job.launcher.size != 1 && library_speaks_to_launcher() &&
       !mpi_has_started()) {
     const struct job *started = NULL;
     job_get(&started);
@@ -235,8 +247,7 @@ status job_finish(void) {
   return STATUS_OK;
 }
 
-static void at_exit(int exit_status, void *unused) {
-  (void)unused;
+static void at_exit(int exit_status) {
   wait_set_host(NULL);
   if (is_fork) {
     return;
@@ -260,11 +271,6 @@ static void at_exit(int exit_status, void *unused) {
   }
 }
 
-#ifndef __GLIBC__
-/* Only glibc tells the exit status. Without it, the others learn that this rank has left. */
-static void at_any_exit(void) { at_exit(0, NULL); }
-#endif
-
 static void in_fork(void) {
   is_fork = true;
   wait_set_chore(NULL);
@@ -278,9 +284,5 @@ void job_on_load(void) {
   job.launcher = launcher_detect();
   settle_on_load();
   pthread_atfork(NULL, NULL, in_fork);
-#ifdef __GLIBC__
-  on_exit(at_exit, NULL);
-#else
-  atexit(at_any_exit);
-#endif
+  platform_on_exit(at_exit);
 }

@@ -4,14 +4,14 @@
 
 #include "core/census.h"
 #include "core/comm.h"
-#include "core/launcher.h"
+#include "core/library.h"
 
 struct job {
   struct launcher launcher;
   struct machine machine;
   struct comm *world, *self;
   bool uses_mpi, owns_mpi;
-  bool allows_threads; /* false where another package started MPI for one thread only */
+  bool allows_threads; /* whether MPI runs at MPI_THREAD_MULTIPLE */
 };
 
 /* Starts nothing: notes the launcher, and asks to be told of forks and of the exit. */

@@ -1,39 +1,69 @@
 #include "core/launcher.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "base/platform.h"
+
+extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc declares it */
 
 #define OWNER_VARIABLE "TUTTI_RANK_OWNER"
 
-/* In order of precedence: mpiexec may itself start its ranks through srun. */
+/* In order of precedence: one launcher may start another, or its ranks through another. Above each
+ * row is where its variables are set, or else who reports them. Grid Engine sets none for a task.
+ */
 static const struct kind {
-  const char *name, *rank_variable, *size_variable;
+  const char *name;
+  const char *rank, *size, *local_size; /* variables; the sizes may be NULL */
+  const char *in_script;                /* the value of `rank` that a batch script may have too */
 } kinds[] = {
-    {"Open MPI's mpiexec", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-    {"Hydra's mpiexec", "MPI_LOCALRANKID", "PMI_SIZE"},
-    {"srun", "SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"},
-    {"a PMI launcher", "PMI_RANK", "PMI_SIZE"},
-    {"a PMIx launcher", "PMIX_RANK", "PMIX_SIZE"},
+    /* ompi: orte/mca/schizo/ompi/schizo_ompi.c. For version 5, openpmix: pmdl_ompi.c */
+    {"Open MPI's mpiexec", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", NULL, NULL},
+    /* mvapich 2.3.7 and 3.0: src/pm/mpirun/mpispawn.c */
+    {"MVAPICH's launcher", "MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", NULL, NULL},
+    {"MVAPICH's launcher", "MVP_COMM_WORLD_RANK", "MVP_COMM_WORLD_SIZE", NULL, NULL},
+    /* mpich: src/pm/hydra/proxy/pmip_cb.c, with -pmi-port and without. Intel MPI's is Hydra too. */
+    {"Hydra's mpiexec", "PMI_ID", NULL, "MPI_LOCALNRANKS", NULL},
+    {"Hydra's mpiexec", "MPI_LOCALRANKID", "PMI_SIZE", "MPI_LOCALNRANKS", NULL},
+    /* flux-core: src/shell/task.c. src/broker/runat.c unsets them for scripts and shells. */
+    {"Flux", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", NULL, NULL},
+    /* As PyTorch Lightning's lsf.py reads them. */
+    {"LSF's jsrun", "JSM_NAMESPACE_RANK", "JSM_NAMESPACE_SIZE", NULL, NULL},
+    /* slurm 21.08 to 26.05: src/common/env.c */
+    {"srun", "SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS", NULL, NULL},
+    /* Argonne's user guides for Aurora; for ALPS, programs that read it. */
+    {"Cray's PALS", "PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_SIZE", NULL},
+    {"Cray's aprun", "ALPS_APP_PE", NULL, NULL, NULL},
+    {"a PMI launcher", "PMI_RANK", "PMI_SIZE", NULL, NULL},
+    /* openpmix: src/server/pmix_server.c */
+    {"a PMIx launcher", "PMIX_RANK", NULL, NULL, NULL},
+    /* torque and openpbs: src/resmom/start_exec.c */
+    {"pbsdsh", "PBS_VNODENUM", NULL, NULL, "0"},
+    {"pbsdsh", "PBS_NODENUM", NULL, NULL, "0"},
+    /* As Open MPI's module for LSF reads it. */
+    {"LSF's blaunch", "LSF_PM_TASKID", NULL, NULL, "1"},
 };
 
-/* Together these tell one rank of one job from any other. */
-static const char *const identity[] = {
-    "OMPI_COMM_WORLD_RANK", "PMIX_NAMESPACE", "PMIX_RANK", "PMI_RANK", "PMI_FD",
-    "SLURM_STEP_ID",        "SLURM_PROCID"};
+static const struct kind *const kinds_end = kinds + sizeof kinds / sizeof *kinds;
 
+static bool sets(const char *entry, const char *variable) {
+  return strncmp(entry, variable, strlen(variable)) == 0 && entry[strlen(variable)] == '=';
+}
+
+/* Together these variables tell one rank of one job from any other. */
 static uint64_t hash_entry(const char *entry) {
-  for (size_t i = 0; i < sizeof identity / sizeof *identity; i++) {
-    const size_t length = strlen(identity[i]);
-    if (strncmp(entry, identity[i], length) == 0 && entry[length] == '=') {
-      return hash_text(0, entry);
-    }
+  bool counts = sets(entry, "PMIX_NAMESPACE") || sets(entry, "PMI_FD") || sets(entry, "PMI_PORT") ||
+                sets(entry, "SLURM_PROCID") || sets(entry, "FLUX_JOB_ID") ||
+                sets(entry, "PALS_APID");
+  for (const struct kind *kind = kinds; kind < kinds_end; kind++) {
+    counts |= sets(entry, kind->rank);
   }
-  return 0;
+  return counts ? hash_text(0, entry) : 0;
 }
 
 static uint64_t own_identity(void) {
@@ -44,50 +74,12 @@ static uint64_t own_identity(void) {
   return hash;
 }
 
-static FILE *open_proc(long process, const char *name) {
-  char path[64];
-  snprintf(path, sizeof path, "/proc/%ld/%s", process, name);
-  return fopen(path, "re");
-}
-
-static uint64_t identity_of(long process) {
-  uint64_t hash = 0;
-  FILE *file = open_proc(process, "environ");
-  if (file != NULL) {
-    char *entry = NULL;
-    size_t room = 0;
-    while (getdelim(&entry, &room, '\0', file) > 0) {
-      hash += hash_entry(entry);
-    }
-    free(entry);
-    fclose(file);
-  }
-  return hash;
-}
-
-/* The parent of a process, or 0; `is_r` is about the process itself. */
-static long parent_of(long process, bool *is_r) {
-  char line[256] = "";
-  FILE *file = open_proc(process, "stat");
-  if (file == NULL) {
-    return 0;
-  }
-  const char *name_end = fgets(line, sizeof line, file) != NULL ? strrchr(line, ')') : NULL;
-  fclose(file);
-  /* The shell script that starts R has R's name too, but no R session is loaded in it. */
-  char path[64];
-  char program[4096] = "";
-  snprintf(path, sizeof path, "/proc/%ld/exe", process);
-  const ssize_t length = readlink(path, program, sizeof program - 1);
-  *is_r = length >= 2 && strcmp(program + length - 2, "/R") == 0;
-  return name_end == NULL ? 0 : strtol(name_end + sizeof ") S", NULL, 10);
-}
-
 /* Shells and other wrappers may stand between a launcher and its rank, but no R process does. */
 static bool descends_from_rank(uint64_t own) {
-  for (long process = getppid(); process > 1 && identity_of(process) == own;) {
+  for (long process = getppid();
+       process > 1 && platform_hash_environment(process, hash_entry) == own;) {
     bool is_r = false;
-    process = parent_of(process, &is_r);
+    process = platform_parent_of(process, &is_r);
     if (is_r) {
       return true;
     }
@@ -107,66 +99,68 @@ static bool claim_rank(void) {
   return !descends_from_rank(own) && setenv(OWNER_VARIABLE, mark, 1) == 0;
 }
 
+static int64_t number_in(const char *variable) {
+  const char *text = variable == NULL ? NULL : getenv(variable);
+  return text == NULL ? 0 : strtoll(text, NULL, 10);
+}
+
+/* `srun --pty` gives its first task a terminal, and a shell there puts each command in a process
+ * group of its own. Steps that the shell starts inherit the variable, but not the terminal. */
+static bool is_typed_in_step(void) {
+  const int terminal =
+      getenv("SLURM_PTY_PORT") == NULL ? -1 : open("/dev/tty", O_RDONLY | O_CLOEXEC);
+  return terminal >= 0 && close(terminal) == 0 && getpgrp() != getsid(0);
+}
+
+/* sbatch passes on the variables of a step that it is called from, so this asks the step's daemon.
+ */
+static bool is_batch_script(void) {
+  char title[64];
+  bool is_r = false;
+  for (long process = getppid(); process > 1; process = platform_parent_of(process, &is_r)) {
+    platform_title_of(process, title, sizeof title);
+    if (strncmp(title, "slurmstepd: [", strlen("slurmstepd: [")) == 0) {
+      return strstr(title, ".batch") != NULL;
+    }
+  }
+  return getenv("SLURM_PTY_PORT") != NULL && number_in("SLURM_NTASKS") == 1;
+}
+
+/* Slurm's own steps, such as salloc's shell, have numbers that are negative as 32 bits. */
+static bool is_slurm_shell(void) {
+  return getenv("SLURM_STEP_ID") != NULL &&
+         ((int32_t)number_in("SLURM_STEP_ID") < 0 || is_typed_in_step() || is_batch_script());
+}
+
+/* Slurm's plugins for MPI set the variables of other launchers. */
+static bool is_set_by_slurm(const struct kind *kind) {
+  const char *space = getenv("PMIX_NAMESPACE");
+  if (strcmp(kind->rank, "PMIX_RANK") == 0) {
+    return space != NULL && strncmp(space, "slurm.", strlen("slurm.")) == 0;
+  }
+  const bool is_pmi = strcmp(kind->rank, "PMI_RANK") == 0 || strcmp(kind->rank, "PALS_RANKID") == 0;
+  return is_pmi ? getenv("PMI_JOBID") != NULL : strcmp(kind->rank, "SLURM_STEP_ID") == 0;
+}
+
 struct launcher launcher_detect(void) {
-  for (const struct kind *kind = kinds; kind < kinds + sizeof kinds / sizeof *kinds; kind++) {
-    const char *rank = getenv(kind->rank_variable);
-    /* Slurm numbers its own steps, such as salloc's shell, from the top of the unsigned range. */
-    if (rank == NULL || strtoll(rank, NULL, 10) > INT32_MAX) {
+  const char *alone = getenv("TUTTI_ALONE");
+  if (alone != NULL && strcasecmp(alone, "true") == 0) {
+    return (struct launcher){"none (TUTTI_ALONE)", 1, .inherited = true};
+  }
+  const bool is_shell = is_slurm_shell();
+  for (const struct kind *kind = kinds; kind < kinds_end; kind++) {
+    const char *rank = getenv(kind->rank);
+    if (rank == NULL || (kind->in_script != NULL && strcmp(rank, kind->in_script) == 0) ||
+        (is_shell && is_set_by_slurm(kind))) {
       continue;
     }
     if (!claim_rank()) {
-      return (struct launcher){"none (a child of a rank)", 1, true};
+      return (struct launcher){"none (a child of a rank)", 1, .inherited = true};
     }
-    const char *size = getenv(kind->size_variable);
-    return (struct launcher){kind->name, size == NULL ? 0 : (int32_t)strtol(size, NULL, 10), false};
+    const int32_t size = (int32_t)clamp64(number_in(kind->size), 0, INT32_MAX);
+    const bool has_others =
+        size > 0 ? size > 1 : number_in(kind->rank) > 0 || number_in(kind->local_size) > 1;
+    return (struct launcher){kind->name, size, has_others, false};
   }
-  return (struct launcher){"none", 1, false};
-}
-
-bool launcher_suits_library(void) {
-#ifdef OPEN_MPI
-  return getenv("PMIX_NAMESPACE") != NULL;
-#else
-  return getenv("PMI_FD") != NULL || getenv("PMI_PORT") != NULL;
-#endif
-}
-
-const char *library_version(void) {
-  static char version[MPI_MAX_LIBRARY_VERSION_STRING];
-  int length = 0;
-  MPI_Get_library_version(version, &length);
-  version[strcspn(version, ",\n")] = '\0';
-  for (char *tab = strchr(version, '\t'); tab != NULL; tab = strchr(tab, '\t')) {
-    *tab = ' ';
-  }
-  return version;
-}
-
-static status wrong_launcher(struct launcher launcher) {
-#ifdef OPEN_MPI
-  const char *protocol = "pmix";
-#else
-  const char *protocol = "pmi2";
-#endif
-  return FAIL(STATUS_UNUSABLE,
-              "%s started %d processes, but in a way that tutti's MPI library (%s) cannot join, so "
-              "each would run alone.\nUse the mpiexec of that library, or `srun --mpi=%s`; or "
-              "reinstall tutti with MPICC set to the mpicc of this launcher's MPI.",
-              launcher.name, launcher.size, library_version(), protocol);
-}
-
-status launcher_check_before_start(struct launcher launcher) {
-#ifdef OPEN_MPI
-  /* Open MPI before 5 can be built for Slurm's PMI-2 as well. */
-  const bool maybe_pmi = OMPI_MAJOR_VERSION < 5 && getenv("PMI_JOBID") != NULL;
-  if (!launcher_suits_library() && !maybe_pmi) {
-    return wrong_launcher(launcher);
-  }
-#endif
-  (void)launcher;
-  return STATUS_OK;
-}
-
-status launcher_check_size(struct launcher launcher, int32_t mpi_size) {
-  return launcher.size > 1 && mpi_size == 1 ? wrong_launcher(launcher) : STATUS_OK;
+  return (struct launcher){"none", 1, .inherited = false};
 }

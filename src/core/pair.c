@@ -222,7 +222,7 @@ static status advance_both(struct pair *pair, bool awaits_out, bool awaits_in, b
 
 static status run(struct pair *pair, bool awaits_out, bool awaits_in) {
   const struct stream *streams = pair->streams;
-  struct wait wait = {.occasion = {&pair->awaited, 0, pair->comm->call}};
+  struct waiter wait = {.occasion = {&pair->awaited, 0, pair->comm->call}};
   for (;;) {
     bool moved = false;
     TRY(advance_both(pair, awaits_out, awaits_in, &moved));

@@ -119,7 +119,7 @@ static status keep_plan(struct comm *comm) {
 }
 
 static status wait_for_verdict(struct comm *comm) {
-  struct wait wait = {.occasion = comm_occasion(comm)};
+  struct waiter wait = {.occasion = comm_occasion(comm)};
   while (comm->round.stage != ROUND_DONE) {
     if (wait.waited > LONG_WAIT && !wait.is_breakable && is_breakable(comm)) {
       wait.is_breakable = decide(comm, true);

@@ -74,7 +74,8 @@ static status pay_debts(struct occasion *occasion, bool *moved) {
 static status settle_within(double seconds, const struct party *everyone) {
   const double deadline = clock_seconds() + seconds;
   /* A rank may rightly work on long after the others have ended. */
-  struct wait wait = {.endless = has_ended, .is_breakable = !has_ended, .is_settling = !has_ended};
+  struct waiter wait = {
+      .endless = has_ended, .is_breakable = !has_ended, .is_settling = !has_ended};
   while (clock_seconds() < deadline) {
     bool moved = false;
     TRY(pay_debts(&wait.occasion, &moved));

@@ -116,7 +116,7 @@ static status advance(struct swap *swap, bool *moved) {
 
 static status swap_loaded(const struct share *share) {
   struct swap swap = {.share = share};
-  struct wait wait = {.occasion = comm_occasion(share->comm)};
+  struct waiter wait = {.occasion = comm_occasion(share->comm)};
   for (int32_t distance = 1; distance < share->count; distance++) {
     TRY(start(&swap, OUT, distance, true));
     TRY(start(&swap, IN, distance, true));

@@ -24,7 +24,7 @@ bool tickets_are_near(const struct comm *comm) {
   return comm->rank == 0 || (comm->topology.node == 0 && comm->dispenser.region.start != NULL);
 }
 
-static status answer(struct comm *comm, struct wait *wait) {
+static status answer(struct comm *comm, struct waiter *wait) {
   const struct link link = comm_link(comm);
   int32_t asker = NO_RANK;
   TRY(link_probe(&link, TAG_DRAW, &asker));
@@ -43,7 +43,7 @@ static status answer(struct comm *comm, struct wait *wait) {
 
 static void *serve(void *argument) {
   struct comm *comm = argument;
-  struct wait wait = {0};
+  struct waiter wait = {0};
   wait_in_background();
   while (comm->dispenser.is_serving && answer(comm, &wait) == STATUS_OK) {
   }

@@ -64,7 +64,7 @@ static status relay_blocks(struct ring *ring, struct relay *relay, bool *moved) 
 
 /* Runs both stages at once, so that each works while the other waits. */
 static status pipeline(struct comm *comm, bool (*advance_node)(void *), void *node_stage) {
-  struct wait wait = {.occasion = comm_occasion(comm)};
+  struct waiter wait = {.occasion = comm_occasion(comm)};
   if (comm->relay != NULL) {
     relay_begin(comm->relay, comm->ring.blocks);
   }

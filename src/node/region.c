@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/platform.h"
+
 struct path {
   char text[32];
 };
@@ -35,10 +37,7 @@ int region_create(uint64_t name, int64_t bytes) {
   if (descriptor < 0) {
     return errno;
   }
-  int error = EINTR;
-  while (error == EINTR) {
-    error = posix_fallocate(descriptor, 0, bytes);
-  }
+  const int error = platform_reserve(descriptor, bytes);
   close(descriptor);
   if (error != 0) {
     region_unlink(name);

@@ -8,6 +8,7 @@
 static const double DISMISSAL_SECONDS = 5;
 
 static MPI_Comm lane;
+static bool is_dismissed;
 static int next_sender, next_bytes;
 
 status lane_open(bool is_manager) {
@@ -16,7 +17,7 @@ status lane_open(bool is_manager) {
 }
 
 static status complete(MPI_Request *request) {
-  struct wait wait = {.is_idle = true};
+  struct waiter wait = {.is_idle = true};
   for (int done = 0;;) {
     MPI_TRY(MPI_Test, request, &done, MPI_STATUS_IGNORE);
     if (done) {
@@ -28,6 +29,7 @@ static status complete(MPI_Request *request) {
 
 status lane_send(int32_t to, const void *chunk, int64_t bytes) {
   MPI_Request request = MPI_REQUEST_NULL;
+  TRY(is_dismissed ? FAIL(STATUS_UNUSABLE, "The job has been finalized.") : STATUS_OK);
   MPI_TRY(MPI_Isend, chunk, (int)bytes, MPI_BYTE, to, 0, lane, &request);
   return complete(&request);
 }
@@ -36,7 +38,7 @@ status lane_peek(int64_t *bytes) {
   MPI_Status from;
   int arrived = 0;
   *bytes = LANE_EMPTY;
-  MPI_TRY(MPI_Iprobe, MPI_ANY_SOURCE, 0, lane, &arrived, &from);
+  TRY(is_dismissed ? STATUS_OK : MPI_CALL(MPI_Iprobe, MPI_ANY_SOURCE, 0, lane, &arrived, &from));
   if (arrived) {
     MPI_TRY(MPI_Get_count, &from, MPI_BYTE, &next_bytes);
     next_sender = from.MPI_SOURCE;
@@ -68,7 +70,7 @@ static status dismiss(int *has_left) {
     MPI_TRY(MPI_Request_free, &request);
   }
   MPI_TRY(MPI_Ibarrier, lane, &request);
-  for (struct wait wait = {.is_idle = true}; !*has_left && wait.waited < DISMISSAL_SECONDS;) {
+  for (struct waiter wait = {.is_idle = true}; !*has_left && wait.waited < DISMISSAL_SECONDS;) {
     TRY(drop_chunk());
     TRY(wait_pause(&wait));
     MPI_TRY(MPI_Test, &request, has_left, MPI_STATUS_IGNORE);
@@ -78,7 +80,9 @@ static status dismiss(int *has_left) {
 
 bool lane_dismiss(void) {
   int has_left = 0;
-  return dismiss(&has_left) == STATUS_OK && has_left;
+  const status outcome = dismiss(&has_left);
+  is_dismissed = true;
+  return outcome == STATUS_OK && has_left;
 }
 
 status lane_leave(void) {

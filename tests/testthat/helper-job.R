@@ -19,6 +19,7 @@ job_env <- c(
 mpiexec <- function(n) {
   launcher <- Sys.getenv("TUTTI_MPIEXEC", "mpiexec")
   skip_if(!nzchar(Sys.which(launcher)), "mpiexec is not installed")
+  skip_if(mpi_info()$library == "none", "tutti was installed without MPI")
   if (n > 2) {
     skip_on_cran()
   }

@@ -71,7 +71,9 @@ manager_script <- function(n = NULL) {
     ))
     say(sum(unlist(parallel::clusterApplyLB(team, 1:100, identity))))
     stop_team(team)
+    stopped <- team
     team <- start_team(.(n))
+    stop_team(stopped)
     say(await(team_eval(team, exists("big"), .wait = FALSE)))
   }))
 }

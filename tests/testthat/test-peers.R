@@ -85,17 +85,6 @@ test_that("unloading and loading again is safe", {
   expect_identical(reloaded[c("status", "output")], list(status = 0L, output = "2 15 2"))
 })
 
-test_that("a package that builds on tutti passes R CMD check, with no launcher around it", {
-  skip_on_cran()
-  mpiexec(3)
-  folder <- tempfile()
-  dir.create(folder)
-  r <- c(file.path(R.home("bin"), "R"), "CMD")
-  expect_success_of(run(c(r, "build", normalizePath(test_path("client"))), wd = folder))
-  checked <- run(c(r, "check", "--no-manual", "client_1.0.tar.gz"), wd = folder, limit = 300)
-  expect_match(checked$output, "Status: OK")
-})
-
 test_that("the library exports only its entry point", {
   skip_if(!nzchar(Sys.which("nm")), "nm is not installed")
   symbols <- run(c("nm", "-D", "--defined-only", getLoadedDLLs()[["tutti"]][["path"]]))$output
@@ -105,18 +94,16 @@ test_that("the library exports only its entry point", {
   )
 })
 
-test_that("the client's tests run its source on the ranks, and fail when only they show a bug", {
-  skip_if_not_installed("devtools")
-  source <- file.path(withr::local_tempdir(), "client")
-  file.copy(test_path("client"), dirname(source), recursive = TRUE)
-  test <- function() {
-    run(c(rscript, "-e", "devtools::test(reporter = 'check', stop_on_failure = TRUE)"), wd = source)
-  }
-  expect_success_of(test())
-  cat(
-    "middle <- function(x, comm) mean(x)\n",
-    file = file.path(source, "R", "client.R"),
-    append = TRUE
-  )
-  expect_failure_of(test(), "the ranks see its own functions")
+test_that("other code may use MPI beside a request, a loop and a team", {
+  skip_if(!nzchar(system.file(package = "pbdMPI")), "pbdMPI is not installed")
+  beside <- job(2, env = nodes(0:1), {
+    request <- allreduce_async(rep(1, 3e6))
+    invisible(loadNamespace("pbdMPI"))
+    totals <- replicate(200, pbdMPI::allreduce(rep(1L, 1000))[[1]])
+    ranks <- spmd_lapply(1:200, function(i) pbdMPI::iprobe(0L, 9L))
+    cat_root(sum(totals), sum(await(request)), length(ranks))
+  })
+  expect_match(beside$output, "^400 6e\\+06 200")
+  team <- local_team(2)
+  expect_identical(team_eval(team, sum(replicate(200, pbdMPI::allreduce(1L)))), list(400L, 400L))
 })

@@ -41,3 +41,42 @@ test_that("a failing rank ends a step that srun started", {
     expect_failure_of(in_slurm(paste("srun --mpi=pmix -n 2 Rscript", script)), "rank 1|task 1")
   }
 })
+
+test_that("R typed in the shell of `srun --pty`, and a batch script sent from there, are one rank", {
+  size <- script_of(quote(cat(paste("size", comm_size(), "\n"))))
+  team <- script_of(quote(cat("team", unlist(spmd_eval(2, allreduce(1))), "\n")))
+  typed <- c(
+    paste("Rscript", size),
+    paste("Rscript", script_of(quote(cat("loaded\n")))),
+    paste(
+      "sbatch --wait -n 1 -o pty.out --wrap",
+      shQuote(paste("Rscript", size)),
+      "&& cat pty.out"
+    ),
+    paste("srun --overlap --mpi=pmix -n 2 Rscript", size),
+    paste("Rscript", team)
+  )
+  shell <- paste(
+    "srun --mpi=pmix -n 2 --pty bash --norc",
+    "-c",
+    shQuote(
+      paste('[ "$SLURM_PROCID" = 0 ] || exit 0; set -m;', paste(typed, collapse = "; "), "; true")
+    )
+  )
+  session <- in_slurm(paste("script -qec", shQuote(shell), "/dev/null"))
+  expect_match(session$output, "size 1.*loaded.*size 1.*size 2.*size 2.*team 2 2")
+})
+
+test_that("a team shares out the cores of an allocation of one task", {
+  script <- script_of(quote({
+    team <- start_team()
+    cat(
+      "got",
+      unlist(team_eval(team, Sys.getenv(c("SLURM_CPUS_PER_TASK", "OMP_NUM_THREADS")))),
+      "\n"
+    )
+  }))
+  wrap <- shQuote(paste("Rscript", script))
+  batch <- in_slurm(paste("sbatch --wait -n 1 -c 4 -o cores.out --wrap", wrap, "&& cat cores.out"))
+  expect_match(batch$output, "got 1 1 1 1 1 1 1 1 \n")
+})

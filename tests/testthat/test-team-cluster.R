@@ -33,7 +33,10 @@ test_that("a call that waits for ranks that make none is an error", {
     fixed = TRUE
   )
   expect_error(parallel::clusterApplyLB(team, 1:4, global(function(i) allreduce(i))), "waited for")
-  expect_error(parallel::clusterEvalQ(team, if (is_root()) sendrecv(NULL, NA, 1)), "waited for")
+  expect_error(
+    parallel::clusterEvalQ(team, if (is_root()) sendrecv(NULL, NA, 1)),
+    "waits in sendrecv"
+  )
   expect_in_step(team)
 })
 
@@ -72,4 +75,25 @@ test_that("snow's functions and doSNOW work", {
   small <- start_team(1)
   snow::stopCluster(small)
   expect_output(print(small), "stopped")
+})
+
+test_that("foreach reports a task's own error, and pairs no task with a later one", {
+  skip_if_not_installed("doParallel")
+  doParallel::registerDoParallel(team)
+  withr::defer(foreach::registerDoSEQ())
+  loop <- function(n, ...) {
+    eval(
+      bquote(
+        foreach::`%dopar%`(
+          foreach::foreach(i = seq_len(.(n)), ..(list(...))),
+          if (i == 2) stop("real cause") else allreduce(i)
+        ),
+        splice = TRUE
+      ),
+      globalenv()
+    )
+  }
+  expect_error(loop(3), "real cause")
+  expect_identical(loop(4, .errorhandling = "remove"), list())
+  expect_in_step(team)
 })

@@ -45,4 +45,6 @@ test_that("the ranks run the code that load_all() has loaded", {
     expect_error(team_eval(team, inner()), "could not find")
   }
   expect_identical(spmd_eval(1, edited::answer()), list(3))
+  Sys.setFileTime(file.path(source, "R", "code.R"), Sys.time() + 5)
+  expect_error(spmd_eval(1, edited::answer()), "has changed since load_all")
 })

@@ -34,9 +34,7 @@ test_that("the job's status is the manager's, whatever its ranks are doing", {
   for (i in seq_along(endings)) {
     ended <- job(3, {
       team <- start_team()
-      if (.(i) != 2) {
-        team_eval(team, Sys.sleep(600), .wait = FALSE)
-      }
+      team_eval(team, Sys.sleep(600), .wait = FALSE)
       .(endings[[i]])
     })
     expect_identical(ended$status, as.integer(names(endings)[[i]]))

@@ -317,10 +317,14 @@ test_that("a rank's plots are drawn at the console", {
   expected <- draw(eval(pictures))
   expect_length(expected, 3)
   expect_identical(draw(team_eval(team, if (is_root()) eval(pictures), pictures)), expected)
-  expect_identical(
-    draw(team_eval(team, if (is_root()) abline(h = 2))),
-    draw(c(plot(4:1, main = "third"), abline(h = 2)))
-  )
+  in_steps <- draw({
+    team_eval(team, if (is_root()) c(par(mfrow = 1:2), plot(4:1)))
+    team_eval(team, if (is_root()) abline(h = 2))
+  })
+  expect_identical(in_steps[2], draw(c(par(mfrow = 1:2), plot(4:1), abline(h = 2))))
+  expect_identical(draw(team_eval(team, if (is_root()) c(plot(1), dev.off()))), draw(plot(1)))
+  warnings <- capture_warnings(draw(team_eval(team, if (is_root()) plot(1, main = "\u03a9"))))
+  expect_false(any(startsWith(warnings, "[0]")))
   expect_identical(draw(team_eval(team, par(mar = c(2, 2, 2, 2)))), draw(NULL))
   expect_identical(list.files(), character())
   skip_if_not_installed("knitr")
@@ -341,4 +345,24 @@ test_that("forks of the console and of a rank work", {
   forks <- quote(unlist(parallel::mclapply(1:2, function(i) i + 0 * gc()[[1]], mc.cores = 2)))
   expect_identical(eval(forks), c(1, 2))
   expect_identical(team_eval(team, .quoted = forks)[[2]], c(1, 2))
+})
+
+test_that("slips in the arguments are refused", {
+  expect_error(team_eval(team, 1, .rank = 0), "Write `.ranks` in full")
+  expect_error(team_eval(team, .quoted = "1 + 1"), "must be an expression")
+  expect_error(team_eval(team, m, m = 2, .scatter = list(m = 1:3)), "`m` is given twice")
+})
+
+test_that("testthat's conditions on a rank are errors with their text", {
+  expect_error(team_eval(team, testthat::fail("wrong value")), "wrong value")
+  expect_error(team_eval(team, if (is_root()) testthat::skip("no data")), "no data")
+})
+
+test_that("stopping tells of requests that were never awaited", {
+  brief <- start_team(1)
+  team_eval(brief, stop("unseen"), .wait = FALSE)
+  team_eval(brief, NULL)
+  team_eval(brief, Sys.sleep(600), .wait = FALSE)
+  told <- capture_messages(stop_team(brief))
+  expect_match(paste(told, collapse = ""), "has failed:.*unseen.*is unfinished")
 })

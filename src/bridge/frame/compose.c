@@ -24,6 +24,11 @@ SEXP r_conclude(SEXP steps, SEXP has_more) {
       call_conclude((struct call *)handle_frame(steps), Rf_asLogical(has_more)));
 }
 
+SEXP r_set_turn(SEXP turn) {
+  frame_set_turn(Rf_asInteger(turn));
+  return R_NilValue;
+}
+
 SEXP r_set_cleanup(SEXP is_on) {
   frame_set_cleanup(Rf_asLogical(is_on));
   return R_NilValue;

@@ -1,12 +1,12 @@
 /* What R cannot do with files: sync them, lock them, sum them, and copy parts of them. */
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/checksum.h"
 #include "base/numbers.h"
+#include "base/platform.h"
 #include "bridge/entry.h"
 #include "bridge/values/values.h"
 
@@ -61,13 +61,11 @@ static void write_buffer(struct file *file) {
 static void flush(struct file *file) {
   checksum_add(&file->checksum, file->buffer, file->buffered);
   write_buffer(file);
-#ifdef SYNC_FILE_RANGE_WRITE
   /* Keeps the disk busy meanwhile, so that little is left for the final sync. */
   if (file->checksum.bytes % WRITE_BACK_EVERY == 0) {
-    sync_file_range(file->descriptor, file->checksum.bytes - WRITE_BACK_EVERY, WRITE_BACK_EVERY,
-                    SYNC_FILE_RANGE_WRITE);
+    platform_start_write_back(file->descriptor, file->checksum.bytes - WRITE_BACK_EVERY,
+                              WRITE_BACK_EVERY);
   }
-#endif
 }
 
 static void append(void *to, const void *from, int64_t bytes) {
@@ -182,7 +180,7 @@ SEXP r_close_file(SEXP descriptor) {
 
 /* The descriptor of a new file in memory, which ends with r_close_file() or with this process. */
 SEXP r_memory_file(void) {
-  const struct file file = {"a file in memory", .descriptor = memfd_create("tutti", MFD_CLOEXEC)};
+  const struct file file = {"a file in memory", .descriptor = platform_memory_file()};
   check_call(&file, file.descriptor >= 0, "create");
   return Rf_ScalarInteger(file.descriptor);
 }

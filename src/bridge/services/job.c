@@ -1,4 +1,8 @@
 /* Facts about the job, and its end. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/platform.h"
 #include "bridge/entry.h"
 #include "bridge/frame/handle.h"
 #include "bridge/frame/jump.h"
@@ -63,6 +67,19 @@ SEXP r_finalize(void) {
   raise_status(scope_check_wait(), NULL);
   raise_status(job_finish(), NULL);
   jump_resume_held();
+  return R_NilValue;
+}
+
+SEXP r_own_cores(void) { return Rf_ScalarInteger(census_own_cores()); }
+
+SEXP r_process_space(void) {
+  char digits[17];
+  snprintf(digits, sizeof digits, "%016" PRIx64, platform_process_space());
+  return Rf_mkString(digits);
+}
+
+SEXP r_check_library(void) {
+  raise_status(library_check_present(), NULL);
   return R_NilValue;
 }
 

@@ -40,7 +40,7 @@ SEXP r_team_wait(SEXP slots, SEXP uses_lane, SEXP descriptor, SEXP after, SEXP s
   const bool is_console = !Rf_asLogical(uses_lane);
   const int bell = is_console && slots != R_NilValue ? slots_in(slots)->bell : -1;
   struct pollfd wakers[] = {{Rf_asInteger(descriptor), POLLIN, 0}, {bell, POLLIN, 0}};
-  for (struct wait wait = {.is_idle = true, .wakers = wakers, .only_naps = is_console};;) {
+  for (struct waiter wait = {.is_idle = true, .wakers = wakers, .only_naps = is_console};;) {
     int64_t bytes = LANE_EMPTY;
     if (slots != R_NilValue && slots_peek(slots_in(slots)) > 0) {
       return Rf_mkString("slot");

@@ -6,7 +6,10 @@ test_that("it works with no launcher", {
   expect_error(summed(1, comm = NULL), "bad argument: `comm` is NULL")
 })
 
+has_mpi <- tutti::mpi_info()$library != "none"
+
 test_that("it works on several ranks", {
+  skip_if_not(has_mpi, "tutti was installed without MPI")
   for (n in c(2, 1e5)) {
     results <- tutti::spmd_eval(3, n = n, {
       rank <- comm_rank()
@@ -38,6 +41,7 @@ test_that("it works on several ranks", {
 })
 
 test_that("every rank gets the same failure", {
+  skip_if_not(has_mpi, "tutti was installed without MPI")
   messages <- tutti::spmd_eval(3, {
     attempt <- function(code) tryCatch(code, error = conditionMessage)
     c(
@@ -60,5 +64,6 @@ test_that("every rank gets the same failure", {
 })
 
 test_that("the ranks see its own functions", {
+  skip_if_not(has_mpi, "tutti was installed without MPI")
   expect_identical(tutti::spmd_eval(3, c(middle(comm_rank()), summed(1))), on_all(c(1, 3)))
 })
