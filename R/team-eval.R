@@ -169,7 +169,7 @@ has_news <- function(request) {
 }
 
 # For when the team ends. As a message, so that it shows at R's exit and cuts nothing short.
-warn_of_unawaited <- function(link) {
+tell_of_unawaited <- function(link) {
   take_arrived(link)
   for (request in Filter(has_news, link$unawaited)) {
     message(

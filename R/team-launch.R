@@ -207,5 +207,6 @@ launch_cures <- c(
     "Ask for fewer ranks, or for more slots:",
     "in the allocation, or in `hosts`, as \"node1:8\"."
   ),
+  "would run alone" = "For a team, pass that mpiexec as `launcher`, or set TUTTI_MPIEXEC to it.",
   "cannot reach the console" = "Pass as `address` a name of this host that the ranks can reach."
 )

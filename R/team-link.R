@@ -234,7 +234,7 @@ close_link <- function(link, patience = 5) {
   }
   is_whole <- patience > 0 && isTRUE(link$is_admitted) && !has_lost_rank(link)
   if (is_whole) {
-    warn_of_unawaited(link)
+    tell_of_unawaited(link)
   }
   if (is_whole && link$is_manager) {
     return(cancel_all(link))

@@ -46,7 +46,7 @@ manage_job <- function(address, timeout) {
 # The ranks cannot end before the job does.
 rest_team <- function(link) {
   if (is_open(link)) {
-    warn_of_unawaited(link)
+    tell_of_unawaited(link)
     cancel_all(link)
     send_eval(link, list(expr = as.call(list(clear_workspace))))
     link$owner <- 0L

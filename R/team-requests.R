@@ -124,9 +124,12 @@ show_reports <- function(request) {
   }
 }
 
-# Waits until one of the requests is done, and returns its position; or 0 once nothing more has
-# come, unless it `blocks`.
+# Waits until one of the requests is done, and returns its position; or 0 if none is, unless it
+# `blocks`.
 await_any <- function(link, requests, blocks = TRUE) {
+  if (!blocks) {
+    take_arrived(link)
+  }
   repeat {
     position <- 0L
     for (request in requests) {
@@ -146,21 +149,10 @@ await_any <- function(link, requests, blocks = TRUE) {
     }
     require_open(link)
     has_lines <- show_stale_lines(link$screen)
-    if (
-      !listen(
-        link,
-        if (!blocks) {
-          0
-        } else if (has_lines) {
-          0.05
-        } else {
-          0.5
-        }
-      ) &&
-        !blocks
-    ) {
+    if (!blocks) {
       return(0L)
     }
+    listen(link, if (has_lines) 0.05 else 0.5)
   }
 }
 

@@ -88,7 +88,8 @@ serve_command <- function() {
     drop_interrupt()
   }
   if (kind == "wake and eval") {
-    fields <- list(server$keys$console, kind <- "eval", 0L, server$last_command, 0)
+    kind <- "eval"
+    fields <- list(server$keys$console, kind, 0L, server$last_command, 0)
     .Call(C_lane_send, server$others, .Call(C_letter_pack, NULL, fields, NULL))
   }
   server$kind <- kind
@@ -155,8 +156,7 @@ recover_command <- function() {
   server$error <- NULL
   if (!is.null(server$first_chunk) && .Call(C_is_in_step)) {
     server$traceback <- NULL
-    # The ranks did not meet, as an earlier call on some of them was in a collective. That has
-    # failed.
+    # The ranks met an earlier call's collective and not each other. That call has failed by now.
     return(serve_eval())
   }
   server$first_chunk <- NULL

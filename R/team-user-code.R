@@ -23,7 +23,7 @@ prepare_workspace <- function() {
     list(browser = browsing, quit = ending, q = ending, dev.off = closing),
     "tutti:team"
   )
-  # From R 4.3 on, this makes an error of a package's browser() too.
+  # In the Rs that know it, this makes an error of a package's browser() too.
   Sys.setenv(`_R_CHECK_BROWSER_NONINTERACTIVE_` = "true")
   record_plots()
 }

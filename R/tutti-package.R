@@ -46,7 +46,7 @@
 #' | `tutti.timeout` | `TUTTI_TIMEOUT` | `Inf` | Seconds of waiting before a `tutti_timeout` |
 #' | | `TUTTI_NODES` | unset | A node label per rank, as `0,1,0,1`; it can only divide real nodes |
 #' | | `TUTTI_SHARED_MEMORY` | `true` | `false` selects the plain path; see [mpi_info()] |
-#' | | `TUTTI_ALONE` | `false` | `true`, before tutti loads, makes a job of one rank whatever started it |
+#' | | `TUTTI_ALONE` | `false` | `true`, set before loading, forces a job of one rank |
 #'
 #' The first call checks all of these. The two limits can be changed later, and an option overrides
 #' its variable.

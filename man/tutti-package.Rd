@@ -57,7 +57,7 @@ its arguments that the rank has skipped. To protect the code between calls too, 
    \code{tutti.timeout} \tab \code{TUTTI_TIMEOUT} \tab \code{Inf} \tab Seconds of waiting before a \code{tutti_timeout} \cr
     \tab \code{TUTTI_NODES} \tab unset \tab A node label per rank, as \verb{0,1,0,1}; it can only divide real nodes \cr
     \tab \code{TUTTI_SHARED_MEMORY} \tab \code{true} \tab \code{false} selects the plain path; see \code{\link[=mpi_info]{mpi_info()}} \cr
-    \tab \code{TUTTI_ALONE} \tab \code{false} \tab \code{true}, before tutti loads, makes a job of one rank whatever started it \cr
+    \tab \code{TUTTI_ALONE} \tab \code{false} \tab \code{true}, set before loading, forces a job of one rank \cr
 }
 
 

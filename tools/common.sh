@@ -29,7 +29,7 @@ need_from_cran() {
 }
 
 need_basics() {
-  need_packages r-base-dev r-cran-{vctrs,processx,data.table,jsonlite} \
+  need_packages r-base-dev r-cran-{codetools,vctrs,processx,data.table,jsonlite} \
     ca-certificates libopenmpi-dev openmpi-bin
   # Its own build leaves IPv6 out.
   echo "CPPFLAGS += -DNNG_ENABLE_IPV6 -DNNG_HAVE_INET6" > .build/ipv6.mk

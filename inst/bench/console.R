@@ -84,8 +84,15 @@ starts <- take_turns(
 )
 rows <- list(result_row("team: start, call and stop", 0, starts[[1]], starts[-1], target = 1))
 
-workers <- lapply(contenders, function(contender) contender$start(2))
-invisible(Map(function(contender, own) contender$prepare(own), contenders, workers))
+start_all <- function(n) {
+  lapply(contenders, function(contender) {
+    own <- contender$start(n)
+    contender$prepare(own)
+    own
+  })
+}
+
+workers <- start_all(2)
 rows <- c(
   rows,
   list(
@@ -110,12 +117,11 @@ for (n in c(37, 300007)) {
 
 stop_all <- function() Map(function(contender, own) contender$stop(own), contenders, workers)
 invisible(stop_all())
-workers <- lapply(contenders, function(contender) contender$start(4))
+workers <- start_all(4)
 large <- matrix(runif(62.5e6), ncol = 100)
 rows <- c(rows, list(compare("team: send 500 MB to 4 ranks", length(large), "send", large)))
 invisible(stop_all())
-workers <- lapply(contenders, function(contender) contender$start(16))
-invisible(Map(function(contender, own) contender$prepare(own), contenders, workers))
+workers <- start_all(16)
 rows <- c(
   rows,
   list(

@@ -126,10 +126,12 @@ static bool is_batch_script(void) {
   return getenv("SLURM_PTY_PORT") != NULL && number_in("SLURM_NTASKS") == 1;
 }
 
-/* Slurm's own steps, such as salloc's shell, have numbers that are negative as 32 bits. */
+/* Whether Slurm's variables make no job of several ranks, though another launcher's may. Slurm's
+ * own steps, such as salloc's shell, have numbers that are negative as 32 bits. */
 static bool is_slurm_shell(void) {
   return getenv("SLURM_STEP_ID") != NULL &&
-         ((int32_t)number_in("SLURM_STEP_ID") < 0 || is_typed_in_step() || is_batch_script());
+         ((int32_t)number_in("SLURM_STEP_ID") < 0 || number_in("SLURM_STEP_NUM_TASKS") == 1 ||
+          is_typed_in_step() || is_batch_script());
 }
 
 /* Slurm's plugins for MPI set the variables of other launchers. */

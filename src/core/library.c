@@ -51,14 +51,18 @@ status library_check_present(void) {
   return FAIL(STATUS_UNUSABLE,
               "tutti was installed without MPI, so it runs only as a job of one rank.\nInstall an "
               "MPI with its headers, such as Debian's libopenmpi-dev, and then install tutti again "
-              "from source.\n" ALONE_CURE);
+              "from source.");
 #else
   return STATUS_OK;
 #endif
 }
 
 status library_check_before_start(struct launcher launcher) {
-  TRY(library_check_present());
+  if (library_check_present() != STATUS_OK) {
+    char cause[STATUS_DETAIL_BYTES];
+    snprintf(cause, sizeof cause, "%s", status_detail());
+    return FAIL(STATUS_UNUSABLE, "%s\n" ALONE_CURE, cause);
+  }
 #ifdef OPEN_MPI
   /* Open MPI before 5 can be built for Slurm's PMI-2, for Flux and for ALPS as well. */
   const bool may_join =

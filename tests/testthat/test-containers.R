@@ -11,7 +11,7 @@ test_that("a CPU quota counts as the cores", {
   skip_if_not(file.exists("/proc/self/cgroup"), "there are no cgroups")
   files <- c(
     `^0::` = "echo 50000 100000 > cpu.max",
-    `:cpu[:,]` = "mkdir cpu; echo 100000 > cpu/cpu.cfs_quota_us; echo 100000 > cpu/cpu.cfs_period_us"
+    `:cpu[:,]` = "mkdir cpu; echo 1000 > cpu/cpu.cfs_quota_us; echo 1000 > cpu/cpu.cfs_period_us"
   )
   for (version in Filter(function(x) any(grepl(x, readLines("/proc/self/cgroup"))), names(files))) {
     limited <- with_mounts(paste(

@@ -44,6 +44,12 @@ test_that("every sign of several ranks that MPI cannot join is refused, with a w
     `PALS may have started` = c(PALS_RANKID = 0),
     `aprun started several` = c(ALPS_APP_PE = 3),
     `PMI launcher started 2` = c(PMI_RANK = 1, PMI_SIZE = 2),
+    `PMI launcher started 3` = c(
+      PMI_RANK = 0,
+      PMI_SIZE = 3,
+      SLURM_STEP_ID = 0,
+      SLURM_STEP_NUM_TASKS = 1
+    ),
     `PMIx launcher started several` = c(PMIX_RANK = 1),
     `pbsdsh started several` = c(PBS_VNODENUM = 1),
     `pbsdsh started` = c(PBS_NODENUM = 2),

@@ -42,7 +42,7 @@ test_that("a failing rank ends a step that srun started", {
   }
 })
 
-test_that("R typed in the shell of `srun --pty`, and a batch script sent from there, are one rank", {
+test_that("R in the shell of `srun --pty`, and a batch script sent from there, are one rank", {
   size <- script_of(quote(cat(paste("size", comm_size(), "\n"))))
   team <- script_of(quote(cat("team", unlist(spmd_eval(2, allreduce(1))), "\n")))
   typed <- c(

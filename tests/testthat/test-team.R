@@ -366,3 +366,21 @@ test_that("stopping tells of requests that were never awaited", {
   told <- capture_messages(stop_team(brief))
   expect_match(paste(told, collapse = ""), "has failed:.*unseen.*is unfinished")
 })
+
+test_that("is_ready() returns while a rank prints without end", {
+  flag <- tempfile()
+  request <- team_eval(
+    team,
+    while (!file.exists(flag)) {
+      cat("more\n")
+    },
+    flag,
+    .wait = FALSE
+  )
+  withr::with_output_sink(nullfile(), {
+    Sys.sleep(0.2)
+    expect_false(is_ready(request))
+    file.create(flag)
+    expect_identical(await(request), list(NULL, NULL, NULL))
+  })
+})

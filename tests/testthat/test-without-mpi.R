@@ -13,6 +13,7 @@ test_that("only a package with MPI joins a launched job or starts a team", {
   )
   expect_no_match(launched$output, "total")
   if (!has_mpi) {
-    expect_error(start_team(), "without MPI.*install tutti again")
+    expect_error(start_team(), "without MPI.*install tutti again from source.$")
+    expect_error(comm_handle(), "without MPI")
   }
 })

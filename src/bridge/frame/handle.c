@@ -107,6 +107,7 @@ SEXP r_comm_handle(SEXP handle) {
   }
   const int number = job_fortran_handle(handle_comm(handle));
   if (number == -1) {
+    raise_status(library_check_present(), NULL);
     raise_status(FAIL(STATUS_UNUSABLE, "MPI is not running, so there is no handle. Start the job "
                                        "with mpiexec, or load the other MPI package first."),
                  NULL);
