@@ -230,7 +230,7 @@ void post_report_wait(void) {
 }
 
 int64_t post_end(void) {
-  fflush(stdout);
+  fflush(NULL);
   pthread_mutex_lock(&lock);
   post.allows_interrupt = false;
   forward_output();
