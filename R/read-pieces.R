@@ -139,7 +139,7 @@ decompress <- function(path, target, scratch) {
     "': ",
     if (is.raw(ending)) "it is cut short or damaged." else ending
   )
-  copy_bytes(scratch, 0, 0, target, file.size(target) - length(seal))
+  .Call(C_truncate_file, target, file.size(target) - length(seal))
 }
 
 # fread() only warns where it leaves rows out.

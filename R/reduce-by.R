@@ -183,7 +183,7 @@ send_groups <- function(statistic, sizes, groups, buckets, comm) {
     sort_by_bucket(x, of_row, sizes, order(buckets, method = "radix"))
   })
   by_rank <- list(of_row = buckets, first_row = seq_len(comm_size(comm)))
-  exchange_rows(sorted, reduce_groups(sizes, by_rank, "sum"), comm)
+  shuffle_rows(sorted, reduce_groups(sizes, by_rank, "sum"), comm)
 }
 
 finish_rows <- function(keys, partials, statistics) {

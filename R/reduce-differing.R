@@ -2,7 +2,7 @@
 
 reduce_differing <- function(x, options, survey, comm) reduce_pieces(list(x), options, survey, comm)
 
-reduce_and_slice <- function(x, options, comm) {
+reduce_and_cut <- function(x, options, comm) {
   result <- allreduce(x, options$op, options$na.rm, options$exact, comm)
   result[local_indices(length(result), comm = comm)]
 }

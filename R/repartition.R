@@ -40,7 +40,7 @@ repartition <- function(x, by, comm = comm_world()) {
 
 even_out <- function(shard, comm) {
   ends <- pmin(pmax(share_ends(sum(shard$counts), comm) - shard$before, 0), NROW(shard$x))
-  exchange_rows(shard$x, diff(c(0, ends)), comm)
+  shuffle_rows(shard$x, diff(c(0, ends)), comm)
 }
 
 move_by_key <- function(shard, by, comm) {

@@ -125,23 +125,23 @@ cut_rows <- function(x, counts) {
 
 # Sends the first `counts[[1]]` rows to rank 0, the next to rank 1, and so on. Gives those that
 # arrive.
-exchange_rows <- function(x, counts, comm, is_nested = FALSE) {
+shuffle_rows <- function(x, counts, comm, is_nested = FALSE) {
   if (is_foreign(x)) {
     pieces <- alltoall(cut_rows(x, counts), comm)
     return(agree(comm, value = bind_foreign(pieces, "`x`", FALSE)))
   }
   if (!is_plain_frame(x)) {
-    return(.Call(C_exchange_rows, x, as.double(counts), comm))
+    return(.Call(C_shuffle_rows, x, as.double(counts), comm))
   }
   has_names <- has_row_names(x) && !is_nested
   # One more column holds the row names, or stands for the rows of a frame that has no others.
   columns <- c(unname(unclass(x)), if (has_names || length(x) == 0L) list(attr(x, "row.names")))
   is_flat <- !vapply(columns, function(column) is.data.frame(column) || is_foreign(column), NA)
   if (any(is_flat)) {
-    moved <- .Call(C_exchange_rows, frame_of(columns[is_flat]), as.double(counts), comm)
+    moved <- .Call(C_shuffle_rows, frame_of(columns[is_flat]), as.double(counts), comm)
     columns[is_flat] <- if (sum(is_flat) == 1L) list(moved) else moved
   }
-  columns[!is_flat] <- lapply(columns[!is_flat], exchange_rows, counts, comm, TRUE)
+  columns[!is_flat] <- lapply(columns[!is_flat], shuffle_rows, counts, comm, TRUE)
   last <- columns[[length(columns)]]
   frame_like(columns[seq_along(x)], x, if (has_names) last else .set_row_names(NROW(last)))
 }
@@ -190,7 +190,7 @@ sort_by_bucket <- function(x, buckets, sizes, order = NULL) {
 
 # Bucket i goes to rank i - 1.
 send_buckets <- function(x, buckets, comm, sizes = tabulate(buckets, comm_size(comm))) {
-  exchange_rows(agree(comm, value = sort_by_bucket(x, buckets, sizes)), sizes, comm)
+  shuffle_rows(agree(comm, value = sort_by_bucket(x, buckets, sizes)), sizes, comm)
 }
 
 # How many rows there are up to the end of each rank's local_indices() share.

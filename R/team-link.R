@@ -181,7 +181,7 @@ read_line <- function(line, slots, socket, after) {
   switch(
     line,
     slot = .Call(C_slots_take, slots),
-    lane = .Call(C_lane_take),
+    mpi = .Call(C_mpi_line_take),
     socket = nanonext::recv(socket, "raw", block = FALSE),
     side = .Call(C_post_take, after)
   )
@@ -189,7 +189,7 @@ read_line <- function(line, slots, socket, after) {
 
 read_letter <- function(chunks) {
   taken <- 1L
-  .Call(C_letter_unpack, chunks[[1L]], function() chunks[[taken <<- taken + 1L]])
+  .Call(C_unpack_chunks, chunks[[1L]], function() chunks[[taken <<- taken + 1L]])
 }
 
 # Sends nothing if `content` cannot be packed. The caller has suspended interrupts.
@@ -200,13 +200,13 @@ send_letter <- function(link, rank, kind, command, content = NULL, by_side = TRU
     send_chunk(link, rank, chunk, by_side)
   }
   fields <- list(link$keys$console, kind, rank, command, link$last_commands[[rank + 1L]])
-  last <- .Call(C_letter_pack, content, fields, write)
+  last <- .Call(C_pack_chunks, content, fields, write)
   if (!.Call(C_slots_put, slots, rank, last)) write(last)
 }
 
 send_chunk <- function(link, rank, chunk, by_side) {
   if (!by_side && link$is_manager) {
-    return(.Call(C_lane_send, rank, chunk))
+    return(.Call(C_mpi_line_send, rank, chunk))
   }
   line <- rank + 1L + if (by_side) link$size else 0L
   if (!link$has_asked[[line]]) {

@@ -78,14 +78,14 @@ open_side_line <- function(side) {
 
 pack_letter <- function(kind, content, write, after = 0) {
   fields <- list(server$keys$rank, kind, server$rank, server$last_command, after)
-  .Call(C_letter_pack, content, fields, write)
+  .Call(C_pack_chunks, content, fields, write)
 }
 
 send_up <- function(chunk) {
   if (is.null(server$manager)) {
     nanonext::send(server$socket, chunk, "raw", block = TRUE)
   } else {
-    .Call(C_lane_send, server$manager, chunk)
+    .Call(C_mpi_line_send, server$manager, chunk)
   }
 }
 
@@ -117,7 +117,7 @@ receive_chunk <- function(after) {
 
 receive_rest <- function() receive_chunk(server$envelope$after)
 
-receive_letter <- function(chunk) .Call(C_letter_unpack, chunk, receive_rest)
+receive_letter <- function(chunk) .Call(C_unpack_chunks, chunk, receive_rest)
 
 # Where the ranks `may_bundle`, and all have small answers and no reports, rank 0 sends them as one.
 send_answer <- function(kind, content, may_bundle) {

@@ -79,7 +79,7 @@ serve_command <- function() {
     if (kind == "stop") {
       outlive_console(server)
     } else {
-      .Call(C_lane_leave)
+      .Call(C_mpi_line_leave)
     }
     return(server$is_dismissed <- TRUE)
   }
@@ -90,7 +90,7 @@ serve_command <- function() {
   if (kind == "wake and eval") {
     kind <- "eval"
     fields <- list(server$keys$console, kind, 0L, server$last_command, 0)
-    .Call(C_lane_send, server$others, .Call(C_letter_pack, NULL, fields, NULL))
+    .Call(C_mpi_line_send, server$others, .Call(C_pack_chunks, NULL, fields, NULL))
   }
   server$kind <- kind
   switch(

@@ -32,7 +32,6 @@
   X(enter_solo, 2)                                                                                 \
   X(envelope, 2)                                                                                   \
   X(evaluate_in, 2)                                                                                \
-  X(exchange_rows, 3)                                                                              \
   X(finalize, 0)                                                                                   \
   X(fingerprint, 1)                                                                                \
   X(gather_as, 5)                                                                                  \
@@ -47,22 +46,21 @@
   X(job_ranks, 0)                                                                                  \
   X(join_tails, 2)                                                                                 \
   X(joined_form, 1)                                                                                \
-  X(lane_leave, 0)                                                                                 \
-  X(lane_send, 2)                                                                                  \
-  X(lane_take, 0)                                                                                  \
   X(launched_size, 0)                                                                              \
   X(leave_solo, 0)                                                                                 \
-  X(letter_pack, 3)                                                                                \
-  X(letter_unpack, 2)                                                                              \
   X(library_version, 0)                                                                            \
   X(lock_file, 2)                                                                                  \
   X(memory_file, 0)                                                                                \
+  X(mpi_line_leave, 0)                                                                             \
+  X(mpi_line_send, 2)                                                                              \
+  X(mpi_line_take, 0)                                                                              \
   X(note_data_table, 0)                                                                            \
   X(on_load, 1)                                                                                    \
   X(op_name, 1)                                                                                    \
   X(own_copy, 1)                                                                                   \
   X(own_cores, 0)                                                                                  \
   X(owns_mpi, 0)                                                                                   \
+  X(pack_chunks, 3)                                                                                \
   X(pass_quotes, 3)                                                                                \
   X(post_allow_interrupt, 1)                                                                       \
   X(post_begin, 1)                                                                                 \
@@ -82,6 +80,7 @@
   X(rows_shape, 1)                                                                                 \
   X(set_cleanup, 1)                                                                                \
   X(set_turn, 1)                                                                                   \
+  X(shuffle_rows, 3)                                                                               \
   X(skip_streams, 2)                                                                               \
   X(slots_open, 4)                                                                                 \
   X(slots_put, 3)                                                                                  \
@@ -101,6 +100,8 @@
   X(trace_is_on, 0)                                                                                \
   X(trace_start, 0)                                                                                \
   X(trace_stop, 0)                                                                                 \
+  X(truncate_file, 2)                                                                              \
+  X(unpack_chunks, 2)                                                                              \
   X(which_in_buckets, 3)                                                                           \
   X(write_synced, 3)
 

@@ -230,7 +230,7 @@ static SEXP reduce_differing(struct reducing *reducing) {
   }
   SEXP options = call_keep(call, call_options(call));
   return leaves->delivery == SCATTERED
-             ? HAND_OVER(call, "reduce_and_slice", reducing->x, options)
+             ? HAND_OVER(call, "reduce_and_cut", reducing->x, options)
              : HAND_OVER(call, "reduce_differing", reducing->x, options, for_r);
 }
 

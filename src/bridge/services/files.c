@@ -226,3 +226,9 @@ SEXP r_copy_bytes(SEXP path, SEXP target, SEXP places, SEXP ends_file) {
       .target = target, .places = REAL_RO(places), .ends_file = Rf_asLogical(ends_file)};
   return with_file(path, O_RDONLY, read_part, &copying.from);
 }
+
+SEXP r_truncate_file(SEXP path, SEXP bytes) {
+  const struct file file = {.path = Rf_translateChar(STRING_ELT(path, 0))};
+  check_call(&file, truncate(file.path, (off_t)Rf_asReal(bytes)) == 0, "write");
+  return R_NilValue;
+}

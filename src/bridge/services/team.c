@@ -5,7 +5,7 @@
 #include "bridge/frame/handle.h"
 #include "bridge/frame/raise.h"
 #include "control/wait.h"
-#include "team/lane.h"
+#include "team/mpi_line.h"
 #include "team/post.h"
 #include "team/slots.h"
 
@@ -16,16 +16,16 @@ SEXP r_is_in_call(void) { return Rf_ScalarLogical(frame_innermost() != NULL); }
 SEXP r_team_join(void) {
   job_join_team(post_close);
   current_job();
-  raise_status(lane_open(false), NULL);
+  raise_status(mpi_line_open(false), NULL);
   return R_NilValue;
 }
 
 SEXP r_team_form(void) {
   const bool is_manager = current_job()->world->rank == 0;
   raise_status(job_set_manager_apart(), NULL);
-  raise_status(lane_open(is_manager), NULL);
+  raise_status(mpi_line_open(is_manager), NULL);
   if (is_manager) {
-    job_manage_team(lane_dismiss);
+    job_manage_team(mpi_line_dismiss);
   } else {
     job_join_team(post_close);
   }
@@ -34,20 +34,20 @@ SEXP r_team_form(void) {
 
 static struct slots *slots_in(SEXP pointer) { return R_ExternalPtrAddr(pointer); }
 
-/* Waits for a chunk, and names the line that has one: "slot", "lane", "socket" or "side". NULL
+/* Waits for a chunk, and names the line that has one: "slot", "mpi", "socket" or "side". NULL
  * after `seconds`. `after` is a rank's last command. */
-SEXP r_team_wait(SEXP slots, SEXP uses_lane, SEXP descriptor, SEXP after, SEXP seconds) {
-  const bool is_console = !Rf_asLogical(uses_lane);
+SEXP r_team_wait(SEXP slots, SEXP uses_mpi, SEXP descriptor, SEXP after, SEXP seconds) {
+  const bool is_console = !Rf_asLogical(uses_mpi);
   const int bell = is_console && slots != R_NilValue ? slots_in(slots)->bell : -1;
   struct pollfd wakers[] = {{Rf_asInteger(descriptor), POLLIN, 0}, {bell, POLLIN, 0}};
   for (struct waiter wait = {.is_idle = true, .wakers = wakers, .only_naps = is_console};;) {
-    int64_t bytes = LANE_EMPTY;
+    int64_t bytes = NO_CHUNK;
     if (slots != R_NilValue && slots_peek(slots_in(slots)) > 0) {
       return Rf_mkString("slot");
     }
-    raise_status(is_console ? STATUS_OK : lane_peek(&bytes), NULL);
-    if (bytes != LANE_EMPTY) {
-      return Rf_mkString("lane");
+    raise_status(is_console ? STATUS_OK : mpi_line_peek(&bytes), NULL);
+    if (bytes != NO_CHUNK) {
+      return Rf_mkString("mpi");
     }
     if (poll(wakers, 1, 0) > 0) {
       return Rf_mkString("socket");
@@ -97,24 +97,24 @@ SEXP r_slots_take(SEXP slots) {
   return chunk;
 }
 
-SEXP r_lane_send(SEXP ranks, SEXP chunk) {
+SEXP r_mpi_line_send(SEXP ranks, SEXP chunk) {
   for (R_xlen_t i = 0; i < XLENGTH(ranks); i++) {
-    raise_status(lane_send(INTEGER_ELT(ranks, i), RAW(chunk), XLENGTH(chunk)), NULL);
+    raise_status(mpi_line_send(INTEGER_ELT(ranks, i), RAW(chunk), XLENGTH(chunk)), NULL);
   }
   return R_NilValue;
 }
 
-SEXP r_lane_take(void) {
+SEXP r_mpi_line_take(void) {
   int64_t bytes = 0;
-  raise_status(lane_peek(&bytes), NULL);
+  raise_status(mpi_line_peek(&bytes), NULL);
   SEXP chunk = PROTECT(Rf_allocVector(RAWSXP, bytes));
-  raise_status(lane_take(RAW(chunk)), NULL);
+  raise_status(mpi_line_take(RAW(chunk)), NULL);
   UNPROTECT(1);
   return chunk;
 }
 
-SEXP r_lane_leave(void) {
-  raise_status(lane_leave(), NULL);
+SEXP r_mpi_line_leave(void) {
+  raise_status(mpi_line_leave(), NULL);
   return R_NilValue;
 }
 

@@ -52,7 +52,7 @@ static void put(struct letter *letter, const struct span *spans, int64_t bytes) 
 }
 
 /* Passes `write` all chunks but the last, which it returns; none if the object cannot be packed. */
-SEXP r_letter_pack(SEXP object, SEXP fields, SEXP write) {
+SEXP r_pack_chunks(SEXP object, SEXP fields, SEXP write) {
   struct arena arena;
   struct call call;
   call_begin_locally(&call, &arena);
@@ -88,7 +88,7 @@ static void take(struct letter *letter, const struct span *spans, int64_t bytes)
 }
 
 /* `read` gives the chunks after the first. All must have passed r_envelope(). */
-SEXP r_letter_unpack(SEXP chunk, SEXP read) {
+SEXP r_unpack_chunks(SEXP chunk, SEXP read) {
   struct arena arena;
   struct call call;
   struct letter letter = {chunk, read, .used = ENVELOPE_BYTES};

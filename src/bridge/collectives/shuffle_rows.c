@@ -81,7 +81,7 @@ static SEXP exchange(void *data) {
 }
 
 /* `x` is a vector, an array, or a data frame of those. Gives what join_parts() does. */
-SEXP r_exchange_rows(SEXP x, SEXP counts, SEXP steps) {
+SEXP r_shuffle_rows(SEXP x, SEXP counts, SEXP steps) {
   struct exchanging exchanging = {.x = x, .counts = counts};
   return call_run(&exchanging.call, (struct call_kind){FRAME_COLLECTIVE, "exchange", exchange},
                   steps, NULL);
