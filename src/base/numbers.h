@@ -19,9 +19,9 @@ static inline int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; 
 static inline int64_t round_up(int64_t a, int64_t unit) { return divide_up(a, unit) * unit; }
 static inline int64_t round_down(int64_t a, int64_t unit) { return a / unit * unit; }
 
-/* Where part `index` starts when `total` is cut into `parts`, the larger parts first. */
-static inline int64_t share_start(int64_t total, int64_t parts, int64_t index) {
-  return index * (total / parts) + min64(index, total % parts);
+/* Where range `index` starts when `total` is cut evenly into `ranges`, the longer ones first. */
+static inline int64_t even_start(int64_t total, int64_t ranges, int64_t index) {
+  return index * (total / ranges) + min64(index, total % ranges);
 }
 
 /* A bijection of either argument, so one differing word always changes the hash. */

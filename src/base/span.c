@@ -10,10 +10,10 @@ static int64_t take(struct cursor *cursor, int64_t limit, uint8_t **start) {
     *cursor = (struct cursor){cursor->span + 1, 0};
   }
   const struct span *span = cursor->span;
-  const int64_t run = cursor->offset < span->run ? 0 : cursor->offset / span->run;
-  const int64_t within = cursor->offset - run * span->run;
-  const int64_t bytes = min64(limit, span->run - within);
-  *start = span->start + run * span->stride + within;
+  const int64_t segment = cursor->offset < span->segment ? 0 : cursor->offset / span->segment;
+  const int64_t within = cursor->offset - segment * span->segment;
+  const int64_t bytes = min64(limit, span->segment - within);
+  *start = span->start + segment * span->stride + within;
   cursor->offset += bytes;
   return bytes;
 }
@@ -30,8 +30,8 @@ static inline void transfer(struct cursor *cursor, uint8_t *flat, int64_t bytes,
     const struct span span = *cursor->span;
     copy(start, flat, taken, to_flat);
     flat += taken;
-    /* After one whole run, its like follow without a division each. */
-    while (taken == span.run && end - flat >= taken && cursor->offset < span.bytes) {
+    /* After one whole segment, its like follow without a division each. */
+    while (taken == span.segment && end - flat >= taken && cursor->offset < span.bytes) {
       start += span.stride;
       if (taken == 8) {
         copy(start, flat, 8, to_flat);

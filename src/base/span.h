@@ -4,10 +4,11 @@
 
 #include <stdint.h>
 
-/* `bytes` in runs of `run` bytes that start `stride` apart, such as some rows of a matrix. */
+/* `bytes` in segments of `segment` bytes that start `stride` apart, such as some rows of a matrix.
+ */
 struct span {
   uint8_t *start;
-  int64_t bytes, run, stride;
+  int64_t bytes, segment, stride;
 };
 
 static inline struct span span_of(const void *start, int64_t bytes) {

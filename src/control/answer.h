@@ -2,7 +2,7 @@
 #ifndef TUTTI_ANSWER_H
 #define TUTTI_ANSWER_H
 
-#include "base/cause.h"
+#include "protocol/cause.h"
 
 enum { CALL_NAME_BYTES = 32 };
 
@@ -27,7 +27,7 @@ static inline const struct position *answer_positions(const struct answer *answe
   return (const struct position *)(answer->needs + answer->need_count);
 }
 
-static inline bool answers_share_wait(const struct answer *a, const struct answer *b) {
+static inline bool answers_have_same_wait(const struct answer *a, const struct answer *b) {
   return a->party == b->party && a->round == b->round;
 }
 

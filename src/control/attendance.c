@@ -32,7 +32,7 @@ static void fill_in(struct attendance *attendance, const struct answer *const *a
                                  : other->party == asker->party
                                      ? HERE
                                      : ELSEWHERE + number_call(attendance, other->call);
-    if (other != NULL && answers_share_wait(other, asker)) {
+    if (other != NULL && answers_have_same_wait(other, asker)) {
       attendance->reporter = rank < attendance->reporter ? rank : attendance->reporter;
       attendance->has_expired |= other->has_expired;
       attendance->stalled_for = fmax(attendance->stalled_for, other->is_stalled * other->waited);
@@ -54,7 +54,7 @@ status attendance_take(const struct answer *const *answers, attendance_listener 
     }
     fill_in(attendance, answers, asker);
     for (int32_t rank = 0; rank < roster.size && outcome == STATUS_OK; rank++) {
-      if (answers[rank] != NULL && answers_share_wait(answers[rank], asker)) {
+      if (answers[rank] != NULL && answers_have_same_wait(answers[rank], asker)) {
         is_told[rank] = true;
         attendance->wait = answers[rank]->wait;
         outcome = listener(rank, attendance, attendance_bytes());

@@ -72,7 +72,7 @@ static void word_wait(const struct deadlock *deadlock, const struct answer *firs
                       const struct words *words) {
   memset(deadlock->is_listed, false, (size_t)roster.size);
   EACH_VICTIM (victim, deadlock) {
-    deadlock->is_listed[victim->rank] = answers_share_wait(victim, first);
+    deadlock->is_listed[victim->rank] = answers_have_same_wait(victim, first);
   }
   words_add(words, "\n  ");
   const int32_t count = words_add_ranks(words, deadlock->is_listed, false);
@@ -92,7 +92,7 @@ static void word_deadlock(const struct deadlock *deadlock, const struct words *w
     bool is_new = true;
     bool is_namesake = false;
     for (int32_t i = 0; i < count; i++) {
-      is_new &= !answers_share_wait(listed[i], victim);
+      is_new &= !answers_have_same_wait(listed[i], victim);
       is_namesake |= are_namesakes(listed[i], victim);
     }
     if (is_new && count == MOST_WAITS_LISTED) {

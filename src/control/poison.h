@@ -9,6 +9,11 @@
 /* Records the first cause, and returns this one. */
 status poison(status cause);
 
+/* For a step after which the other ranks go on, whether or not this one can. */
+static inline status poison_on_failure(status outcome) {
+  return outcome == STATUS_OK ? outcome : poison(outcome);
+}
+
 /* A rank whose wait was interrupted is in step, but must not wait again as its script ends. The
  * next call that completes takes this back. */
 void poison_at_exit(bool wanted);

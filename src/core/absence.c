@@ -30,10 +30,10 @@ status absence_advance(struct comm *comm, struct hearing *hearing) {
     post(comm, absence);
   }
   TRY(round_advance(comm));
-  if (comm->round.stage != ROUND_DONE) {
+  if (comm->round->stage != ROUND_DONE) {
     return STATUS_OK;
   }
-  const struct digest *verdict = comm->round.verdict;
+  const struct digest *verdict = comm->round->verdict;
   const bool is_same_call = !(verdict->flags & (DIGEST_PRESENT | DIGEST_CALLS_DIFFER));
   const bool is_deepest = !(verdict->flags & DIGEST_PRESENT) && verdict->depth == absence->depth;
   *hearing = (struct hearing){verdict, is_same_call ? 0 : absence->depth};

@@ -4,6 +4,8 @@
 
 #include "base/numbers.h"
 #include "control/mpi_call.h"
+#include "control/wait.h"
+#include "core/create.h"
 
 /* MPI ends the job over a bad handle, unless its predefined communicators are told not to. */
 static bool is_intracommunicator(MPI_Comm mpi) {

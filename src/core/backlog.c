@@ -1,10 +1,29 @@
 #include "core/backlog.h"
 
+#include <pthread.h>
+#include <stdlib.h>
+
 #include "base/numbers.h"
 #include "control/poison.h"
 #include "control/watchdog.h"
 
 enum { LOOK_EVERY_NANOSECONDS = 1000000, MOST_IDLE_LOOKS = 100 };
+
+/* Whoever holds the lock, or has taken the backlog, may use the twin. */
+struct backlog {
+  pthread_mutex_t lock;
+  pthread_cond_t wake;
+  pthread_t helper;
+  bool has_helper, is_stopping;
+  _Atomic bool is_taken;
+  int32_t looks_left;
+  struct request *first, *last;
+  uint64_t started, debt; /* numbers of requests */
+  _Atomic uint64_t finished;
+  _Atomic uint64_t covered; /* other ranks' requests that a withdrawal has stood for */
+  struct scratch skipped;
+  uint64_t last_start; /* in the count of all communicators */
+};
 
 static bool allows_threads;
 static uint64_t all_started;
@@ -13,6 +32,63 @@ static _Atomic int64_t all_unfinished;
 void backlog_allow_threads(bool allowed) { allows_threads = allowed; }
 
 uint64_t backlog_all_started(void) { return all_started; }
+
+status backlog_create(struct comm *comm) {
+  if ((comm->backlog = malloc(sizeof *comm->backlog)) == NULL) {
+    return OUT_OF_MEMORY();
+  }
+  *comm->backlog =
+      (struct backlog){.lock = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
+  return STATUS_OK;
+}
+
+void backlog_release(struct comm *comm) {
+  struct backlog *backlog = comm->backlog;
+  if (backlog->has_helper) {
+    pthread_mutex_lock(&backlog->lock);
+    backlog->is_stopping = true;
+    pthread_cond_signal(&backlog->wake);
+    pthread_mutex_unlock(&backlog->lock);
+    pthread_join(backlog->helper, NULL);
+  }
+  scratch_free(&backlog->skipped);
+}
+
+bool backlog_is_empty(const struct comm *twin) {
+  return twin->backlog->finished == twin->backlog->started;
+}
+
+bool backlog_has_debt(const struct comm *twin) {
+  return twin->backlog->finished < twin->backlog->debt;
+}
+
+uint64_t backlog_started(const struct comm *twin) { return twin->backlog->started; }
+
+uint64_t backlog_debt(const struct comm *twin) { return twin->backlog->debt; }
+
+uint64_t backlog_step(const struct comm *twin, uint64_t number) {
+  return number + twin->backlog->covered;
+}
+
+bool backlog_has_started_since(const struct comm *twin, uint64_t before) {
+  return twin->backlog->last_start > before;
+}
+
+const struct digest *backlog_take_skipped(struct comm *twin) {
+  struct scratch *skipped = &twin->backlog->skipped;
+  if (!backlog_is_empty(twin) || skipped->used == 0) {
+    return NULL;
+  }
+  skipped->used = 0;
+  return skipped->data;
+}
+
+static void keep_skipped(struct backlog *backlog, const struct digest *skipped) {
+  backlog->skipped.used = 0;
+  if (scratch_append(&backlog->skipped, skipped, digest_bytes(skipped)) != STATUS_OK) {
+    poison(STATUS_NO_MEMORY);
+  }
+}
 
 static void post_first(struct comm *twin, struct request *request) {
   if (!request->is_posted) {
@@ -23,8 +99,12 @@ static void post_first(struct comm *twin, struct request *request) {
 
 /* Under the lock. */
 static void retire_first(struct comm *twin) {
-  struct backlog *backlog = &twin->backlog;
+  struct backlog *backlog = twin->backlog;
   struct request *request = backlog->first;
+  if (request->skipped != NULL) {
+    keep_skipped(backlog, request->skipped);
+    request->skipped = NULL;
+  }
   if (request->covers_nested && request->absent != NULL &&
       request->absent->depth > request->intent.depth) {
     backlog->covered++;
@@ -43,7 +123,7 @@ static void retire_first(struct comm *twin) {
 
 /* Under the lock, which it gives up while it waits. */
 static void run_all(struct comm *twin) {
-  struct backlog *backlog = &twin->backlog;
+  struct backlog *backlog = twin->backlog;
   backlog->is_taken = true;
   while (backlog->first != NULL) {
     struct request *request = backlog->first;
@@ -67,7 +147,7 @@ static void nap(struct backlog *backlog) {
 
 static void *help(void *argument) {
   struct comm *twin = argument;
-  struct backlog *backlog = &twin->backlog;
+  struct backlog *backlog = twin->backlog;
   wait_in_background();
   pthread_mutex_lock(&backlog->lock);
   while (!backlog->is_stopping) {
@@ -91,7 +171,7 @@ static void *help(void *argument) {
 
 /* Under the lock. False if there can be no helper. */
 static bool wake_helper(struct comm *twin) {
-  struct backlog *backlog = &twin->backlog;
+  struct backlog *backlog = twin->backlog;
   if (!backlog->has_helper && allows_threads && twin->size > 1) {
     backlog->has_helper = start_quiet_thread(&backlog->helper, help, twin) == STATUS_OK;
   }
@@ -101,12 +181,12 @@ static bool wake_helper(struct comm *twin) {
 
 /* Under the lock. */
 static void advance(struct comm *twin) {
-  struct backlog *backlog = &twin->backlog;
+  struct backlog *backlog = twin->backlog;
   while (backlog->first != NULL && !backlog->is_taken) {
     post_first(twin, backlog->first);
     const bool is_sound = poison_cause() == NULL && round_advance(twin) == STATUS_OK;
-    const bool has_verdict = is_sound && twin->round.stage == ROUND_DONE;
-    const struct digest *known = has_verdict ? twin->round.verdict : twin->round.own;
+    const bool has_verdict = is_sound && twin->round->stage == ROUND_DONE;
+    const struct digest *known = round_known(twin);
     if (is_sound && request_goes_on(known)) {
       backlog->is_taken = true;
       if (!wake_helper(twin)) {
@@ -122,10 +202,10 @@ static void advance(struct comm *twin) {
 }
 
 void backlog_advance(struct comm *twin) {
-  if (!backlog_is_empty(twin) && !twin->backlog.is_taken) {
-    pthread_mutex_lock(&twin->backlog.lock);
+  if (!backlog_is_empty(twin) && !twin->backlog->is_taken) {
+    pthread_mutex_lock(&twin->backlog->lock);
     advance(twin);
-    pthread_mutex_unlock(&twin->backlog.lock);
+    pthread_mutex_unlock(&twin->backlog->lock);
   }
 }
 
@@ -138,7 +218,7 @@ void backlog_advance_all(void) {
 
 void backlog_add(struct request *request) {
   struct comm *twin = request->comm;
-  struct backlog *backlog = &twin->backlog;
+  struct backlog *backlog = twin->backlog;
   const bool is_foreseeable = request->is_foreseeable;
   pthread_mutex_lock(&backlog->lock);
   *(backlog->first == NULL ? &backlog->first : &backlog->last->next) = request;
@@ -170,7 +250,7 @@ status backlog_withdraw(struct comm *twin, const struct cause *cause, uint16_t d
   request->intent.depth = depth;
   request->is_foreseeable = true;
   request->covers_nested = has_left;
-  twin->backlog.debt = has_left ? twin->backlog.started + 1 : twin->backlog.debt;
+  twin->backlog->debt = has_left ? twin->backlog->started + 1 : twin->backlog->debt;
   backlog_add(request);
   return STATUS_OK;
 }
@@ -179,7 +259,7 @@ bool backlog_forgive_debts(void) {
   bool had_any = false;
   for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
     had_any |= backlog_has_debt(comm);
-    comm->backlog.debt = 0;
+    comm->backlog->debt = 0;
   }
   return had_any;
 }
@@ -187,9 +267,9 @@ bool backlog_forgive_debts(void) {
 status backlog_wait(struct comm *twin, uint64_t number, const char *call) {
   struct waiter wait = {.occasion = {&twin->party, number, call}, .is_breakable = true};
   status outcome = STATUS_OK;
-  for (backlog_advance(twin); twin->backlog.finished < number && outcome == STATUS_OK;
+  for (backlog_advance(twin); twin->backlog->finished < number && outcome == STATUS_OK;
        backlog_advance(twin)) {
-    wait_lend_core(twin->backlog.is_taken);
+    wait_lend_core(twin->backlog->is_taken);
     outcome = wait_pause(&wait);
   }
   wait_lend_core(false);

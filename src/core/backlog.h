@@ -8,6 +8,10 @@
 
 #include "core/request.h"
 
+/* Every communicator has a backlog, though only a twin's is used. */
+status backlog_create(struct comm *comm);
+void backlog_release(struct comm *comm);
+
 /* Without threads, a request that needs a transfer holds up R's thread. */
 void backlog_allow_threads(bool allowed);
 
@@ -24,18 +28,23 @@ void backlog_advance_all(void);
 /* Waits for the requests up to that number, and can be broken. */
 status backlog_wait(struct comm *twin, uint64_t number, const char *call);
 
-static inline bool backlog_is_empty(const struct comm *twin) {
-  return twin->backlog.finished == twin->backlog.started;
-}
+bool backlog_is_empty(const struct comm *twin);
+bool backlog_has_debt(const struct comm *twin);
 
-static inline bool backlog_has_debt(const struct comm *twin) {
-  return twin->backlog.finished < twin->backlog.debt;
-}
+/* The number of the last request that was started, and of the last that is a debt. */
+uint64_t backlog_started(const struct comm *twin);
+uint64_t backlog_debt(const struct comm *twin);
 
-/* A request's place among those of the other ranks. */
-static inline uint64_t backlog_step(const struct comm *twin, uint64_t number) {
-  return number + twin->backlog.covered;
-}
+/* The step that a request is in the twin's channel. It is the same on all ranks, even where one
+ * withdrawal has stood for several requests. */
+uint64_t backlog_step(const struct comm *twin, uint64_t number);
+
+/* Whether a request was started here after backlog_all_started() was `before`. */
+bool backlog_has_started_since(const struct comm *twin, uint64_t before);
+
+/* Once, when the backlog is empty: a verdict whose gaps are the requests that the last debt has
+ * skipped. Otherwise NULL. */
+const struct digest *backlog_take_skipped(struct comm *twin);
 
 /* Returns whether there were any. */
 bool backlog_forgive_debts(void);

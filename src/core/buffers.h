@@ -22,7 +22,7 @@ struct folding {
   void *context;
 };
 
-/* In rank order, a window at a time. */
+/* In rank order, a chunk at a time. */
 status comm_fold(struct comm *comm, struct intent intent, const void *in, void *out,
                  struct folding folding, int32_t to);
 

@@ -10,7 +10,8 @@
 #include "base/pages.h"
 #include "base/platform.h"
 #include "control/mpi_call.h"
-#include "core/sharing.h"
+#include "control/wait.h"
+#include "core/node_memory.h"
 
 struct settings {
   int32_t label; /* the first rank with this rank's node label */
@@ -171,7 +172,7 @@ status census_of_world(struct machine *machine) {
   uint64_t secret = (uint64_t)getpid();
   (void)!getentropy(&secret, sizeof secret);
   MPI_TRY(MPI_Bcast, &secret, 1, MPI_UINT64_T, 0, roster.mpi);
-  sharing_configure(settings.shared_memory, secret);
+  node_memory_configure(settings.shared_memory, secret);
   return STATUS_OK;
 }
 
@@ -179,7 +180,7 @@ status census_of_one(struct machine *machine, bool inherited) {
   struct settings settings = {0};
   roster.size = machine->ranks = 1;
   TRY(read_settings(&settings, !inherited));
-  sharing_configure(settings.shared_memory, 0);
+  node_memory_configure(settings.shared_memory, 0);
   TRY(count_cores(machine, MPI_COMM_NULL));
   return enrol(0);
 }

@@ -26,7 +26,7 @@ void frame_push(struct frame *frame, frame_kind kind, struct comm *comm, const c
                      innermost,
                      whole == NULL ? frame : whole->export,
                      (uint16_t)depth,
-                     .opened_at = comm->round.number,
+                     .opened_at = comm->round->number,
                      .requests_before = backlog_all_started(),
                      .to = NO_RANK,
                      .from = NO_RANK};

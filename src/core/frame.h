@@ -5,6 +5,7 @@
 #define TUTTI_FRAME_H
 
 #include "core/comm.h"
+#include "protocol/cause.h"
 
 typedef enum {
   FRAME_COLLECTIVE,

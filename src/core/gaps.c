@@ -7,7 +7,7 @@
 #include "core/pair.h"
 
 static status fill_round(struct comm *comm, const struct need *gap, const struct cause *cause) {
-  if (comm->absences != NULL || comm->round.number >= gap->step) {
+  if (comm->absences != NULL || comm->round->number >= gap->step) {
     return STATUS_OK;
   }
   struct absence absence = {gap->identity, gap->depth, *gap, comm->call, .cause = *cause};
@@ -27,7 +27,7 @@ static status fill(const struct need *gap, const struct cause *cause) {
       TRY(fill_round(comm, gap, cause));
     }
     while (comm->party.id == gap->channel && comm->is_twin &&
-           backlog_step(comm, comm->backlog.started) < gap->step) {
+           backlog_step(comm, backlog_started(comm)) < gap->step) {
       TRY(backlog_withdraw(comm, cause, 0, false));
     }
   }
@@ -73,7 +73,7 @@ status gaps_hear(const struct digest *verdict, int32_t depth, struct cause *rela
 
 void gaps_add_requests(struct cause *cause, uint64_t before, const struct comm *except) {
   for (const struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
-    if (comm == except || comm->backlog.last_start <= before || backlog_is_empty(comm)) {
+    if (comm == except || !backlog_has_started_since(comm, before) || backlog_is_empty(comm)) {
       continue;
     }
     if (cause->gap_count == MOST_GAPS) {
@@ -81,6 +81,6 @@ void gaps_add_requests(struct cause *cause, uint64_t before, const struct comm *
       return;
     }
     cause->gaps[cause->gap_count++] = (struct need){
-        comm->party.id, backlog_step(comm, comm->backlog.started), .rank = EVERY_MEMBER};
+        comm->party.id, backlog_step(comm, backlog_started(comm)), .rank = EVERY_MEMBER};
   }
 }

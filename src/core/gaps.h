@@ -3,8 +3,8 @@
 #ifndef TUTTI_GAPS_H
 #define TUTTI_GAPS_H
 
-#include "base/cause.h"
 #include "core/comm.h"
+#include "protocol/cause.h"
 
 /* Fills those gaps of `list` that are this rank's. Doing so twice does no harm. */
 status gaps_fill(const struct cause *list, const struct cause *cause);

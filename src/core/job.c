@@ -13,7 +13,9 @@
 #include "control/watchdog.h"
 #include "core/adopt.h"
 #include "core/backlog.h"
-#include "core/message.h"
+#include "core/create.h"
+#include "core/lifetime.h"
+#include "core/p2p.h"
 #include "core/settle.h"
 
 static struct job job;
@@ -134,7 +136,7 @@ static status create_world_and_self(void) {
   TRY(created);
   TRY(comm_expose(job.world->within));
   TRY(comm_expose(job.world->between));
-  TRY(message_open(job.world));
+  TRY(p2p_open(job.world));
   return comm_create(&job.self, MPI_COMM_NULL,
                      (struct party){hash_text(0, "self"), 1, &roster.rank});
 }
@@ -181,7 +183,7 @@ status job_check_usable(const struct comm *comm) {
 }
 
 status job_set_manager_apart(void) {
-  MPI_Comm part = MPI_COMM_NULL;
+  MPI_Comm side = MPI_COMM_NULL;
   TRY(settle_for_good(job.world));
   TRY(notices_close());
   /* Relatives go with their parents, which are older and so further down the list. */
@@ -193,8 +195,8 @@ status job_set_manager_apart(void) {
     TRY(comm_release(oldest));
   }
   settle_anew();
-  MPI_TRY(MPI_Comm_split, MPI_COMM_WORLD, roster.rank == 0, 0, &part);
-  TRY(meet_ranks(part));
+  MPI_TRY(MPI_Comm_split, MPI_COMM_WORLD, roster.rank == 0, 0, &side);
+  TRY(meet_ranks(side));
   return create_world_and_self();
 }
 

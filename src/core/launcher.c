@@ -17,7 +17,7 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc 
 /* In order of precedence: one launcher may start another, or its ranks through another. Above each
  * row is where its variables are set, or else who reports them. Grid Engine sets none for a task.
  */
-static const struct kind {
+static const struct launcher_kind {
   const char *name;
   const char *rank, *size, *local_size; /* variables; the sizes may be NULL */
   const char *in_script;                /* the value of `rank` that a batch script may have too */
@@ -49,7 +49,7 @@ static const struct kind {
     {"LSF's blaunch", "LSF_PM_TASKID", NULL, NULL, "1"},
 };
 
-static const struct kind *const kinds_end = kinds + sizeof kinds / sizeof *kinds;
+static const struct launcher_kind *const kinds_end = kinds + sizeof kinds / sizeof *kinds;
 
 static bool sets(const char *entry, const char *variable) {
   return strncmp(entry, variable, strlen(variable)) == 0 && entry[strlen(variable)] == '=';
@@ -60,7 +60,7 @@ static uint64_t hash_entry(const char *entry) {
   bool counts = sets(entry, "PMIX_NAMESPACE") || sets(entry, "PMI_FD") || sets(entry, "PMI_PORT") ||
                 sets(entry, "SLURM_PROCID") || sets(entry, "FLUX_JOB_ID") ||
                 sets(entry, "PALS_APID");
-  for (const struct kind *kind = kinds; kind < kinds_end; kind++) {
+  for (const struct launcher_kind *kind = kinds; kind < kinds_end; kind++) {
     counts |= sets(entry, kind->rank);
   }
   return counts ? hash_text(0, entry) : 0;
@@ -135,7 +135,7 @@ static bool is_slurm_shell(void) {
 }
 
 /* Slurm's plugins for MPI set the variables of other launchers. */
-static bool is_set_by_slurm(const struct kind *kind) {
+static bool is_set_by_slurm(const struct launcher_kind *kind) {
   const char *space = getenv("PMIX_NAMESPACE");
   if (strcmp(kind->rank, "PMIX_RANK") == 0) {
     return space != NULL && strncmp(space, "slurm.", strlen("slurm.")) == 0;
@@ -150,7 +150,7 @@ struct launcher launcher_detect(void) {
     return (struct launcher){"none (TUTTI_ALONE)", 1, .inherited = true};
   }
   const bool is_shell = is_slurm_shell();
-  for (const struct kind *kind = kinds; kind < kinds_end; kind++) {
+  for (const struct launcher_kind *kind = kinds; kind < kinds_end; kind++) {
     const char *rank = getenv(kind->rank);
     if (rank == NULL || (kind->in_script != NULL && strcmp(rank, kind->in_script) == 0) ||
         (is_shell && is_set_by_slurm(kind))) {

@@ -4,16 +4,16 @@
 #ifndef TUTTI_PAIR_H
 #define TUTTI_PAIR_H
 
+#include "core/delivery.h"
 #include "core/frame.h"
-#include "core/share.h"
 
 enum { PAIR_HEAD_LIMIT = 3 * 1024 };
 
 /* The three steps of a pair. `received` is left blank if nothing comes. The last step delivers its
  * bulk to its sink, and gives a digest if a partner is absent. */
-status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct part *part);
-status pair_receive_head(struct comm *comm, struct part *received);
-status pair_finish(struct comm *comm, const struct part *received, const struct digest **absent);
+status pair_begin(struct comm *comm, int32_t to, int32_t from, const struct message *message);
+status pair_receive_head(struct comm *comm, struct message *received);
+status pair_finish(struct comm *comm, const struct message *received, const struct digest **absent);
 
 /* Each of these makes a debt: what is left of the pair under way, or else a refusal of it; of a
  * pair that this rank has missed; and of those that wait for this rank now. */
@@ -28,5 +28,7 @@ status pair_pay_debts(const struct party **awaited, bool *moved);
 status pair_add_needs(const struct comm *comm, struct need model, struct scratch *needs);
 status pair_add_debts(struct scratch *needs);
 status pair_add_positions(const struct comm *comm, struct scratch *positions);
+
+void pairs_release(struct comm *comm);
 
 #endif

@@ -4,18 +4,18 @@
 #include "control/poison.h"
 #include "core/transfer.h"
 
-#define WINDOW (256 * KIB)
+#define CHUNK (256 * KIB)
 
 struct workspace {
-  alignas(CACHE_LINE) uint8_t total[WINDOW];
-  uint8_t incoming[WINDOW];
+  alignas(CACHE_LINE) uint8_t total[CHUNK];
+  uint8_t incoming[CHUNK];
 };
 
 struct scan {
   struct comm *comm;
   const struct plan *plan;
   struct workspace *space;
-  struct parcel *parcels;
+  struct move *moves;
   bool exclusive, overflowed;
 };
 
@@ -29,9 +29,9 @@ static void load_identity(const struct plan *plan, int64_t from, int64_t to, uin
 /* Every rank's accumulators rode with the round. */
 static void scan_records(struct scan *scan) {
   const struct plan *plan = scan->plan;
-  const struct digest *verdict = scan->comm->round.verdict;
+  const struct digest *verdict = scan->comm->round->verdict;
   const int32_t end = scan->comm->rank + !scan->exclusive;
-  const struct record **by_rank = (const struct record **)scan->parcels;
+  const struct record **by_rank = (const struct record **)scan->moves;
   for (const struct record *record = digest_next_record(verdict, NULL); record != NULL;
        record = digest_next_record(verdict, record)) {
     by_rank[record->rank] = record;
@@ -56,16 +56,16 @@ static status shift(const struct scan *scan, int32_t distance, const uint8_t *ou
   const struct span source = span_of(out, bytes);
   const struct span sink = span_of(scan->space->incoming, bytes);
   for (int32_t from = 0; from + distance < comm->size; from++) {
-    scan->parcels[from] = (struct parcel){
-        from, from + distance, bytes, .source.span = from == comm->rank ? &source : NULL,
-        .sink.span = from + distance == comm->rank ? &sink : NULL};
+    scan->moves[from] = (struct move){from, from + distance, bytes,
+                                      .source.span = from == comm->rank ? &source : NULL,
+                                      .sink.span = from + distance == comm->rank ? &sink : NULL};
   }
-  return distance < comm->size ? transfer_move(comm, scan->parcels, comm->size - distance)
+  return distance < comm->size ? transfer_move(comm, scan->moves, comm->size - distance)
                                : STATUS_OK;
 }
 
 /* Doubling: after the step at distance d, each rank holds the total of the last 2 d ranks. */
-static status scan_window(struct scan *scan, int64_t from, int64_t to) {
+static status scan_chunk(struct scan *scan, int64_t from, int64_t to) {
   const struct plan *plan = scan->plan;
   struct workspace *space = scan->space;
   const uint8_t *total = plan_view(plan, from, to, space->total);
@@ -89,15 +89,18 @@ static status scan_window(struct scan *scan, int64_t from, int64_t to) {
 
 status comm_prefix(struct comm *comm, struct intent intent, const struct plan *plan, bool exclusive,
                    int64_t *finished) {
-  const int64_t parcel_bytes = comm->size * (int64_t)sizeof(struct parcel);
-  if (scratch_reserve(&comm->parts,
-                      (int64_t)sizeof(struct workspace) + CACHE_LINE + parcel_bytes) != STATUS_OK) {
+  /* One serves all communicators, as only R's thread comes here and no user code runs meanwhile. */
+  static struct scratch scratch;
+  const int64_t moves_bytes = comm->size * (int64_t)sizeof(struct move);
+  if (scratch_reserve(&scratch, (int64_t)sizeof(struct workspace) + CACHE_LINE + moves_bytes) !=
+      STATUS_OK) {
     return poison(STATUS_NO_MEMORY);
   }
-  uint8_t *memory = comm->parts.data;
+  uint8_t *memory = scratch.data;
   struct workspace *space = (struct workspace *)(memory + (-(uintptr_t)memory & (CACHE_LINE - 1)));
-  struct scan scan = {comm, plan, space, (struct parcel *)(space + 1), exclusive, false};
-  const bool rides = comm->size * record_size(plan->bytes) <= min64(comm->capacity, 16 * KIB);
+  struct scan scan = {comm, plan, space, (struct move *)(space + 1), exclusive, false};
+  const bool rides =
+      comm->size * record_size(plan->bytes) <= min64(comm->round->capacity, 16 * KIB);
   meter.bytes += plan->bytes;
   intent.flags |= rides ? 0 : DIGEST_CONTINUES;
   struct digest *own = round_open(comm, intent);
@@ -109,8 +112,8 @@ status comm_prefix(struct comm *comm, struct intent intent, const struct plan *p
   if (rides) {
     scan_records(&scan);
   } else {
-    for (int64_t from = 0; from < plan->bytes; from += WINDOW) {
-      TRY(scan_window(&scan, from, min64(from + WINDOW, plan->bytes)));
+    for (int64_t from = 0; from < plan->bytes; from += CHUNK) {
+      TRY(scan_chunk(&scan, from, min64(from + CHUNK, plan->bytes)));
     }
     TRY(round_vote(comm, scan.overflowed, &scan.overflowed));
   }

@@ -7,9 +7,10 @@
 static int64_t most_folded(const struct comm *comm) {
   const struct topology *topology = &comm->topology;
   if (topology->nodes > 1) {
-    return topology->nodes == 2 ? comm->capacity : comm->capacity / 2;
+    return topology->nodes == 2 ? comm->round->capacity : comm->round->capacity / 2;
   }
-  return comm->size > GROUP ? comm->capacity : min64(comm->capacity, 32 * KIB / comm->size);
+  return comm->size > GROUP ? comm->round->capacity
+                            : min64(comm->round->capacity, 32 * KIB / comm->size);
 }
 
 void reduce_post(struct comm *comm, struct intent intent, const struct plan *plan) {
@@ -26,7 +27,7 @@ void reduce_post(struct comm *comm, struct intent intent, const struct plan *pla
 
 status reduce_await(struct comm *comm, const struct plan *plan, int32_t root, int64_t *finished) {
   TRY(round_await(comm));
-  const struct digest *verdict = comm->round.verdict;
+  const struct digest *verdict = comm->round->verdict;
   if (verdict->flags & DIGEST_FOLDED) {
     *finished = verdict->flags & DIGEST_OVERFLOW ? 0 : plan->bytes;
     plan_finish(plan, 0, *finished, verdict->body);
@@ -42,7 +43,7 @@ status reduce_await(struct comm *comm, const struct plan *plan, int32_t root, in
     digest_add_record(own, (struct record){root, .bulk_bytes = *finished}, NULL);
   }
   TRY(round_run(comm, NULL));
-  *finished = digest_next_record(comm->round.verdict, NULL)->bulk_bytes;
+  *finished = digest_next_record(comm->round->verdict, NULL)->bulk_bytes;
   return STATUS_OK;
 }
 
@@ -52,8 +53,9 @@ status comm_reduce(struct comm *comm, struct intent intent, const struct plan *p
   return reduce_await(comm, plan, root, finished);
 }
 
-status comm_reduce_runs(struct comm *comm, struct intent intent, struct run *runs, int64_t count) {
-  struct plan plan = {runs, count, .rank = comm->rank};
+status comm_reduce_vectors(struct comm *comm, struct intent intent, struct vector *vectors,
+                           int64_t count) {
+  struct plan plan = {vectors, count, .rank = comm->rank};
   int64_t finished = 0;
   plan_lay_out(&plan);
   return comm_reduce(comm, intent, &plan, EVERYONE, &finished);

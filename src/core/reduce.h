@@ -12,7 +12,8 @@ status comm_reduce(struct comm *comm, struct intent intent, const struct plan *p
 void reduce_post(struct comm *comm, struct intent intent, const struct plan *plan);
 status reduce_await(struct comm *comm, const struct plan *plan, int32_t root, int64_t *finished);
 
-/* Reduces runs that cannot overflow, to every rank. */
-status comm_reduce_runs(struct comm *comm, struct intent intent, struct run *runs, int64_t count);
+/* Reduces vectors that cannot overflow, to every rank. */
+status comm_reduce_vectors(struct comm *comm, struct intent intent, struct vector *vectors,
+                           int64_t count);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/pages.h"
 #include "control/poison.h"
+#include "core/node_memory.h"
 #include "core/reduce.h"
 
 struct allocation {
@@ -52,49 +53,51 @@ static void *copy_of(struct request *request, const void *data, int64_t bytes) {
 }
 
 /* Makes a home for every other rank's part, and returns them all. NULL without memory. */
-static struct part *stage_parts(struct request *request) {
-  const struct share *share = &request->share;
-  struct part *parts = copy_of(request, share->parts, share->count * (int64_t)sizeof *parts);
-  for (int64_t i = 0; parts != NULL && i < share->count; i++) {
-    struct part *part = &parts[i];
-    if (share_sender(share, i) == share->comm->rank) {
+static struct message *stage_messages(struct request *request) {
+  const struct delivery *delivery = &request->delivery;
+  struct message *messages =
+      copy_of(request, delivery->messages, delivery->count * (int64_t)sizeof *messages);
+  for (int64_t i = 0; messages != NULL && i < delivery->count; i++) {
+    struct message *message = &messages[i];
+    if (delivery_sender(delivery, i) == delivery->comm->rank) {
       continue;
     }
-    const struct span bulk = span_of(request_memory(request, part->bulk_bytes), part->bulk_bytes);
-    part->head = copy_of(request, part->head, part->head_bytes);
-    part->source = share->parts[i].sink = copy_of(request, &bulk, sizeof bulk);
-    if (bulk.start == NULL || part->head == NULL || part->source == NULL) {
+    const struct span bulk =
+        span_of(request_memory(request, message->bulk_bytes), message->bulk_bytes);
+    message->head = copy_of(request, message->head, message->head_bytes);
+    message->source = delivery->messages[i].sink = copy_of(request, &bulk, sizeof bulk);
+    if (bulk.start == NULL || message->head == NULL || message->source == NULL) {
       return NULL;
     }
   }
-  return parts;
+  return messages;
 }
 
 static void offer(struct request *request, struct intent intent, int32_t from,
-                  const struct part *own) {
-  if (share_begin(&request->share, request->comm, from, EVERYONE) != STATUS_OK) {
+                  const struct message *own) {
+  if (delivery_begin(&request->delivery, request->comm, from, EVERYONE) != STATUS_OK) {
     request->status = poison(STATUS_NO_MEMORY);
     return;
   }
-  if (share_own_parts(&request->share) != NULL) {
-    *share_own_parts(&request->share) = *own;
+  if (delivery_own_messages(&request->delivery) != NULL) {
+    *delivery_own_messages(&request->delivery) = *own;
   }
-  share_post(&request->share, intent);
+  delivery_post(&request->delivery, intent);
 }
 
 static status collect(struct request *request) {
-  struct share *share = &request->share;
+  struct delivery *delivery = &request->delivery;
   TRY(request->status);
-  const status heads = share_await_heads(share);
+  const status heads = delivery_await_heads(delivery);
   TRY(heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
-  struct part *parts = heads == STATUS_OK ? stage_parts(request) : NULL;
+  struct message *messages = heads == STATUS_OK ? stage_messages(request) : NULL;
   status outcome = STATUS_CALLS_DIFFER;
-  if (parts != NULL) {
-    outcome = share_bulk(share);
+  if (messages != NULL) {
+    outcome = delivery_bulk(delivery);
   } else {
-    (void)(share->votes ? round_refuse(share->comm) : share_drop_bulk(share));
+    (void)(delivery->votes ? round_refuse(delivery->comm) : delivery_drop_bulk(delivery));
   }
-  share->parts = parts;
+  delivery->messages = messages;
   return outcome == STATUS_CALLS_DIFFER
              ? FAIL(STATUS_NO_MEMORY, "A rank cannot allocate the result of %s().", request->name)
              : outcome;
@@ -150,10 +153,8 @@ static void tell_enclosed(struct request *request) {
   cause_write(request->enclosed != NULL ? request->enclosed : &none, comm->rank,
               round_open(comm, (struct intent){.flags = DIGEST_FAILED}));
   if (round_run(comm, NULL) == STATUS_ABSENT && request->withdrawal != NULL) {
-    const struct digest *verdict = comm->round.verdict;
-    comm->backlog.skipped.used = 0;
-    if (scratch_append(&comm->backlog.skipped, verdict,
-                       (int64_t)sizeof *verdict + verdict->bytes) != STATUS_OK) {
+    const struct digest *verdict = comm->round->verdict;
+    if ((request->skipped = copy_of(request, verdict, digest_bytes(verdict))) == NULL) {
       poison(STATUS_NO_MEMORY);
     }
   }
@@ -167,8 +168,8 @@ void request_complete(struct request *request) {
     outcome = gathered == STATUS_OK ? outcome : gathered;
   }
   if (outcome == STATUS_ABSENT) {
-    const struct digest *verdict = request->comm->round.verdict;
-    request->absent = copy_of(request, verdict, (int64_t)sizeof *verdict + verdict->bytes);
+    const struct digest *verdict = request->comm->round->verdict;
+    request->absent = copy_of(request, verdict, digest_bytes(verdict));
     if (request_goes_on(verdict)) {
       tell_enclosed(request);
     }
@@ -178,7 +179,7 @@ void request_complete(struct request *request) {
   }
   /* The first request has shown that every rank is here. */
   if (!request->comm->is_open && outcome != STATUS_ABSENT && poison_cause() == NULL) {
-    (void)comm_open(request->comm);
+    (void)node_memory_for_rounds(request->comm);
   }
   request->status = outcome;
 }

@@ -6,7 +6,7 @@
 #ifndef TUTTI_REQUEST_H
 #define TUTTI_REQUEST_H
 
-#include "core/share.h"
+#include "core/delivery.h"
 
 struct request {
   struct comm *comm; /* the twin */
@@ -14,7 +14,7 @@ struct request {
   struct intent intent;
   const struct plan *plan; /* of a reduction; otherwise `from` sends `own` to all */
   int32_t from;
-  struct part own, dossier;
+  struct message own, dossier;
   const struct cause *withdrawal; /* why this rank takes no part, or NULL */
   const struct cause *enclosed;   /* has as gaps the requests in its arguments, or is NULL */
   bool is_foreseeable;            /* if its round is all that it needs, this rank knows so now */
@@ -22,8 +22,9 @@ struct request {
   /* The outcome. Each part has its bulk as its one source span. */
   status status;
   const char *detail;
-  struct share share;
+  struct delivery delivery;
   const struct digest *absent;
+  const struct digest *skipped; /* for a withdrawal: has as gaps the requests that it skipped */
 
   /* The backlog's. */
   struct request *next;

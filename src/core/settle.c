@@ -7,7 +7,9 @@
 #include "core/absence.h"
 #include "core/backlog.h"
 #include "core/gaps.h"
+#include "core/node_memory.h"
 #include "core/pair.h"
+#include "core/tickets.h"
 #include "core/whereabouts.h"
 
 /* Seconds. Ranks that are already waiting hear of a failure well within this. */
@@ -37,18 +39,14 @@ static status stand_in(struct comm *comm, bool *moved) {
   *moved = true;
   if (comm->absences == NULL) {
     /* A loop that was left does not stop it. Now no rank is inside one. */
-    comm_stop_dispenser(comm);
+    tickets_close(comm);
   }
   return has_ended ? STATUS_OK : gaps_hear(hearing.verdict, hearing.depth, NULL);
 }
 
 static status fill_skipped(struct comm *comm) {
-  struct scratch *skipped = &comm->backlog.skipped;
-  if (!backlog_is_empty(comm) || skipped->used == 0) {
-    return STATUS_OK;
-  }
-  skipped->used = 0;
-  return has_ended ? STATUS_OK : gaps_hear(skipped->data, 0, NULL);
+  const struct digest *skipped = backlog_take_skipped(comm);
+  return skipped == NULL || has_ended ? STATUS_OK : gaps_hear(skipped, 0, NULL);
 }
 
 /* Gives the occasion of some debt that remains, or one with no party. */
@@ -61,7 +59,7 @@ static status pay_debts(struct occasion *occasion, bool *moved) {
   occasion->call = last_name;
   for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
     if (comm->absences != NULL) {
-      *occasion = (struct occasion){&comm->party, comm->round.number, comm->absences->name};
+      *occasion = (struct occasion){&comm->party, comm->round->number, comm->absences->name};
     } else if (backlog_has_debt(comm)) {
       *occasion = (struct occasion){&comm->party, 0, last_name};
     } else {
@@ -126,7 +124,7 @@ status frame_begin(struct frame *frame) {
   if (frame->comm->size > 1 && frame->kind == FRAME_COLLECTIVE) {
     backlog_advance_all();
     TRY(settle());
-    frame->opened_at = frame->comm->round.number;
+    frame->opened_at = frame->comm->round->number;
   }
   return STATUS_OK;
 }
@@ -140,11 +138,11 @@ status frame_ready(struct frame *frame) {
   comm->call = frame->name;
   if (frame->kind == FRAME_COLLECTIVE && frame->exit_round == 0) {
     if (!comm->is_open) {
-      comm->round.breakable = comm->round.number + 1;
+      round_make_next_breakable(comm);
       TRY(round_meet(comm, (struct intent){.flags = DIGEST_CONTINUES}));
-      TRY(comm_open(comm));
+      TRY(node_memory_for_rounds(comm));
     }
-    frame->exit_round = comm->round.breakable = comm->round.number + 1;
+    frame->exit_round = round_make_next_breakable(comm);
   }
   return STATUS_OK;
 }
@@ -161,8 +159,8 @@ status frame_await(struct frame *frame, struct comm *twin, uint64_t number) {
 bool frame_is_over(const struct frame *frame) {
   const struct comm *comm = frame->comm;
   return frame->is_done || comm->size == 1 || comm->released ||
-         (frame->exit_round > 0 && frame->exit_round == comm->round.number &&
-          comm->round.stage == ROUND_DONE && round_ends_call(comm->round.verdict));
+         (frame->exit_round > 0 && frame->exit_round == comm->round->number &&
+          comm->round->stage == ROUND_DONE && round_ends_call(comm->round->verdict));
 }
 
 status frame_conclude(struct frame *frame, bool has_more) {
@@ -171,7 +169,7 @@ status frame_conclude(struct frame *frame, bool has_more) {
   const struct intent intent = {hash_text(frame->call, "end"),
                                 .flags = has_more ? DIGEST_CONTINUES : 0};
   TRY(round_meet(frame->comm, intent));
-  frame->is_done = round_ends_call(frame->comm->round.verdict);
+  frame->is_done = round_ends_call(frame->comm->round->verdict);
   return STATUS_OK;
 }
 
@@ -181,7 +179,7 @@ static void leave_collective(const struct frame *frame, const struct cause *caus
                             frame->depth,
                             frame_need(frame, comm->party.id, 0, EVERY_MEMBER),
                             frame->name,
-                            comm->round.stage != ROUND_DONE && comm->absences == NULL,
+                            comm->round->stage != ROUND_DONE && comm->absences == NULL,
                             .cause = *cause};
   gaps_add_requests(&absence.cause, frame->requests_before, NULL);
   absence_add(comm, &absence);

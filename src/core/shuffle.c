@@ -1,11 +1,10 @@
 #include "core/shuffle.h"
 
 #include "base/meter.h"
-#include "base/pages.h"
-#include "core/message.h"
+#include "core/p2p.h"
 
 /* Messages each way that MPI has at a time. */
-enum { WINDOW = 16 };
+enum { MOST_IN_FLIGHT = 16 };
 
 /* The first message to each rank. */
 struct offer {
@@ -15,82 +14,72 @@ struct offer {
 
 /* What goes to one rank, or comes from one. */
 struct leg {
-  struct message message;
+  struct p2p p2p;
   struct span span;
   struct leg *next; /* among those under way */
 };
 
-static int64_t offer_bytes(const struct share *share) {
-  return (int64_t)sizeof(struct offer) + share->head_limit;
+static int64_t offer_bytes(const struct delivery *delivery) {
+  return (int64_t)sizeof(struct offer) + delivery->head_limit;
 }
 
 /* Parts, legs and offers each have the incoming ones first, by rank, and then the outgoing. */
-static int64_t place_of(const struct share *share, way direction, int32_t rank) {
-  return rank + (direction == OUT ? share->count : 0);
+static int64_t place_of(const struct delivery *delivery, way direction, int32_t rank) {
+  return rank + (direction == OUT ? delivery->count : 0);
 }
 
-static struct leg *leg_at(const struct share *share, int64_t place) {
-  return (struct leg *)(share->parts + 2 * share->count) + place;
+static struct leg *leg_at(const struct delivery *delivery, int64_t place) {
+  return (struct leg *)(delivery->messages + 2 * delivery->count) + place;
 }
 
-static struct offer *offer_at(const struct share *share, int64_t place) {
-  return (struct offer *)((uint8_t *)leg_at(share, 2 * share->count) + place * offer_bytes(share));
-}
-
-status shuffle_begin(struct share *share, struct comm *comm) {
-  *share = (struct share){comm,
-                          EVERYONE,
-                          EACH,
-                          comm->size,
-                          .head_limit = clamp64(256 * KIB / comm->size, 64, 2 * KIB) & -8,
-                          .continues = true};
-  const int64_t each = (int64_t)(sizeof(struct part) + sizeof(struct leg)) + offer_bytes(share);
-  TRY(scratch_reserve(&comm->parts, 2 * share->count * each));
-  share->parts = memset(comm->parts.data, 0, 2 * (size_t)share->count * sizeof(struct part));
-  return STATUS_OK;
+static struct offer *offer_at(const struct delivery *delivery, int64_t place) {
+  return (struct offer *)((uint8_t *)leg_at(delivery, 2 * delivery->count) +
+                          place * offer_bytes(delivery));
 }
 
 /* No bytes make no message. */
-static void load(const struct share *share, int64_t place, const struct span *spans,
+static void load(const struct delivery *delivery, int64_t place, const struct span *spans,
                  int64_t bytes) {
-  const int32_t peer = (int32_t)(place % share->count);
-  leg_at(share, place)->message = (struct message){share->comm,
-                                                   place < share->count ? IN : OUT,
-                                                   peer,
-                                                   TAG_SHUFFLE,
-                                                   .cursor = {spans, 0},
-                                                   .left = peer == share->comm->rank ? 0 : bytes};
+  const int32_t peer = (int32_t)(place % delivery->count);
+  leg_at(delivery, place)->p2p = (struct p2p){delivery->comm,
+                                              place < delivery->count ? IN : OUT,
+                                              peer,
+                                              TAG_SHUFFLE,
+                                              .cursor = {spans, 0},
+                                              .left = peer == delivery->comm->rank ? 0 : bytes};
 }
 
-static void load_bytes(const struct share *share, int64_t place, const void *data, int64_t bytes) {
-  leg_at(share, place)->span = span_of(data, bytes);
-  load(share, place, data == NULL ? NULL : &leg_at(share, place)->span, bytes);
+static void load_bytes(const struct delivery *delivery, int64_t place, const void *data,
+                       int64_t bytes) {
+  leg_at(delivery, place)->span = span_of(data, bytes);
+  load(delivery, place, data == NULL ? NULL : &leg_at(delivery, place)->span, bytes);
 }
 
 struct swap {
-  const struct share *share;
+  const struct delivery *delivery;
   struct leg *under_way;
   int32_t far[DIRECTIONS], distance[DIRECTIONS];
 };
 
 static status start(struct swap *swap, way direction, int32_t distance, bool is_near) {
-  const struct comm *comm = swap->share->comm;
+  const struct comm *comm = swap->delivery->comm;
   const int32_t peer =
       (comm->rank + (direction == OUT ? distance : comm->size - distance)) % comm->size;
-  struct leg *leg = leg_at(swap->share, place_of(swap->share, direction, peer));
-  if (leg->message.left == 0 || message_is_near(comm, peer) != is_near) {
+  struct leg *leg = leg_at(swap->delivery, place_of(swap->delivery, direction, peer));
+  if (leg->p2p.left == 0 || p2p_is_near(comm, peer) != is_near) {
     return STATUS_OK;
   }
   leg->next = swap->under_way;
   swap->under_way = leg;
   swap->far[direction] += !is_near;
-  return message_start(&leg->message);
+  return p2p_start(&leg->p2p);
 }
 
 /* In order of distance, so the nearest message that any rank lacks is in both sides' windows. */
-static status fill_windows(struct swap *swap) {
+static status start_far(struct swap *swap) {
   for (way direction = OUT; direction < DIRECTIONS; direction++) {
-    while (swap->far[direction] < WINDOW && ++swap->distance[direction] < swap->share->count) {
+    while (swap->far[direction] < MOST_IN_FLIGHT &&
+           ++swap->distance[direction] < swap->delivery->count) {
       TRY(start(swap, direction, swap->distance[direction], false));
     }
   }
@@ -100,28 +89,28 @@ static status fill_windows(struct swap *swap) {
 static status advance(struct swap *swap, bool *moved) {
   bool has_room = false;
   for (struct leg **link = &swap->under_way; *link != NULL;) {
-    struct message *message = &(*link)->message;
-    TRY(message_advance(message, moved));
-    if (message->is_pending) {
+    struct p2p *p2p = &(*link)->p2p;
+    TRY(p2p_advance(p2p, moved));
+    if (p2p->is_pending) {
       link = &(*link)->next;
     } else {
       *link = (*link)->next;
-      swap->far[message->direction] -= !message->is_near;
-      has_room |= !message->is_near;
+      swap->far[p2p->direction] -= !p2p->is_near;
+      has_room |= !p2p->is_near;
       *moved = true;
     }
   }
-  return has_room ? fill_windows(swap) : STATUS_OK;
+  return has_room ? start_far(swap) : STATUS_OK;
 }
 
-static status swap_loaded(const struct share *share) {
-  struct swap swap = {.share = share};
-  struct waiter wait = {.occasion = comm_occasion(share->comm)};
-  for (int32_t distance = 1; distance < share->count; distance++) {
+static status swap_loaded(const struct delivery *delivery) {
+  struct swap swap = {.delivery = delivery};
+  struct waiter wait = {.occasion = round_occasion(delivery->comm)};
+  for (int32_t distance = 1; distance < delivery->count; distance++) {
     TRY(start(&swap, OUT, distance, true));
     TRY(start(&swap, IN, distance, true));
   }
-  TRY(fill_windows(&swap));
+  TRY(start_far(&swap));
   while (swap.under_way != NULL) {
     bool moved = false;
     TRY(advance(&swap, &moved));
@@ -136,69 +125,81 @@ static status swap_loaded(const struct share *share) {
   return STATUS_OK;
 }
 
-static int64_t long_head_bytes(const struct share *share, const struct part *part) {
-  return part->head_bytes > share->head_limit ? part->head_bytes : 0;
+static int64_t long_head_bytes(const struct delivery *delivery, const struct message *message) {
+  return message->head_bytes > delivery->head_limit ? message->head_bytes : 0;
 }
 
-static status swap_offers(const struct share *share) {
-  for (int32_t rank = 0; rank < share->count; rank++) {
-    const int64_t place = place_of(share, OUT, rank);
-    const struct part *part = &share->parts[place];
-    const int64_t carried = part->head_bytes - long_head_bytes(share, part);
-    struct offer *offer = offer_at(share, place);
-    *offer = (struct offer){part->head_bytes, part->bulk_bytes};
+static status swap_offers(const struct delivery *delivery) {
+  for (int32_t rank = 0; rank < delivery->count; rank++) {
+    const int64_t place = place_of(delivery, OUT, rank);
+    const struct message *message = &delivery->messages[place];
+    const int64_t carried = message->head_bytes - long_head_bytes(delivery, message);
+    struct offer *offer = offer_at(delivery, place);
+    *offer = (struct offer){message->head_bytes, message->bulk_bytes};
     if (carried > 0) {
-      memcpy(offer->head, part->head, (size_t)carried);
+      memcpy(offer->head, message->head, (size_t)carried);
     }
-    load_bytes(share, place, offer, (int64_t)sizeof *offer + carried);
-    load_bytes(share, rank, memset(offer_at(share, rank), 0, sizeof *offer), offer_bytes(share));
+    load_bytes(delivery, place, offer, (int64_t)sizeof *offer + carried);
+    load_bytes(delivery, rank, memset(offer_at(delivery, rank), 0, sizeof *offer),
+               offer_bytes(delivery));
   }
-  return swap_loaded(share);
+  return swap_loaded(delivery);
 }
 
-static status swap_long_heads(const struct share *share) {
+static status swap_long_heads(const struct delivery *delivery) {
   int64_t total = 0;
-  for (int32_t rank = 0; rank < share->count; rank++) {
-    const struct offer *offer = offer_at(share, rank);
-    share->parts[rank] =
-        (struct part){offer->head, offer->head_bytes, offer->bulk_bytes, NULL, NULL};
-    total += long_head_bytes(share, &share->parts[rank]);
+  for (int32_t rank = 0; rank < delivery->count; rank++) {
+    const struct offer *offer = offer_at(delivery, rank);
+    delivery->messages[rank] =
+        (struct message){offer->head, offer->head_bytes, offer->bulk_bytes, NULL, NULL};
+    total += long_head_bytes(delivery, &delivery->messages[rank]);
   }
-  const status reserved = scratch_reserve(&share->comm->heads, total + 1);
-  uint8_t *next = reserved == STATUS_OK ? share->comm->heads.data : NULL;
-  pages_expect_writes(next, next == NULL ? 0 : total);
-  for (int64_t place = 0; place < 2 * share->count; place++) {
-    struct part *part = &share->parts[place];
-    const int64_t bytes = long_head_bytes(share, part);
-    if (place < share->count && bytes > 0) {
-      part->head = next;
+  uint8_t *next = delivery_reserve_heads(delivery, total);
+  for (int64_t place = 0; place < 2 * delivery->count; place++) {
+    struct message *message = &delivery->messages[place];
+    const int64_t bytes = long_head_bytes(delivery, message);
+    if (place < delivery->count && bytes > 0) {
+      message->head = next;
       next = next == NULL ? NULL : next + bytes;
     }
-    load_bytes(share, place, part->head, bytes);
+    load_bytes(delivery, place, message->head, bytes);
   }
-  TRY(swap_loaded(share));
-  return reserved;
+  TRY(swap_loaded(delivery));
+  return next == NULL ? OUT_OF_MEMORY() : STATUS_OK;
 }
 
-status shuffle_heads(struct share *share, struct intent intent) {
+status shuffle_heads(struct delivery *delivery, struct intent intent) {
   int64_t total = 0;
-  for (const struct part *part = shuffle_own_parts(share); part < share->parts + 2 * share->count;
-       part++) {
-    total += part->head_bytes + part->bulk_bytes;
+  for (const struct message *message = shuffle_own_messages(delivery);
+       message < delivery->messages + 2 * delivery->count; message++) {
+    total += message->head_bytes + message->bulk_bytes;
   }
   meter.bytes += total;
   intent.flags |= DIGEST_CONTINUES | (total >= VOTE_FROM ? DIGEST_RAISED : 0);
-  TRY(round_meet(share->comm, intent));
-  share->votes = share->comm->round.verdict->flags & DIGEST_RAISED;
-  TRY(round_confirm(share->comm));
-  TRY(swap_offers(share));
-  return swap_long_heads(share);
+  TRY(round_meet(delivery->comm, intent));
+  delivery->votes = delivery->comm->round->verdict->flags & DIGEST_RAISED;
+  TRY(round_confirm(delivery->comm));
+  TRY(swap_offers(delivery));
+  return swap_long_heads(delivery);
 }
 
-status shuffle_bulk(const struct share *share) {
-  for (int64_t place = 0; place < 2 * share->count; place++) {
-    const struct part *part = &share->parts[place];
-    load(share, place, place < share->count ? part->sink : part->source, part->bulk_bytes);
+static status swap_bulk(const struct delivery *delivery) {
+  for (int64_t place = 0; place < 2 * delivery->count; place++) {
+    const struct message *message = &delivery->messages[place];
+    load(delivery, place, place < delivery->count ? message->sink : message->source,
+         message->bulk_bytes);
   }
-  return swap_loaded(share);
+  return swap_loaded(delivery);
+}
+
+status shuffle_begin(struct delivery *delivery, struct comm *comm) {
+  *delivery = (struct delivery){comm,
+                                EVERYONE,
+                                EACH,
+                                comm->size,
+                                .head_limit = clamp64(256 * KIB / comm->size, 64, 2 * KIB) & -8,
+                                .continues = true,
+                                .move_bulk = swap_bulk};
+  return delivery_reserve(delivery, 2 * delivery->count,
+                          (int64_t)sizeof(struct leg) + offer_bytes(delivery));
 }

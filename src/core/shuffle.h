@@ -3,18 +3,15 @@
 #ifndef TUTTI_SHUFFLE_H
 #define TUTTI_SHUFFLE_H
 
-#include "core/share.h"
+#include "core/delivery.h"
 
-/* As their namesakes in share.h. The share's parts are those that arrive, by sender. */
-status shuffle_begin(struct share *share, struct comm *comm);
-status shuffle_heads(struct share *share, struct intent intent);
+/* As their namesakes in delivery.h. The share's parts are those that arrive, by sender. */
+status shuffle_begin(struct delivery *delivery, struct comm *comm);
+status shuffle_heads(struct delivery *delivery, struct intent intent);
 
 /* By receiver. */
-static inline struct part *shuffle_own_parts(const struct share *share) {
-  return share->parts + share->count;
+static inline struct message *shuffle_own_messages(const struct delivery *delivery) {
+  return delivery->messages + delivery->count;
 }
-
-/* The last step of share_bulk(). */
-status shuffle_bulk(const struct share *share);
 
 #endif

@@ -1,8 +1,19 @@
 #include "core/tickets.h"
 
+#include <stdlib.h>
+
 #include "base/numbers.h"
+#include "control/poison.h"
 #include "control/watchdog.h"
-#include "core/sharing.h"
+#include "core/node_memory.h"
+
+struct dispenser {
+  struct region region;
+  _Atomic int64_t unshared[2]; /* the counters, where there is no region */
+  _Atomic bool is_serving;
+  pthread_t server;
+  int64_t asked[2], answer; /* MPI may still hold these after a wait has failed */
+};
 
 static _Atomic int64_t *counters_of(struct dispenser *dispenser) {
   return dispenser->region.start != NULL ? (_Atomic int64_t *)dispenser->region.start
@@ -21,7 +32,7 @@ static int64_t act(struct dispenser *dispenser, int64_t action, int64_t amount) 
 }
 
 bool tickets_are_near(const struct comm *comm) {
-  return comm->rank == 0 || (comm->topology.node == 0 && comm->dispenser.region.start != NULL);
+  return comm->rank == 0 || (comm->topology.node == 0 && comm->dispenser->region.start != NULL);
 }
 
 static status answer(struct comm *comm, struct waiter *wait) {
@@ -35,7 +46,7 @@ static status answer(struct comm *comm, struct waiter *wait) {
   MPI_Request request = MPI_REQUEST_NULL;
   TRY(link_receive(&link, asker, TAG_DRAW, question, sizeof question, &request));
   TRY(wait_for_requests(wait->occasion, &request, 1));
-  const int64_t before = act(&comm->dispenser, question[0], question[1]);
+  const int64_t before = act(comm->dispenser, question[0], question[1]);
   wait_progressed(wait);
   TRY(link_send(&link, asker, TAG_TICKET, &before, sizeof before, false, &request));
   return wait_for_requests(wait->occasion, &request, 1);
@@ -45,19 +56,22 @@ static void *serve(void *argument) {
   struct comm *comm = argument;
   struct waiter wait = {0};
   wait_in_background();
-  while (comm->dispenser.is_serving && answer(comm, &wait) == STATUS_OK) {
+  while (comm->dispenser->is_serving && answer(comm, &wait) == STATUS_OK) {
   }
   return NULL;
 }
 
 status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool *usable) {
-  struct dispenser *dispenser = &comm->dispenser;
+  if (comm->dispenser == NULL && (comm->dispenser = calloc(1, sizeof *comm->dispenser)) == NULL) {
+    return poison(OUT_OF_MEMORY());
+  }
+  struct dispenser *dispenser = comm->dispenser;
   char why_not[REASON_BYTES];
   intent.flags = DIGEST_CONTINUES;
   TRY(round_meet(comm, intent));
-  comm_stop_dispenser(comm);
+  tickets_close(comm);
   if (dispenser->region.start == NULL) {
-    TRY(sharing_open(comm, CACHE_LINE, &dispenser->region, NULL, NULL, why_not));
+    TRY(node_memory_open(comm, CACHE_LINE, &dispenser->region, NULL, NULL, why_not));
   }
   const bool all_near =
       comm->size == 1 || (comm->topology.nodes == 1 && dispenser->region.start != NULL);
@@ -76,7 +90,7 @@ status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool
 }
 
 status tickets_use(struct comm *comm, ticket_action action, int64_t amount, int64_t *before) {
-  struct dispenser *dispenser = &comm->dispenser;
+  struct dispenser *dispenser = comm->dispenser;
   if (tickets_are_near(comm)) {
     *before = act(dispenser, action, amount);
     return STATUS_OK;
@@ -93,4 +107,20 @@ status tickets_use(struct comm *comm, ticket_action action, int64_t amount, int6
   TRY(wait_for_requests((struct occasion){&party, 0, "spmd_lapply"}, requests, 2));
   *before = dispenser->answer;
   return STATUS_OK;
+}
+
+void tickets_close(struct comm *comm) {
+  if (comm->dispenser != NULL && comm->dispenser->is_serving) {
+    comm->dispenser->is_serving = false;
+    pthread_join(comm->dispenser->server, NULL);
+  }
+}
+
+void tickets_release(struct comm *comm) {
+  if (comm->dispenser != NULL) {
+    tickets_close(comm);
+    region_unmap(&comm->dispenser->region);
+    free(comm->dispenser);
+    comm->dispenser = NULL;
+  }
 }

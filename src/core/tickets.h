@@ -17,4 +17,9 @@ status tickets_use(struct comm *comm, ticket_action action, int64_t amount, int6
 /* Whether a draw takes no message. */
 bool tickets_are_near(const struct comm *comm);
 
+/* Stops the root's thread. No rank may draw again before the next tickets_open(). */
+void tickets_close(struct comm *comm);
+
+void tickets_release(struct comm *comm);
+
 #endif

@@ -10,9 +10,9 @@ static status add_need(struct scratch *needs, struct need need) {
 }
 
 static status add_positions(const struct comm *comm, struct scratch *positions) {
-  struct position position = {comm->party.id, comm->round.number};
+  struct position position = {comm->party.id, comm->round->number};
   if (comm->is_twin) {
-    position.step = backlog_step(comm, comm->backlog.started);
+    position.step = backlog_step(comm, backlog_started(comm));
   }
   /* A rank that stands in will come to any round. */
   position.step = comm->absences == NULL ? position.step : UINT64_MAX;
@@ -23,10 +23,10 @@ static status add_positions(const struct comm *comm, struct scratch *positions) 
 static status add_debts(const struct comm *comm, struct scratch *needs) {
   if (comm->absences != NULL) {
     struct need need = comm->absences->need;
-    need.step = comm->round.number;
+    need.step = comm->round->number;
     return add_need(needs, need);
   }
-  const struct need start = {comm->party.id, backlog_step(comm, comm->backlog.debt),
+  const struct need start = {comm->party.id, backlog_step(comm, backlog_debt(comm)),
                              .rank = EVERY_MEMBER};
   return backlog_has_debt(comm) ? add_need(needs, start) : STATUS_OK;
 }
@@ -34,7 +34,7 @@ static status add_debts(const struct comm *comm, struct scratch *needs) {
 static status add_frame(const struct frame *frame, struct scratch *needs) {
   const struct comm *comm = frame->twin != NULL ? frame->twin : frame->comm;
   const uint64_t step =
-      frame->twin != NULL ? backlog_step(comm, frame->awaited) : comm->round.number;
+      frame->twin != NULL ? backlog_step(comm, frame->awaited) : comm->round->number;
   const struct need need = frame_need(frame, comm->party.id, step, EVERY_MEMBER);
   return frame->kind == FRAME_PAIR ? pair_add_needs(comm, need, needs) : add_need(needs, need);
 }

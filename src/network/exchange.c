@@ -33,8 +33,7 @@ static status swap(struct exchange *exchange, struct peers level, const struct d
                      buffer_for(exchange, group, capacity), digest_stride(capacity),
                      &exchange->request[exchange->requests++]));
     for (int32_t served = place; served < other.size; served += own.size) {
-      TRY(link_send(link, other.first + served, TAG_DIGEST, digest,
-                    (int64_t)sizeof *digest + digest->bytes, false,
+      TRY(link_send(link, other.first + served, TAG_DIGEST, digest, digest_bytes(digest), false,
                     &exchange->request[exchange->requests++]));
     }
   }

@@ -3,8 +3,8 @@
 #ifndef TUTTI_EXCHANGE_H
 #define TUTTI_EXCHANGE_H
 
-#include "base/digest.h"
 #include "network/link.h"
+#include "protocol/digest.h"
 
 struct exchange {
   struct link link;

@@ -3,8 +3,8 @@
 #ifndef TUTTI_HOPS_H
 #define TUTTI_HOPS_H
 
-#include "base/route.h"
 #include "network/link.h"
+#include "protocol/route.h"
 
 enum { MOST_CHILDREN = (RADIX - 1) * MOST_LEVELS, MOST_HOPS = MOST_LEVELS + 3 };
 

@@ -9,9 +9,9 @@ static _Atomic int64_t messages_sent, bytes_sent;
 
 struct peers peers_group(struct peers peers, int32_t group) {
   const int32_t groups = peers_group_count(peers);
-  const int32_t start = (int32_t)share_start(peers.size, groups, group);
+  const int32_t start = (int32_t)even_start(peers.size, groups, group);
   return (struct peers){peers.first + start,
-                        (int32_t)share_start(peers.size, groups, group + 1) - start};
+                        (int32_t)even_start(peers.size, groups, group + 1) - start};
 }
 
 int32_t peers_group_of(struct peers peers, int32_t peer) {

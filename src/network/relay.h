@@ -3,8 +3,8 @@
 #ifndef TUTTI_RELAY_H
 #define TUTTI_RELAY_H
 
-#include "base/route.h"
 #include "network/link.h"
+#include "protocol/route.h"
 
 struct relay;
 

@@ -6,8 +6,8 @@
 #ifndef TUTTI_BOARD_H
 #define TUTTI_BOARD_H
 
-#include "base/digest.h"
 #include "node/groups.h"
+#include "protocol/digest.h"
 
 struct board {
   uint8_t *memory;

@@ -5,11 +5,11 @@
 
 #include "base/numbers.h"
 
-enum { UNIT = 512, PACKETS_IN_FLIGHT = 8 };
+enum { UNIT = 512, CHUNKS_IN_FLIGHT = 8 };
 
 /* Apart from the data, as old data could look like a header. */
 struct header {
-  alignas(CACHE_LINE) _Atomic int64_t posted; /* one past the packet's first unit; publishes it */
+  alignas(CACHE_LINE) _Atomic int64_t posted; /* one past the chunk's first unit; publishes it */
   struct label label;
 };
 
@@ -60,7 +60,7 @@ bool mailbox_send(struct mailboxes *boxes, int32_t to, struct label *label, stru
   int64_t units = 0;
   do {
     place = start & (boxes->units - 1);
-    units = min64(units_for(left), min64(boxes->units / PACKETS_IN_FLIGHT, boxes->units - place));
+    units = min64(units_for(left), min64(boxes->units / CHUNKS_IN_FLIGHT, boxes->units - place));
     if (!is_free(box, start + units - boxes->units)) {
       return false;
     }

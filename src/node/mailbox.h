@@ -1,5 +1,5 @@
-/* Each rank of a node has a ring in shared memory that any other may write packets to. A sender
- * claims its place atomically, so one sender's packets arrive in order. */
+/* Each rank of a node has a ring in shared memory that any other may write chunks to. A sender
+ * claims its place atomically, so one sender's chunks arrive in order. */
 #ifndef TUTTI_MAILBOX_H
 #define TUTTI_MAILBOX_H
 
@@ -10,7 +10,7 @@
 struct label {
   uint64_t subject, step;
   int32_t sender;
-  int32_t bytes; /* of this packet */
+  int32_t bytes; /* of this chunk */
   bool is_last;  /* of its message */
 };
 
@@ -24,11 +24,11 @@ struct mailboxes {
 struct mailboxes mailboxes_for(int32_t rank, int32_t widest);
 int64_t mailboxes_bytes(const struct mailboxes *boxes, int32_t size);
 
-/* Sends one packet of the `left` bytes, and completes its label. False if there is no room yet. */
+/* Sends one chunk of the `left` bytes, and completes its label. False if there is no room yet. */
 bool mailbox_send(struct mailboxes *boxes, int32_t to, struct label *label, struct cursor *source,
                   int64_t left);
 
-/* The oldest packet, which lasts until it is discarded; NULL if there is none. */
+/* The oldest chunk, which lasts until it is discarded; NULL if there is none. */
 const struct label *mailbox_peek(const struct mailboxes *boxes, const uint8_t **data);
 void mailbox_discard(const struct mailboxes *boxes, const struct label *label);
 

@@ -10,9 +10,9 @@
 #define TUTTI_RING_H
 
 #include "base/numbers.h"
-#include "base/route.h"
 #include "node/groups.h"
 #include "node/writer.h"
+#include "protocol/route.h"
 
 enum { RING_MOST_BLOCKS = 64 };
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "base/total.h"
+#include "math/total.h"
 
 enum { COUNT = 1003, RANKS = 3, LARGEST_ACCUMULATOR = 1024 };
 

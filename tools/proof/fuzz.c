@@ -22,10 +22,11 @@ static void begin(struct call *call) {
 SEXP fuzz_pack(SEXP x) {
   struct call call;
   begin(&call);
-  const struct part part = pack_part(&call, x, 0);
-  SEXP head = call_keep(&call, Rf_allocVector(RAWSXP, part.head_bytes));
-  memcpy(RAW(head), part.head, (size_t)part.head_bytes);
-  Rf_setAttrib(head, Rf_install("bulk"), call_keep(&call, Rf_ScalarReal((double)part.bulk_bytes)));
+  const struct message message = pack_message(&call, x, 0);
+  SEXP head = call_keep(&call, Rf_allocVector(RAWSXP, message.head_bytes));
+  memcpy(RAW(head), message.head, (size_t)message.head_bytes);
+  Rf_setAttrib(head, Rf_install("bulk"),
+               call_keep(&call, Rf_ScalarReal((double)message.bulk_bytes)));
   return call_end_locally(&call, head);
 }
 
@@ -33,8 +34,9 @@ SEXP fuzz_pack(SEXP x) {
 SEXP fuzz_unpack(SEXP head, SEXP bulk_bytes) {
   struct call call;
   begin(&call);
-  struct part part = {RAW(head), XLENGTH(head), (int64_t)Rf_asReal(bulk_bytes), NULL, NULL};
-  SEXP x = call_keep(&call, unpack_part(&call, &part));
-  cursor_write(&(struct cursor){part.sink, 0}, S_alloc(part.bulk_bytes + 1, 1), part.bulk_bytes);
+  struct message message = {RAW(head), XLENGTH(head), (int64_t)Rf_asReal(bulk_bytes), NULL, NULL};
+  SEXP x = call_keep(&call, unpack_message(&call, &message));
+  cursor_write(&(struct cursor){message.sink, 0}, S_alloc(message.bulk_bytes + 1, 1),
+               message.bulk_bytes);
   return call_end_locally(&call, x);
 }

@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "node/board.h"
 #include "node/mailbox.h"
-#include "node/parcels.h"
+#include "node/mover.h"
 #include "node/tree.h"
 
 enum { MOST_RANKS = 67, LONGEST = 1200000, CAPACITY = 1024 };
@@ -34,14 +34,14 @@ static void meet(struct rank *self) {
   struct digest *own = (struct digest *)self->own;
   struct digest *merged = (struct digest *)self->merged;
   int32_t total = 0;
-  struct run run = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
-                    1,
-                    &self->ring.rank,
-                    TYPE_INTEGER,
-                    .result = &total,
-                    .result_type = TYPE_INTEGER,
-                    .keep_to = 1};
-  struct plan plan = {&run, .run_count = 1};
+  struct vector vector = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
+                          1,
+                          &self->ring.rank,
+                          TYPE_INTEGER,
+                          .result = &total,
+                          .result_type = TYPE_INTEGER,
+                          .keep_to = 1};
+  struct plan plan = {&vector, .vector_count = 1};
   plan_lay_out(&plan);
   own->call = ++self->round;
   own->flags = DIGEST_FOLDED;
@@ -79,14 +79,14 @@ static void drive(struct ring *ring, bool (*advance)(void *), void *stage) {
 
 static void reduce(struct rank *self, int32_t count) {
   const int32_t size = self->ring.size;
-  struct run run = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
-                    count,
-                    self->input,
-                    TYPE_INTEGER,
-                    .result = self->output,
-                    .result_type = TYPE_INTEGER,
-                    .keep_to = count};
-  struct plan plan = {&run, .run_count = 1};
+  struct vector vector = {kernel_for((struct reduction){.op = OP_SUM}, TYPE_INTEGER),
+                          count,
+                          self->input,
+                          TYPE_INTEGER,
+                          .result = self->output,
+                          .result_type = TYPE_INTEGER,
+                          .keep_to = count};
+  struct plan plan = {&vector, .vector_count = 1};
   plan_lay_out(&plan);
   struct tree tree = tree_begin(&self->ring, &plan, EVERYONE);
   drive(&self->ring, tree_advance, &tree);
@@ -99,26 +99,26 @@ static void gather(struct rank *self, int32_t count) {
   const int64_t bytes = count * (int64_t)sizeof(int32_t);
   const struct span source = span_of(self->input, bytes);
   struct span sinks[MOST_RANKS];
-  struct parcel parcels[MOST_RANKS];
-  struct lane storage[4];
+  struct move moves[MOST_RANKS];
+  struct queue storage[4];
   for (int32_t rank = 0; rank < self->ring.size; rank++) {
     sinks[rank] = span_of(self->output + (int64_t)rank * count, bytes);
-    parcels[rank] = (struct parcel){rank,
-                                    EVERYONE,
-                                    bytes,
-                                    .to_node = EVERYONE,
-                                    .source.span = rank == self->ring.rank ? &source : NULL,
-                                    .sink.span = &sinks[rank]};
+    moves[rank] = (struct move){rank,
+                                EVERYONE,
+                                bytes,
+                                .to_node = EVERYONE,
+                                .source.span = rank == self->ring.rank ? &source : NULL,
+                                .sink.span = &sinks[rank]};
   }
-  struct lanes lanes = lanes_begin(&self->ring, parcels, self->ring.size, storage);
-  drive(&self->ring, lanes_advance, &lanes);
+  struct mover mover = mover_begin(&self->ring, moves, self->ring.size, storage);
+  drive(&self->ring, mover_advance, &mover);
   for (int32_t i = 0; i < self->ring.size * count; i++) {
     require(self->output[i] == i % count + i / count);
   }
 }
 
 /* The same gather through the mailboxes. */
-static void swap_packets(struct rank *self, int32_t count) {
+static void swap_chunks(struct rank *self, int32_t count) {
   const int32_t size = self->ring.size;
   const int64_t bytes = count * (int64_t)sizeof(int32_t);
   const struct span span = span_of(self->input, bytes);
@@ -161,7 +161,7 @@ static void *run_rank(void *argument) {
     } else if (choice % 3 == 2) {
       gather(self, 1 + count / self->ring.size);
     } else if (choice % 2 == 0) {
-      swap_packets(self, 1 + count / self->ring.size / self->ring.size);
+      swap_chunks(self, 1 + count / self->ring.size / self->ring.size);
     }
   }
   return NULL;

@@ -21,9 +21,10 @@ int main(int count, char **arguments) {
   const int32_t size = (int32_t)clamp64(strtol(arguments[1], NULL, 10), 1, MOST_RANKS);
   const int64_t length = clamp64(strtol(arguments[2], NULL, 10), 1, LONGEST);
   const int64_t counted = strtol(arguments[3], NULL, 10);
-  struct run run = run_in_place((struct reduction){.op = OP_SUM}, TYPE_DOUBLE, output, length);
-  struct plan plan = {&run, .run_count = 1};
-  run.source = input;
+  struct vector vector =
+      vector_in_place((struct reduction){.op = OP_SUM}, TYPE_DOUBLE, output, length);
+  struct plan plan = {&vector, .vector_count = 1};
+  vector.source = input;
   input[length - 1] = 1;
   plan_lay_out(&plan);
   struct ring ring = {.size = size, .nodes = 1};

@@ -9,7 +9,7 @@
 struct broadcast {
   struct call call;
   SEXP x, root;
-  struct share share;
+  struct delivery delivery;
 };
 
 static void read_arguments(struct broadcast *broadcast) {
@@ -20,10 +20,11 @@ static void read_arguments(struct broadcast *broadcast) {
 static SEXP prepare(void *data) {
   struct broadcast *broadcast = data;
   struct call *call = &broadcast->call;
-  struct share *share = &broadcast->share;
-  check_status(NULL, share_begin(share, call->comm, call_root(call, broadcast->root), EVERYONE));
-  if (share->from == call->comm->rank) {
-    share->parts[0] = pack_part(call, broadcast->x, share->head_limit);
+  struct delivery *delivery = &broadcast->delivery;
+  check_status(NULL,
+               delivery_begin(delivery, call->comm, call_root(call, broadcast->root), EVERYONE));
+  if (delivery->from == call->comm->rank) {
+    delivery->messages[0] = pack_message(call, broadcast->x, delivery->head_limit);
   }
   return R_NilValue;
 }
@@ -31,8 +32,9 @@ static SEXP prepare(void *data) {
 static SEXP unpack(void *data) {
   struct broadcast *broadcast = data;
   struct call *call = &broadcast->call;
-  return broadcast->share.from == call->comm->rank ? own_copy(call, broadcast->x)
-                                                   : unpack_part(call, broadcast->share.parts);
+  return broadcast->delivery.from == call->comm->rank
+             ? own_copy(call, broadcast->x)
+             : unpack_message(call, broadcast->delivery.messages);
 }
 
 static SEXP bcast(void *data) {
@@ -40,8 +42,8 @@ static SEXP bcast(void *data) {
   struct call *call = &broadcast->call;
   read_arguments(broadcast);
   call_prepare_unless(call, is_light(broadcast->x), prepare, broadcast);
-  const status heads = share_heads(&broadcast->share, call_intent(call));
-  return receive_parts(call, &broadcast->share, heads, unpack, broadcast);
+  const status heads = delivery_heads(&broadcast->delivery, call_intent(call));
+  return receive_messages(call, &broadcast->delivery, heads, unpack, broadcast);
 }
 
 SEXP r_bcast(SEXP arguments, SEXP env) {
@@ -52,12 +54,12 @@ SEXP r_bcast(SEXP arguments, SEXP env) {
 
 static SEXP prepare_request(void *data) {
   prepare(data);
-  async_offer(data, &((struct broadcast *)data)->share);
+  async_offer(data, &((struct broadcast *)data)->delivery);
   return R_NilValue;
 }
 
 static SEXP finish_request(void *data) {
-  return async_receive(data, &((struct broadcast *)data)->share, unpack);
+  return async_receive(data, &((struct broadcast *)data)->delivery, unpack);
 }
 
 static SEXP start(void *data) {

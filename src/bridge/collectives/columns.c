@@ -24,23 +24,24 @@ static uint64_t hash_column(const struct column *column) {
   return hash_value(hash, Rf_getAttrib(dimnames, R_NamesSymbol));
 }
 
-static struct column describe(const struct parting *parting, SEXP x, const struct kind *kind,
+static struct column describe(const struct dissection *dissection, SEXP x, const struct kind *kind,
                               bool is_in_frame) {
-  struct column column = column_of(x, parting->by);
+  struct column column = column_of(x, dissection->by);
   column.kind = kind;
   column.is_in_frame = is_in_frame;
   column.keeps_all = is_in_frame || !is_exactly(x, kind);
   return column;
 }
 
-static void add(struct parting *parting, struct column column) {
-  *(struct column *)growing_extend(parting->call, &parting->columns, sizeof column) = column;
+static void add(struct dissection *dissection, struct column column) {
+  *(struct column *)growing_extend(dissection->call, &dissection->columns, sizeof column) = column;
 }
 
 /* Two values that describe the columns before them, as a column of their own. */
-static void add_note(struct parting *parting, struct column subject, SEXP first, int64_t rows) {
+static void add_note(struct dissection *dissection, struct column subject, SEXP first,
+                     int64_t rows) {
   PROTECT(first);
-  SEXP note = call_keep(parting->call, Rf_allocVector(VECSXP, 2));
+  SEXP note = call_keep(dissection->call, Rf_allocVector(VECSXP, 2));
   SET_VECTOR_ELT(note, 0, first);
   SET_VECTOR_ELT(note, 1, Rf_ScalarReal((double)rows));
   UNPROTECT(1);
@@ -48,18 +49,18 @@ static void add_note(struct parting *parting, struct column subject, SEXP first,
   column.kind = subject.kind;
   column.is_in_frame = subject.is_in_frame;
   column.subject = subject.value;
-  add(parting, column);
+  add(dissection, column);
 }
 
-static struct column cast(struct parting *parting, SEXP x, struct column like) {
-  struct call *call = parting->call;
+static struct column cast(struct dissection *dissection, SEXP x, struct column like) {
+  struct call *call = dissection->call;
   const bool are_bare = !Rf_isObject(x) && !Rf_isObject(like.value);
   if (are_bare && element_bytes(TYPEOF(x)) > 0 && TYPEOF(x) < TYPEOF(like.value) &&
       TYPEOF(like.value) <= STRSXP) {
     x = call_keep(call, Rf_coerceVector(x, TYPEOF(like.value)));
   }
   if (Rf_isVector(x)) {
-    const struct column own = describe(parting, x, like.kind, like.is_in_frame);
+    const struct column own = describe(dissection, x, like.kind, like.is_in_frame);
     if (hash_column(&own) == hash_column(&like)) {
       return own;
     }
@@ -67,82 +68,85 @@ static struct column cast(struct parting *parting, SEXP x, struct column like) {
   if (x == R_NilValue || (Rf_isVector(x) && XLENGTH(x) == 0 && !ANY_ATTRIB(x))) {
     return like;
   }
-  parting->levels_from = NO_RANK;
-  x = CALL_R("cast_piece", x, like.value, Rf_ScalarLogical(parting->by == BY_COLUMNS));
-  return describe(parting, call_keep(call, x), like.kind, like.is_in_frame);
+  dissection->levels_from = NO_RANK;
+  x = CALL_R("cast_piece", x, like.value, Rf_ScalarLogical(dissection->by == BY_COLUMNS));
+  return describe(dissection, call_keep(call, x), like.kind, like.is_in_frame);
 }
 
-static void add_vector(struct parting *parting, SEXP x, struct column like) {
-  const struct column column = x == like.value ? like : cast(parting, x, like);
-  add(parting, column);
-  parting->shape = hash_word(parting->shape, hash_column(&column));
-  parting->gaps = hash_word(parting->gaps, column.extent == 0 ? 2 : is_blank(column.value));
+static void add_vector(struct dissection *dissection, SEXP x, struct column like) {
+  const struct column column = x == like.value ? like : cast(dissection, x, like);
+  add(dissection, column);
+  dissection->shape = hash_word(dissection->shape, hash_column(&column));
+  dissection->gaps = hash_word(dissection->gaps, column.extent == 0 ? 2 : is_blank(column.value));
   if (column.kind->joined != AS_FACTOR) {
     return;
   }
   SEXP levels = Rf_getAttrib(column.value, R_LevelsSymbol);
-  if (!parting->levels_travel) {
-    parting->levels = hash_value(parting->levels, levels);
+  if (!dissection->levels_travel) {
+    dissection->levels = hash_value(dissection->levels, levels);
   } else {
-    add_note(parting, column,
-             parting->levels_from == NO_RANK ? levels : Rf_ScalarInteger(parting->levels_from),
+    add_note(dissection, column,
+             dissection->levels_from == NO_RANK ? levels
+                                                : Rf_ScalarInteger(dissection->levels_from),
              XLENGTH(column.value));
   }
 }
 
-static void add_value(struct parting *parting, SEXP x, SEXP like, int32_t depth);
+static void add_value(struct dissection *dissection, SEXP x, SEXP like, int32_t depth);
 
 static bool is_frame_attribute(SEXP name, const void *unused) {
   (void)unused;
   return name != R_RowNamesSymbol && !is_table_index(name);
 }
 
-static void add_frame(struct parting *parting, SEXP x, struct column like, int32_t depth) {
+static void add_frame(struct dissection *dissection, SEXP x, struct column like, int32_t depth) {
   SEXP columns = x == like.value
                      ? x
-                     : align_elements(parting->call, x, Rf_getAttrib(like.value, R_NamesSymbol));
+                     : align_elements(dissection->call, x, Rf_getAttrib(like.value, R_NamesSymbol));
   int64_t rows = 0;
   SEXP row_names = given_row_names(x, &rows);
   if (columns == R_NilValue || XLENGTH(columns) != XLENGTH(like.value)) {
     check_status(NULL, rows > 0 ? STATUS_SHAPES_DIFFER : STATUS_OK);
     columns = like.value;
   }
-  parting->shape = hash_word(parting->shape, hash_attributes(like.value, is_frame_attribute, NULL));
+  dissection->shape =
+      hash_word(dissection->shape, hash_attributes(like.value, is_frame_attribute, NULL));
   for (R_xlen_t i = 0; i < XLENGTH(like.value); i++) {
-    add_value(parting, VECTOR_ELT(columns, i), VECTOR_ELT(like.value, i), depth + 1);
+    add_value(dissection, VECTOR_ELT(columns, i), VECTOR_ELT(like.value, i), depth + 1);
   }
-  parting->gaps = hash_word(parting->gaps, rows == 0);
+  dissection->gaps = hash_word(dissection->gaps, rows == 0);
   /* Only base R's frames have row names. */
-  add_note(parting, like, like.kind->package == NULL ? row_names : R_NilValue, rows);
+  add_note(dissection, like, like.kind->package == NULL ? row_names : R_NilValue, rows);
 }
 
-static void add_value(struct parting *parting, SEXP x, SEXP like, int32_t depth) {
+static void add_value(struct dissection *dissection, SEXP x, SEXP like, int32_t depth) {
   check_depth(depth, MOST_REDUCED_DEPTH);
   /* R joins what the prototype marks with a symbol. */
-  if (TYPEOF(like) == SYMSXP && parting->has_prototype) {
-    x = like = call_keep(parting->call, Rf_allocVector(LGLSXP, 0));
+  if (TYPEOF(like) == SYMSXP && dissection->has_prototype) {
+    x = like = call_keep(dissection->call, Rf_allocVector(LGLSXP, 0));
   }
   const struct kind *kind = kind_of(like, TO_JOIN);
-  if (kind == NULL || (parting->by == BY_COLUMNS && Rf_isObject(like))) {
-    parting->is_foreign = true;
+  if (kind == NULL || (dissection->by == BY_COLUMNS && Rf_isObject(like))) {
+    dissection->is_foreign = true;
     return;
   }
   const int32_t dimensions = ANY_ATTRIB(like) ? Rf_length(Rf_getAttrib(like, R_DimSymbol)) : 0;
-  if (kind->joined == AS_BARE || dimensions == 1 || (dimensions == 0 && parting->by != BY_ROWS)) {
-    SEXP normal = CALL_R("normal_piece", like, Rf_ScalarLogical(parting->by == BY_COLUMNS));
-    add_value(parting, call_keep(parting->call, normal), normal, depth);
+  if (kind->joined == AS_BARE || dimensions == 1 ||
+      (dimensions == 0 && dissection->by != BY_ROWS)) {
+    SEXP normal = CALL_R("normal_piece", like, Rf_ScalarLogical(dissection->by == BY_COLUMNS));
+    add_value(dissection, call_keep(dissection->call, normal), normal, depth);
   } else if (kind->joined == AS_FRAME) {
-    add_frame(parting, x, describe(parting, like, kind, depth > 0), depth);
+    add_frame(dissection, x, describe(dissection, like, kind, depth > 0), depth);
   } else {
-    add_vector(parting, x, describe(parting, like, kind, depth > 0));
+    add_vector(dissection, x, describe(dissection, like, kind, depth > 0));
   }
 }
 
-void take_apart(struct parting *parting, SEXP x, SEXP prototype) {
-  parting->has_prototype = prototype != NULL;
+void take_apart(struct dissection *dissection, SEXP x, SEXP prototype) {
+  dissection->has_prototype = prototype != NULL;
   prototype = prototype == NULL ? x : prototype;
   if (prototype != R_NilValue) {
-    add_value(parting, x, prototype, 0);
+    add_value(dissection, x, prototype, 0);
   }
 }
 
@@ -168,8 +172,8 @@ static void set_row_names(SEXP frame, SEXP notes) {
 }
 
 /* The columns are in postfix order, so the front of `joined` serves as a stack. */
-SEXP put_together(const struct parting *parting, SEXP joined) {
-  const struct joining joining = joining_of(parting);
+SEXP put_together(const struct dissection *dissection, SEXP joined) {
+  const struct joining joining = joining_of(dissection);
   if (joined == R_NilValue || (joining.count == 1 && joining.like->subject == NULL)) {
     return joined;
   }
@@ -181,7 +185,7 @@ SEXP put_together(const struct parting *parting, SEXP joined) {
     if (column->subject == NULL) {
       SET_VECTOR_ELT(joined, top++, value);
     } else if (column->kind->joined == AS_FACTOR) {
-      merge_levels(parting->call, VECTOR_ELT(joined, top - 1), value, column->is_in_frame);
+      merge_levels(dissection->call, VECTOR_ELT(joined, top - 1), value, column->is_in_frame);
     } else {
       SEXP frame = PROTECT(Rf_allocVector(VECSXP, XLENGTH(column->subject)));
       for (R_xlen_t place = XLENGTH(frame); place > 0;) {

@@ -5,7 +5,7 @@
 #include "bridge/collectives/join.h"
 #include "bridge/collectives/survey.h"
 
-struct parting {
+struct dissection {
   struct call *call;
   arrangement by;
   /* Levels either travel and are merged, or must be equal on all ranks. */
@@ -17,14 +17,14 @@ struct parting {
 };
 
 /* Casts `x` to the prototype, unless that is a null pointer. */
-void take_apart(struct parting *parting, SEXP x, SEXP prototype);
+void take_apart(struct dissection *dissection, SEXP x, SEXP prototype);
 
-static inline struct joining joining_of(const struct parting *parting) {
-  return (struct joining){(const struct column *)parting->columns.data,
-                          parting->columns.bytes / (int64_t)sizeof(struct column), NULL};
+static inline struct joining joining_of(const struct dissection *dissection) {
+  return (struct joining){(const struct column *)dissection->columns.data,
+                          dissection->columns.bytes / (int64_t)sizeof(struct column), NULL};
 }
 
 /* `joined` is what join.h has made, with all its bulk. */
-SEXP put_together(const struct parting *parting, SEXP joined);
+SEXP put_together(const struct dissection *dissection, SEXP joined);
 
 #endif

@@ -5,8 +5,8 @@
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
 #include "bridge/values/copy.h"
+#include "core/node_memory.h"
 #include "core/replica.h"
-#include "core/sharing.h"
 
 struct gathering {
   struct call call;
@@ -15,24 +15,24 @@ struct gathering {
   arrangement by;
   bool is_shared;
   SEXP prototype; /* that the ranks have agreed on; a null pointer before then */
-  struct parting parting;
+  struct dissection dissection;
   struct joining joining;
-  struct share share;
+  struct delivery delivery;
 };
 
 static void find_columns(struct gathering *gathering) {
   struct call *call = &gathering->call;
-  struct parting *parting = &gathering->parting;
-  take_apart(parting, gathering->x, gathering->prototype);
-  gathering->joining = joining_of(parting);
-  call->intent.shape = hash_word(parting->shape, parting->levels);
-  call->intent.flags = parting->is_foreign ? DIGEST_SHAPES_DIFFER : 0;
+  struct dissection *dissection = &gathering->dissection;
+  take_apart(dissection, gathering->x, gathering->prototype);
+  gathering->joining = joining_of(dissection);
+  call->intent.shape = hash_word(dissection->shape, dissection->levels);
+  call->intent.flags = dissection->is_foreign ? DIGEST_SHAPES_DIFFER : 0;
 }
 
 static void offer_piece(struct gathering *gathering) {
   struct call *call = &gathering->call;
-  struct share *share = &gathering->share;
-  check_status(NULL, share_begin(share, call->comm, EVERYONE, gathering->to));
+  struct delivery *delivery = &gathering->delivery;
+  check_status(NULL, delivery_begin(delivery, call->comm, EVERYONE, gathering->to));
   if (call->intent.flags & DIGEST_SHAPES_DIFFER) {
     return;
   }
@@ -42,14 +42,14 @@ static void offer_piece(struct gathering *gathering) {
     call->intent.flags = is_large ? DIGEST_RAISED : 0;
     return;
   }
-  struct packer packer = packer_begin(call, share->head_limit);
+  struct packer packer = packer_begin(call, delivery->head_limit);
   if (gathering->by == AS_LIST) {
     pack_object(&packer, gathering->x);
   } else {
     packer.bulk = gathering->is_shared ? BULK_OUTERMOST : BULK_BY_ROOM;
     join_pack(&gathering->joining, &packer);
   }
-  *share_own_parts(share) = packer_end(&packer);
+  *delivery_own_messages(delivery) = packer_end(&packer);
 }
 
 static SEXP prepare(void *data) {
@@ -66,8 +66,9 @@ static SEXP unpack_list(struct gathering *gathering) {
   SEXP list = PROTECT(Rf_allocVector(VECSXP, call->comm->size));
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     SET_VECTOR_ELT(list, rank,
-                   rank == call->comm->rank ? own_copy(call, gathering->x)
-                                            : unpack_part(call, &gathering->share.parts[rank]));
+                   rank == call->comm->rank
+                       ? own_copy(call, gathering->x)
+                       : unpack_message(call, &gathering->delivery.messages[rank]));
   }
   UNPROTECT(1);
   return list;
@@ -76,7 +77,7 @@ static SEXP unpack_list(struct gathering *gathering) {
 /* A piece that is all bulk comes back through the transfer instead, so that copying it overlaps
  * the others' arrival, and reads it while it is in cache. */
 static bool copies_own_piece(const struct gathering *gathering) {
-  const struct part *own = share_own_parts(&gathering->share);
+  const struct message *own = delivery_own_messages(&gathering->delivery);
   return gathering->joining.mapping == NULL && own->bulk_bytes <= 1000 * own->head_bytes;
 }
 
@@ -89,12 +90,12 @@ static SEXP unpack(void *data) {
   if (gathering->by == AS_LIST) {
     return unpack_list(gathering);
   }
-  return join_parts(&gathering->call, &gathering->joining, gathering->share.parts, comm->size,
-                    copies_own_piece(gathering) ? comm->rank : -1);
+  return join_messages(&gathering->call, &gathering->joining, gathering->delivery.messages,
+                       comm->size, copies_own_piece(gathering) ? comm->rank : -1);
 }
 
 static SEXP assemble(const struct gathering *gathering, SEXP joined) {
-  return gathering->by == AS_LIST ? joined : put_together(&gathering->parting, joined);
+  return gathering->by == AS_LIST ? joined : put_together(&gathering->dissection, joined);
 }
 
 static void read_arguments(struct gathering *gathering) {
@@ -105,22 +106,22 @@ static void read_arguments(struct gathering *gathering) {
   gathering->is_shared = false;
 }
 
-static void begin_parting(struct gathering *gathering, bool levels_travel, int32_t levels_from) {
-  gathering->parting =
-      (struct parting){&gathering->call, gathering->by, levels_travel, .levels_from = levels_from};
+static void begin_dissection(struct gathering *gathering, bool levels_travel, int32_t levels_from) {
+  gathering->dissection = (struct dissection){&gathering->call, gathering->by, levels_travel,
+                                              .levels_from = levels_from};
 }
 
 static status attempt(struct gathering *gathering, bool is_safe) {
   call_prepare_unless(&gathering->call, is_safe, prepare, gathering);
-  return share_heads(&gathering->share, call_intent(&gathering->call));
+  return delivery_heads(&gathering->delivery, call_intent(&gathering->call));
 }
 
 static SEXP receive(struct gathering *gathering, status heads) {
-  return assemble(gathering,
-                  receive_parts(&gathering->call, &gathering->share, heads, unpack, gathering));
+  return assemble(gathering, receive_messages(&gathering->call, &gathering->delivery, heads, unpack,
+                                              gathering));
 }
 
-static struct sketch sketch_of(const struct parting *own) {
+static struct sketch sketch_of(const struct dissection *own) {
   return (struct sketch){own->is_foreign ? FOREIGN : hash_word(own->shape + 1, own->gaps),
                          own->levels};
 }
@@ -132,10 +133,10 @@ static struct topic topic_of(const struct gathering *gathering) {
 static SEXP gather_differing(struct gathering *gathering) {
   struct call *call = &gathering->call;
   const struct survey survey =
-      take_survey(call, sketch_of(&gathering->parting), topic_of(gathering));
+      take_survey(call, sketch_of(&gathering->dissection), topic_of(gathering));
   gathering->prototype = survey.prototype;
-  begin_parting(gathering, survey.levels_differ,
-                survey.first_equal < call->comm->rank ? survey.first_equal : NO_RANK);
+  begin_dissection(gathering, survey.levels_differ,
+                   survey.first_equal < call->comm->rank ? survey.first_equal : NO_RANK);
   const status heads =
       survey.prototype == R_NilValue ? survey_decline(call, &survey) : attempt(gathering, false);
   if (heads != STATUS_SHAPES_DIFFER) {
@@ -150,27 +151,28 @@ static SEXP gather_differing(struct gathering *gathering) {
 /* Joins the pieces straight into the node's one copy, if there is room for it. */
 static SEXP receive_shared(struct gathering *gathering) {
   struct call *call = &gathering->call;
-  struct share *share = &gathering->share;
+  struct delivery *delivery = &gathering->delivery;
   int64_t bytes = 0;
-  for (const struct part *part = share->parts; part < share->parts + share->count; part++) {
-    bytes += part->bulk_bytes;
+  for (const struct message *message = delivery->messages;
+       message < delivery->messages + delivery->count; message++) {
+    bytes += message->bulk_bytes;
   }
   if (bytes < LEAST_SHARED) {
     return receive(gathering, STATUS_OK);
   }
-  keep_heads(call, share);
+  keep_heads(call, delivery);
   bytes += gathering->joining.count * VIEW_ALIGNMENT;
   SEXP mapping = call_keep(call, new_mapping(bytes));
   struct region *view = R_ExternalPtrAddr(mapping);
   struct region *writable = R_ExternalPtrAddr(call_keep(call, new_mapping(0)));
   char why_not[REASON_BYTES];
-  check_status(call, sharing_open(call->comm, bytes, writable, view, NULL, why_not));
+  check_status(call, node_memory_open(call->comm, bytes, writable, view, NULL, why_not));
   if (view->start == NULL) {
     return receive(gathering, STATUS_OK);
   }
   gathering->joining.mapping = mapping;
   SEXP joined = call_keep(call, unpack(gathering));
-  check_status(call, replica_fill(share, writable, view));
+  check_status(call, replica_fill(delivery, writable, view));
   region_unmap(writable);
   call_done(call);
   return assemble(gathering, joined);
@@ -183,7 +185,7 @@ static SEXP gather(struct gathering *gathering) {
     call_meet_and_go_on(call);
     return HAND_OVER(call, "gather_and_share", gathering->x, gathering->combine);
   }
-  begin_parting(gathering, false, NO_RANK);
+  begin_dissection(gathering, false, NO_RANK);
   const status heads = attempt(gathering, gathering->by != BY_COLUMNS && is_light(gathering->x));
   if (heads == STATUS_SHAPES_DIFFER) {
     return gathering->is_shared
@@ -223,21 +225,21 @@ SEXP r_gather_to(SEXP arguments, SEXP env) {
 static SEXP prepare_request(void *data) {
   struct gathering *gathering = data;
   gathering->by = call_arrangement(data, "combine", gathering->combine);
-  begin_parting(gathering, true, NO_RANK);
+  begin_dissection(gathering, true, NO_RANK);
   prepare(gathering);
-  async_offer(data, &gathering->share);
+  async_offer(data, &gathering->delivery);
   return gathering->by == AS_LIST ? R_NilValue : gathering->x;
 }
 
 static SEXP finish_request(void *data) {
   struct gathering *gathering = data;
-  return assemble(gathering, async_receive(data, &gathering->share, unpack));
+  return assemble(gathering, async_receive(data, &gathering->delivery, unpack));
 }
 
 static struct sketch sketch_piece(void *data, SEXP piece) {
-  struct parting parting = {data, ((struct gathering *)data)->by, .levels_travel = false};
-  take_apart(&parting, piece, NULL);
-  return sketch_of(&parting);
+  struct dissection dissection = {data, ((struct gathering *)data)->by, .levels_travel = false};
+  take_apart(&dissection, piece, NULL);
+  return sketch_of(&dissection);
 }
 
 static SEXP survey_request(void *data, SEXP pieces) {
@@ -260,9 +262,9 @@ static SEXP join_all_here(struct gathering *gathering) {
   const R_xlen_t count = XLENGTH(gathering->x);
   struct joining *joinings = call_memory(call, count * (int64_t)sizeof *joinings);
   for (R_xlen_t i = 0; i < count; i++) {
-    begin_parting(gathering, true, NO_RANK);
-    take_apart(&gathering->parting, VECTOR_ELT(gathering->x, i), gathering->prototype);
-    joinings[i] = joining_of(&gathering->parting);
+    begin_dissection(gathering, true, NO_RANK);
+    take_apart(&gathering->dissection, VECTOR_ELT(gathering->x, i), gathering->prototype);
+    joinings[i] = joining_of(&gathering->dissection);
   }
   return assemble(gathering, join_locally(call, joinings, count));
 }
@@ -274,7 +276,7 @@ static SEXP gather_as(void *data) {
     return join_all_here(gathering);
   }
   gathering->x = VECTOR_ELT(gathering->x, 0);
-  begin_parting(gathering, true, NO_RANK);
+  begin_dissection(gathering, true, NO_RANK);
   return receive(gathering, attempt(gathering, false));
 }
 

@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "base/total.h"
 #include "bridge/collectives/operand.h"
 #include "bridge/entry.h"
 #include "core/reduce.h"
+#include "math/total.h"
 
 /* In the order of `summaries`. Those from MIN on are a kernel's work, and the others sums. */
 typedef enum { SUM, MEAN, VAR, MIN, MAX, ANY, ALL } summary;
@@ -55,17 +55,17 @@ static bool is_plain(SEXP x, summary wanted) {
           (wanted != VAR || !Rf_isMatrix(x)) && (wanted < MIN || DATAPTR_OR_NULL(x) != NULL));
 }
 
-static struct run run_of_counts(struct tally *tally, int64_t bytes) {
-  return run_in_place((struct reduction){.op = OP_SUM}, TYPE_INT64, tally,
-                      bytes / (int64_t)sizeof(int64_t));
+static struct vector vector_of_counts(struct tally *tally, int64_t bytes) {
+  return vector_in_place((struct reduction){.op = OP_SUM}, TYPE_INT64, tally,
+                         bytes / (int64_t)sizeof(int64_t));
 }
 
 static status pool_sums(struct summarising *work) {
-  struct run run = run_of_counts(&work->tally, sizeof work->tally);
+  struct vector vector = vector_of_counts(&work->tally, sizeof work->tally);
   if (work->reduction.na_rm) {
     total_drop_missing(&work->tally.sum);
   }
-  return comm_reduce_runs(work->call.comm, call_intent(&work->call), &run, 1);
+  return comm_reduce_vectors(work->call.comm, call_intent(&work->call), &vector, 1);
 }
 
 static status pool_variance(struct summarising *work, double mean, double *variance) {
@@ -92,19 +92,19 @@ static status by_sums(struct summarising *work, double *value) {
 }
 
 static status by_kernel(struct summarising *work, double *value) {
-  struct run own = {kernel_for(work->reduction, work->type), work->length, work->values,
-                    .source_type = work->type};
+  struct vector own = {kernel_for(work->reduction, work->type), work->length, work->values,
+                       .source_type = work->type};
   struct plan plan = {&own, 1, .na_rm = work->reduction.na_rm};
   double accumulator = 0;
-  struct run runs[] = {run_of_counts(&work->tally, offsetof(struct tally, sum)),
-                       run_in_place(work->reduction, TYPE_DOUBLE, value, 1)};
-  runs[1].source = work->length > 0 ? &accumulator : NULL;
-  runs[1].source_type = own.kernel->output;
+  struct vector vectors[] = {vector_of_counts(&work->tally, offsetof(struct tally, sum)),
+                             vector_in_place(work->reduction, TYPE_DOUBLE, value, 1)};
+  vectors[1].source = work->length > 0 ? &accumulator : NULL;
+  vectors[1].source_type = own.kernel->output;
   if (work->length > 0) {
     plan_lay_out(&plan);
     total_by_kernel(&plan, &accumulator);
   }
-  return comm_reduce_runs(work->call.comm, call_intent(&work->call), runs, 2);
+  return comm_reduce_vectors(work->call.comm, call_intent(&work->call), vectors, 2);
 }
 
 static SEXP as_result(const struct summarising *work, double value) {

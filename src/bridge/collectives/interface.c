@@ -7,6 +7,7 @@
 #include "bridge/frame/scope.h"
 #include "bridge/values/unpack.h"
 #include "core/buffers.h"
+#include "core/create.h"
 #include "core/reduce.h"
 #include "core/settle.h"
 
@@ -109,7 +110,7 @@ static tutti_status conclude(struct terms *terms, status outcome) {
   if (frame->comm == NULL) {
     return code_for(terms, outcome);
   }
-  outcome = outcome == STATUS_ABSENT ? frame_fail(frame, frame->comm->round.verdict) : outcome;
+  outcome = outcome == STATUS_ABSENT ? frame_fail(frame, frame->comm->round->verdict) : outcome;
   jump_resume_held();
   polling = POLL_AND_HOLD;
   const tutti_status code = code_for(terms, outcome);
@@ -186,10 +187,10 @@ static status run_reduction(const struct terms *terms, struct intent intent, con
   const value_type type = (value_type)terms->type;
   const bool receives = terms->root == EVERYONE || terms->root == comm->rank;
   struct reduction reduction = {.op = (reduce_op)terms->op};
-  struct run run = {
+  struct vector vector = {
       kernel_for(reduction, type),           terms->count, in, type, comm->size, out, type,
       .keep_to = receives ? terms->count : 0};
-  struct plan plan = {&run, 1, .rank = comm->rank};
+  struct plan plan = {&vector, 1, .rank = comm->rank};
   int64_t finished = 0;
   plan_lay_out(&plan);
   TRY(comm_reduce(comm, intent, &plan, (int32_t)terms->root, &finished));
@@ -197,8 +198,8 @@ static status run_reduction(const struct terms *terms, struct intent intent, con
     return STATUS_OK;
   }
   reduction.wide = true;
-  run_skip(&run, run_elements_before(&run, finished));
-  run.kernel = kernel_for(reduction, type);
+  vector_skip(&vector, vector_elements_before(&vector, finished));
+  vector.kernel = kernel_for(reduction, type);
   plan_lay_out(&plan);
   type_lost_values();
   TRY(comm_reduce(comm, intent, &plan, (int32_t)terms->root, &finished));

@@ -77,7 +77,7 @@ void join_pack(const struct joining *joining, struct packer *packer) {
   }
 }
 
-/* The two placements have runs of one length. */
+/* The two placements have segments of one length. */
 static void copy_elements(SEXP to, struct placement placement, SEXP from, struct placement source) {
   const int64_t size = element_bytes(TYPEOF(to));
   if (placement.count > 0 && size > 0) {
@@ -87,12 +87,12 @@ static void copy_elements(SEXP to, struct placement placement, SEXP from, struct
     return;
   }
   const SEXP *strings = TYPEOF(to) == STRSXP && placement.count > 0 ? STRING_PTR_RO(from) : NULL;
-  for (int64_t run = 0; run * placement.run < placement.count; run++) {
-    const int64_t out = placement.first + run * placement.stride;
-    const int64_t in = source.first + run * source.stride;
-    for (int64_t i = 0; i < placement.run; i++) {
+  for (int64_t segment = 0; segment * placement.segment < placement.count; segment++) {
+    const int64_t out = placement.first + segment * placement.stride;
+    const int64_t in = source.first + segment * source.stride;
+    for (int64_t i = 0; i < placement.segment; i++) {
       if (strings != NULL) {
-        prefetch_string(strings + in, i, placement.run);
+        prefetch_string(strings + in, i, placement.segment);
         SET_STRING_ELT(to, out + i, strings[in + i]);
       } else {
         SET_VECTOR_ELT(to, out + i, VECTOR_ELT(from, in + i));
@@ -132,13 +132,13 @@ static void set_array_shape(SEXP joined, const struct column *like, int64_t tota
   UNPROTECT(2);
 }
 
-struct copying {
+struct attribute_copy {
   const struct column *like;
   SEXP joined;
 };
 
 static SEXP copy_kept_attribute(SEXP name, SEXP value, void *data) {
-  const struct copying *copying = data;
+  const struct attribute_copy *copying = data;
   if (column_keeps(copying->like, name)) {
     Rf_setAttrib(copying->joined, name, value);
   }
@@ -186,7 +186,7 @@ static SEXP join_column(const struct joining *joining, int64_t index, struct pie
   if (like->keeps_all) {
     Rf_copyMostAttrib(like->value, joined);
   } else if (Rf_isObject(like->value)) {
-    R_mapAttrib(like->value, copy_kept_attribute, &(struct copying){like, joined});
+    R_mapAttrib(like->value, copy_kept_attribute, &(struct attribute_copy){like, joined});
   }
   UNPROTECT(2);
   return joined;
@@ -207,12 +207,12 @@ static SEXP join_columns(const struct joining *joining, struct piece *pieces, in
   return joined;
 }
 
-SEXP join_parts(struct call *call, const struct joining *joining, struct part *parts, int32_t count,
-                int32_t own) {
+SEXP join_messages(struct call *call, const struct joining *joining, struct message *messages,
+                   int32_t count, int32_t own) {
   struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
   for (int32_t rank = 0; rank < count; rank++) {
     pieces[rank] = rank == own ? (struct piece){joining->like, .unpacker.call = call}
-                               : (struct piece){.unpacker = unpacker_begin(call, &parts[rank])};
+                               : (struct piece){.unpacker = unpacker_begin(call, &messages[rank])};
   }
   SEXP joined = join_columns(joining, pieces, count);
   for (int32_t rank = 0; rank < count; rank++) {

@@ -17,27 +17,28 @@ static int64_t leaf_count(const struct leaves *leaves) {
 static void add_leaf(struct leaves *leaves, SEXP value, value_type type, int64_t length,
                      int32_t contributors) {
   const struct comm *comm = leaves->call->comm;
-  struct run run = {kernel_for(leaves->reduction, type),
-                    length,
-                    value == R_NilValue ? NULL : DATAPTR_RO(value),
-                    storage_of(type) == (SEXPTYPE)TYPEOF(value) ? type : stored_type(TYPEOF(value)),
-                    contributors,
-                    .result_type = result_type(leaves->reduction.op, type),
-                    .keep_to = length};
-  if (leaves->delivery == SCATTERED) {
-    run.keep_from = share_start(length, comm->size, comm->rank);
-    run.keep_to = share_start(length, comm->size, comm->rank + 1);
-  } else if (leaves->delivery == TO_ROOT && leaves->root != comm->rank) {
-    run.keep_to = 0;
+  struct vector vector = {kernel_for(leaves->reduction, type),
+                          length,
+                          value == R_NilValue ? NULL : DATAPTR_RO(value),
+                          storage_of(type) == (SEXPTYPE)TYPEOF(value) ? type
+                                                                      : stored_type(TYPEOF(value)),
+                          contributors,
+                          .result_type = result_type(leaves->reduction.op, type),
+                          .keep_to = length};
+  if (leaves->receivers == SCATTERED) {
+    vector.keep_from = even_start(length, comm->size, comm->rank);
+    vector.keep_to = even_start(length, comm->size, comm->rank + 1);
+  } else if (leaves->receivers == TO_ROOT && leaves->root != comm->rank) {
+    vector.keep_to = 0;
   }
-  *(struct run *)growing_extend(leaves->call, &leaves->runs, sizeof run) = run;
+  *(struct vector *)growing_extend(leaves->call, &leaves->vectors, sizeof vector) = vector;
   *(struct leaf *)growing_extend(leaves->call, &leaves->facts, sizeof(struct leaf)) =
       (struct leaf){type, NULL};
 }
 
 static int32_t contributors_of(const struct leaves *leaves) {
   const struct comm *comm = leaves->call->comm;
-  return leaves->delivery < PREFIX ? comm->size : comm->rank + (leaves->delivery == PREFIX);
+  return leaves->receivers < PREFIX ? comm->size : comm->rank + (leaves->receivers == PREFIX);
 }
 
 /* Whether no other variable can see `x`, given that none can see what holds it. */
@@ -90,7 +91,7 @@ static int32_t count_contributors(const struct leaves *leaves, SEXP node, int32_
   SEXP ranks = VECTOR_ELT(node, RANKS);
   int32_t count = 0;
   for (R_xlen_t i = 0; i < Rf_xlength(ranks); i++) {
-    count += leaves->delivery < PREFIX || INTEGER_ELT(ranks, i) < contributors_of(leaves);
+    count += leaves->receivers < PREFIX || INTEGER_ELT(ranks, i) < contributors_of(leaves);
   }
   return ranks == R_NilValue ? inherited : count;
 }
@@ -132,38 +133,38 @@ static void collect_as(struct leaves *leaves, SEXP x, SEXP node, int32_t contrib
 }
 
 void leaves_collect_as(struct leaves *leaves, SEXP x, SEXP prototype) {
-  leaves->runs.bytes = leaves->facts.bytes = 0;
+  leaves->vectors.bytes = leaves->facts.bytes = 0;
   collect_as(leaves, x, prototype, 0);
 }
 
 static SEXP result_of(const struct leaves *leaves, int64_t leaf) {
-  return leaves->plan.run_count == 1 ? leaves->results : VECTOR_ELT(leaves->results, leaf);
+  return leaves->plan.vector_count == 1 ? leaves->results : VECTOR_ELT(leaves->results, leaf);
 }
 
 static void set_result(struct leaves *leaves, int64_t leaf, SEXP result) {
-  if (leaves->plan.run_count == 1) {
+  if (leaves->plan.vector_count == 1) {
     leaves->results = call_keep(leaves->call, result);
   } else {
     SET_VECTOR_ELT(leaves->results, leaf, result);
   }
-  leaves->plan.runs[leaf].result = writable_bytes(result);
+  leaves->plan.vectors[leaf].result = writable_bytes(result);
 }
 
 void leaves_allocate(struct leaves *leaves) {
   struct plan *plan = &leaves->plan;
-  *plan = (struct plan){(struct run *)leaves->runs.data, leaf_count(leaves),
+  *plan = (struct plan){(struct vector *)leaves->vectors.data, leaf_count(leaves),
                         leaves->call->comm->rank, .na_rm = leaves->reduction.na_rm};
   plan_lay_out(plan);
-  if (plan->run_count != 1) {
-    leaves->results = call_keep(leaves->call, Rf_allocVector(VECSXP, plan->run_count));
+  if (plan->vector_count != 1) {
+    leaves->results = call_keep(leaves->call, Rf_allocVector(VECSXP, plan->vector_count));
   }
-  for (int64_t i = 0; i < plan->run_count; i++) {
-    const struct run *run = &plan->runs[i];
+  for (int64_t i = 0; i < plan->vector_count; i++) {
+    const struct vector *vector = &plan->vectors[i];
     SEXP reused = facts_of(leaves, i)->reused;
     set_result(leaves, i,
-               reused != NULL
-                   ? reused
-                   : new_vector(storage_of(run->result_type), run->keep_to - run->keep_from));
+               reused != NULL ? reused
+                              : new_vector(storage_of(vector->result_type),
+                                           vector->keep_to - vector->keep_from));
   }
 }
 
@@ -174,18 +175,18 @@ static bool sums_integers(const struct leaves *leaves, int64_t leaf) {
 void leaves_widen(struct leaves *leaves, int64_t finished) {
   struct plan *plan = &leaves->plan;
   leaves->reduction.wide = true;
-  for (int64_t i = 0; i < plan->run_count; i++) {
-    struct run *run = &plan->runs[i];
-    const int64_t done = run_elements_before(run, finished);
-    const int64_t written = clamp64(done, run->keep_from, run->keep_to) - run->keep_from;
-    if (done < run->count && sums_integers(leaves, i)) {
-      SEXP wider = new_vector(REALSXP, run->keep_to - run->keep_from);
-      type_convert(REAL(wider), TYPE_DOUBLE, run->result, TYPE_INTEGER, written);
-      run->result_type = TYPE_DOUBLE;
+  for (int64_t i = 0; i < plan->vector_count; i++) {
+    struct vector *vector = &plan->vectors[i];
+    const int64_t done = vector_elements_before(vector, finished);
+    const int64_t written = clamp64(done, vector->keep_from, vector->keep_to) - vector->keep_from;
+    if (done < vector->count && sums_integers(leaves, i)) {
+      SEXP wider = new_vector(REALSXP, vector->keep_to - vector->keep_from);
+      type_convert(REAL(wider), TYPE_DOUBLE, vector->result, TYPE_INTEGER, written);
+      vector->result_type = TYPE_DOUBLE;
       set_result(leaves, i, wider);
     }
-    run->kernel = kernel_for(leaves->reduction, facts_of(leaves, i)->type);
-    run_skip(run, done);
+    vector->kernel = kernel_for(leaves->reduction, facts_of(leaves, i)->type);
+    vector_skip(vector, done);
   }
   plan_lay_out(plan);
 }
@@ -258,7 +259,7 @@ static SEXP rebuild_as(const struct leaves *leaves, SEXP node, R_xlen_t *next) {
   SEXP sample = VECTOR_ELT(node, SAMPLE);
   SEXP children = VECTOR_ELT(node, CHILDREN);
   const bool is_list = TYPEOF(sample) == VECSXP;
-  if (!is_list && leaves->delivery == PREFIX && leaves->plan.runs[*next].contributors == 0) {
+  if (!is_list && leaves->receivers == PREFIX && leaves->plan.vectors[*next].contributors == 0) {
     ++*next;
     return R_NilValue;
   }

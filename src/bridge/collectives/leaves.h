@@ -6,7 +6,7 @@
 #include "bridge/values/pack.h"
 
 /* Which ranks get which elements. */
-typedef enum { TO_ALL, TO_ROOT, SCATTERED, PREFIX, EXCLUSIVE_PREFIX } delivery;
+typedef enum { TO_ALL, TO_ROOT, SCATTERED, PREFIX, EXCLUSIVE_PREFIX } receivers;
 
 struct leaf {
   value_type type; /* that the ranks agree on */
@@ -16,10 +16,10 @@ struct leaf {
 struct leaves {
   struct call *call;
   struct reduction reduction;
-  delivery delivery;
+  receivers receivers;
   int32_t root;
-  bool in_place;              /* nothing but one variable or argument refers to the operand */
-  struct growing runs, facts; /* a run and a struct leaf for each leaf */
+  bool in_place;                 /* nothing but one variable or argument refers to the operand */
+  struct growing vectors, facts; /* a vector and a struct leaf for each leaf */
   struct plan plan;
   SEXP results;    /* a list of them, or the only one */
   bool is_foreign; /* R has to look at the operand */

@@ -1,6 +1,6 @@
 #include "bridge/collectives/levels.h"
 
-struct piece {
+struct piece_levels {
   SEXP levels;
   int64_t length;
   R_xlen_t owner;  /* the first piece that has these levels */
@@ -8,21 +8,21 @@ struct piece {
 };
 
 /* The levels that count, end to end. rbind() ignores a frame with no rows, unless all have none. */
-static SEXP list_levels(struct piece *pieces, R_xlen_t count, SEXP notes, bool skips_empty,
+static SEXP list_levels(struct piece_levels *pieces, R_xlen_t count, SEXP notes, bool skips_empty,
                         bool is_empty) {
   R_xlen_t total = 0;
   for (R_xlen_t i = 0; i < count; i++) {
     SEXP levels = VECTOR_ELT(notes, 2 * i);
-    pieces[i] = (struct piece){levels, (int64_t)REAL_ELT(VECTOR_ELT(notes, 2 * i + 1), 0),
-                               TYPEOF(levels) == INTSXP ? INTEGER_ELT(levels, 0) : i, -1};
-    struct piece *owner = &pieces[pieces[i].owner];
+    pieces[i] = (struct piece_levels){levels, (int64_t)REAL_ELT(VECTOR_ELT(notes, 2 * i + 1), 0),
+                                      TYPEOF(levels) == INTSXP ? INTEGER_ELT(levels, 0) : i, -1};
+    struct piece_levels *owner = &pieces[pieces[i].owner];
     if (owner->offset < 0 && (!skips_empty || pieces[i].length > 0 || (is_empty && total == 0))) {
       owner->offset = total;
       total += Rf_xlength(owner->levels);
     }
   }
   SEXP all = Rf_allocVector(STRSXP, total);
-  for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+  for (const struct piece_levels *piece = pieces; piece < pieces + count; piece++) {
     for (R_xlen_t i = 0; piece->offset >= 0 && i < Rf_xlength(piece->levels); i++) {
       SET_STRING_ELT(all, piece->offset + i, STRING_ELT(piece->levels, i));
     }
@@ -46,7 +46,7 @@ static bool recode(int *codes, int64_t length, const int *map, uint32_t count, R
 
 void merge_levels(struct call *call, SEXP factor, SEXP notes, bool is_in_frame) {
   const R_xlen_t count = XLENGTH(notes) / 2;
-  struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+  struct piece_levels *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
   SEXP all = PROTECT(list_levels(pieces, count, notes, is_in_frame, XLENGTH(factor) == 0));
   SEXP comparable = PROTECT(comparable_text(all));
   int *map = INTEGER(PROTECT(Rf_match(comparable, comparable, 0)));
@@ -62,8 +62,9 @@ void merge_levels(struct call *call, SEXP factor, SEXP notes, bool is_in_frame) 
   }
   bool were_equal = true;
   int *codes = INTEGER(factor);
-  for (const struct piece *piece = pieces; piece < pieces + count; codes += piece++->length) {
-    const struct piece *owner = &pieces[piece->owner];
+  for (const struct piece_levels *piece = pieces; piece < pieces + count;
+       codes += piece++->length) {
+    const struct piece_levels *owner = &pieces[piece->owner];
     if (owner->offset >= 0) {
       were_equal &= recode(codes, piece->length, map + owner->offset,
                            (uint32_t)Rf_xlength(owner->levels), merged, missing);

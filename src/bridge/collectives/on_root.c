@@ -20,7 +20,7 @@ struct rooted {
   SEXP x;         /* its value, or what the others hear of its failure */
   SEXP originals; /* of what the root cannot copy; or a null pointer */
   SEXP mapping;   /* that holds the bulk; or a null pointer */
-  struct share share;
+  struct delivery delivery;
 };
 
 static SEXP attempt(void *data) {
@@ -52,13 +52,13 @@ static void evaluate(struct rooted *rooted) {
 static SEXP prepare(void *data) {
   struct rooted *rooted = data;
   struct call *call = &rooted->call;
-  check_status(NULL, share_begin(&rooted->share, call->comm, rooted->root, EVERYONE));
+  check_status(NULL, delivery_begin(&rooted->delivery, call->comm, rooted->root, EVERYONE));
   if (rooted->root == call->comm->rank) {
-    struct packer packer = packer_begin(call, rooted->share.head_limit);
+    struct packer packer = packer_begin(call, rooted->delivery.head_limit);
     packer.bulk = rooted->may_share ? BULK_FOR_VIEWS : BULK_BY_ROOM;
     pack_number(&packer, rooted->ending);
     pack_object(&packer, rooted->x);
-    rooted->share.parts[0] = packer_end(&packer);
+    rooted->delivery.messages[0] = packer_end(&packer);
     rooted->originals = packer.holds_pointer ? call_keep(call, packer_serialized(&packer)) : NULL;
   }
   return R_NilValue;
@@ -69,7 +69,7 @@ static SEXP unpack(void *data) {
   if (rooted->root == rooted->call.comm->rank && rooted->mapping == NULL) {
     return own_copy(data, rooted->x);
   }
-  struct unpacker unpacker = unpacker_begin(data, rooted->share.parts);
+  struct unpacker unpacker = unpacker_begin(data, rooted->delivery.messages);
   unpacker.serialized = rooted->originals == NULL ? unpacker.serialized : rooted->originals;
   unpacker.is_padded = rooted->may_share;
   unpacker.mapping = rooted->mapping;
@@ -82,12 +82,12 @@ static SEXP unpack(void *data) {
 /* Leaves the mapping unset where some node has no room. */
 static void replicate(struct rooted *rooted) {
   struct call *call = &rooted->call;
-  struct part *part = rooted->share.parts;
-  keep_heads(call, &rooted->share);
-  SEXP mapping = call_keep(call, new_mapping(part->bulk_bytes));
+  struct message *message = rooted->delivery.messages;
+  keep_heads(call, &rooted->delivery);
+  SEXP mapping = call_keep(call, new_mapping(message->bulk_bytes));
   struct region *view = R_ExternalPtrAddr(mapping);
-  check_status(call,
-               comm_replicate(call->comm, part->source, part->bulk_bytes, rooted->root, view));
+  check_status(
+      call, comm_replicate(call->comm, message->source, message->bulk_bytes, rooted->root, view));
   rooted->mapping = view->start == NULL ? NULL : mapping;
 }
 
@@ -101,12 +101,13 @@ static SEXP run(void *data) {
   }
   call_start_clock(call);
   call_prepare_unless(call, is_light(rooted->x), prepare, rooted);
-  const status heads = share_heads(&rooted->share, call_intent(call));
-  if (rooted->may_share && heads == STATUS_OK && rooted->share.parts->bulk_bytes >= LEAST_SHARED) {
+  const status heads = delivery_heads(&rooted->delivery, call_intent(call));
+  if (rooted->may_share && heads == STATUS_OK &&
+      rooted->delivery.messages->bulk_bytes >= LEAST_SHARED) {
     replicate(rooted);
   }
   return rooted->mapping != NULL ? unpack(rooted)
-                                 : receive_parts(call, &rooted->share, heads, unpack, rooted);
+                                 : receive_messages(call, &rooted->delivery, heads, unpack, rooted);
 }
 
 /* Keeps what the failure's delivery needs beyond the end of the frame. */

@@ -18,7 +18,7 @@ struct reducing {
   SEXP variable, env; /* to assign to; R_NilValue for none */
   PROTECT_INDEX x_index;
   SEXP prototype;
-  struct run **others; /* the runs of further pieces in this process */
+  struct vector **others; /* the vectors of further pieces in this process */
   int32_t other_count;
   int32_t dot_count; /* how many arguments it was given in `...` */
   int64_t finished;
@@ -26,20 +26,20 @@ struct reducing {
 
 static status run_locally(struct reducing *reducing) {
   const struct plan *plan = &reducing->leaves.plan;
-  const int64_t window = 8 * KIB;
+  const int64_t chunk = 8 * KIB;
   alignas(CACHE_LINE) uint8_t total[8 * KIB];
   alignas(CACHE_LINE) uint8_t next[8 * KIB];
   bool overflowed = false;
-  for (int64_t from = 0; from < plan->bytes && !overflowed; from += window) {
-    const int64_t to = min64(from + window, plan->bytes);
+  for (int64_t from = 0; from < plan->bytes && !overflowed; from += chunk) {
+    const int64_t to = min64(from + chunk, plan->bytes);
     plan_load(plan, from, to, total);
     for (int32_t i = 0; i < reducing->other_count; i++) {
       struct plan piece = *plan;
-      piece.runs = reducing->others[i];
+      piece.vectors = reducing->others[i];
       piece.rank = i + 1;
-      for (int64_t run = 0; from == 0 && run < plan->run_count; run++) {
-        piece.runs[run].kernel = plan->runs[run].kernel;
-        piece.runs[run].offset = plan->runs[run].offset;
+      for (int64_t vector = 0; from == 0 && vector < plan->vector_count; vector++) {
+        piece.vectors[vector].kernel = plan->vectors[vector].kernel;
+        piece.vectors[vector].offset = plan->vectors[vector].offset;
       }
       plan_load(&piece, from, to, next);
       overflowed |= plan_combine(plan, from, to, total, total, next);
@@ -56,12 +56,12 @@ static status run_plan(struct reducing *reducing) {
   if (reducing->other_count > 0) {
     return run_locally(reducing);
   }
-  if (leaves->delivery >= PREFIX) {
+  if (leaves->receivers >= PREFIX) {
     return comm_prefix(call->comm, call_intent(call), &leaves->plan,
-                       leaves->delivery == EXCLUSIVE_PREFIX, &reducing->finished);
+                       leaves->receivers == EXCLUSIVE_PREFIX, &reducing->finished);
   }
   return comm_reduce(call->comm, call_intent(call), &leaves->plan,
-                     leaves->delivery == TO_ROOT ? leaves->root : EVERYONE, &reducing->finished);
+                     leaves->receivers == TO_ROOT ? leaves->root : EVERYONE, &reducing->finished);
 }
 
 static SEXP widen(void *data) {
@@ -72,7 +72,7 @@ static SEXP widen(void *data) {
 
 static SEXP narrow_all(void *data) {
   struct leaves *leaves = data;
-  for (int64_t i = 0; i < leaves->plan.run_count; i++) {
+  for (int64_t i = 0; i < leaves->plan.vector_count; i++) {
     if (!leaves_exceed_integers(leaves, i)) {
       leaves_narrow(leaves, i);
     }
@@ -88,7 +88,7 @@ static void redo_wide(struct reducing *reducing) {
   call_prepare(call, widen, reducing);
   check_status(call, run_plan(reducing));
   /* The parts of one result have one type. */
-  if (leaves->delivery == SCATTERED) {
+  if (leaves->receivers == SCATTERED) {
     check_status(call, round_vote(call->comm, leaves_exceed_integers(leaves, 0), &exceeds));
   }
   if (!exceeds) {
@@ -106,10 +106,10 @@ static void read_options(struct reducing *reducing) {
     return;
   }
   leaves->reduction = call_reduction(leaves->call, reducing->op, reducing->na_rm, reducing->exact);
-  if (leaves->delivery == TO_ROOT) {
+  if (leaves->receivers == TO_ROOT) {
     leaves->root = call_root(leaves->call, reducing->where);
-  } else if (leaves->delivery == PREFIX && call_flag(leaves->call, "exclusive", reducing->where)) {
-    leaves->delivery = EXCLUSIVE_PREFIX;
+  } else if (leaves->receivers == PREFIX && call_flag(leaves->call, "exclusive", reducing->where)) {
+    leaves->receivers = EXCLUSIVE_PREFIX;
   }
 }
 
@@ -138,7 +138,7 @@ static SEXP prepare(void *data) {
     check_assignable(leaves->call, reducing->variable, reducing->env);
     leaves->in_place =
         TYPEOF(reducing->variable) == SYMSXP && binds_value(reducing->variable, reducing->env);
-  } else if (leaves->delivery == TO_ALL && leaves->call->request == NULL) {
+  } else if (leaves->receivers == TO_ALL && leaves->call->request == NULL) {
     leaves->in_place = is_large_temporary(reducing->x, leaves->call->env);
   }
   leaves->is_foreign = leaves->reduction.op == OP_CUSTOM;
@@ -147,7 +147,7 @@ static SEXP prepare(void *data) {
   }
   /* R's subsetting knows what becomes of attributes. */
   leaves->is_foreign |=
-      leaves->delivery == SCATTERED && (ANY_ATTRIB(reducing->x) || TYPEOF(reducing->x) == VECSXP);
+      leaves->receivers == SCATTERED && (ANY_ATTRIB(reducing->x) || TYPEOF(reducing->x) == VECSXP);
   if (!leaves->is_foreign) {
     leaves_allocate(leaves);
   }
@@ -155,15 +155,15 @@ static SEXP prepare(void *data) {
   return R_NilValue;
 }
 
-static void begin(struct reducing *reducing, delivery mode) {
-  reducing->leaves = (struct leaves){&reducing->call, .delivery = mode};
+static void begin(struct reducing *reducing, receivers mode) {
+  reducing->leaves = (struct leaves){&reducing->call, .receivers = mode};
   reducing->variable = R_NilValue;
   reducing->dot_count = reducing->other_count = 0;
 }
 
 static void read_arguments(struct reducing *reducing) {
   struct call *call = &reducing->call;
-  const delivery mode = reducing->leaves.delivery;
+  const receivers mode = reducing->leaves.receivers;
   if (reducing->variable == R_NilValue) {
     reducing->x = call_argument(call, ARGUMENT_X);
   } else {
@@ -186,7 +186,8 @@ static bool complete(struct reducing *reducing, status outcome) {
     redo_wide(reducing);
   }
   call_done(&reducing->call);
-  return reducing->leaves.delivery != TO_ROOT || reducing->leaves.root == reducing->call.comm->rank;
+  return reducing->leaves.receivers != TO_ROOT ||
+         reducing->leaves.root == reducing->call.comm->rank;
 }
 
 static SEXP complete_as(struct reducing *reducing, status outcome) {
@@ -207,7 +208,7 @@ static struct sketch sketch_of(const struct leaves *leaves) {
 }
 
 static struct topic topic_of(const struct leaves *leaves) {
-  const bool is_prefix = leaves->delivery >= PREFIX;
+  const bool is_prefix = leaves->receivers >= PREFIX;
   return (struct topic){hash_text(leaves->reduction.op, is_prefix ? "prefix" : "reduce"),
                         is_prefix || leaves->reduction.op == OP_MEAN};
 }
@@ -229,7 +230,7 @@ static SEXP reduce_differing(struct reducing *reducing) {
     for_r = survey_for_r(call, &survey);
   }
   SEXP options = call_keep(call, call_options(call));
-  return leaves->delivery == SCATTERED
+  return leaves->receivers == SCATTERED
              ? HAND_OVER(call, "reduce_and_cut", reducing->x, options)
              : HAND_OVER(call, "reduce_differing", reducing->x, options, for_r);
 }
@@ -258,7 +259,7 @@ SEXP r_allreduce(SEXP arguments, SEXP env) {
 }
 
 /* Arguments: the communicator, and the length of `...`. */
-static SEXP run_with_dots(const char *name, delivery mode, SEXP arguments, SEXP env) {
+static SEXP run_with_dots(const char *name, receivers mode, SEXP arguments, SEXP env) {
   struct reducing reducing;
   begin(&reducing, mode);
   reducing.dot_count = INTEGER_ELT(CADR(arguments), 0);
@@ -345,7 +346,7 @@ static SEXP prepare_pieces(void *data) {
   for (int32_t i = 0; i < reducing->other_count; i++) {
     struct leaves other = reducing->leaves;
     leaves_collect_as(&other, VECTOR_ELT(pieces, i + 1), reducing->prototype);
-    reducing->others[i] = (struct run *)other.runs.data;
+    reducing->others[i] = (struct vector *)other.vectors.data;
   }
   reducing->x = VECTOR_ELT(pieces, 0);
   return prepare_as(reducing);

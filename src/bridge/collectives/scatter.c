@@ -13,16 +13,16 @@ struct scattering {
   /* The part that stays on this rank; NULL, in C's sense, if it is packed like the rest. */
   SEXP own;
   bool own_is_reachable; /* through the list that holds it */
-  struct share share;
+  struct delivery delivery;
 };
 
-static void offer_elements(struct scattering *scattering, SEXP list, struct part *parts) {
+static void offer_elements(struct scattering *scattering, SEXP list, struct message *messages) {
   struct call *call = &scattering->call;
   scattering->own = VECTOR_ELT(list, call->comm->rank);
   scattering->own_is_reachable = MAYBE_SHARED(list);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     if (rank != call->comm->rank) {
-      parts[rank] = pack_part(call, VECTOR_ELT(list, rank), scattering->share.head_limit);
+      messages[rank] = pack_message(call, VECTOR_ELT(list, rank), scattering->delivery.head_limit);
     }
   }
 }
@@ -34,7 +34,7 @@ static SEXP find_other_attribute(SEXP name, SEXP value, void *column) {
 }
 
 /* A plain vector or array that has nothing for `[` to drop is cut where it lies. */
-static bool is_sliceable(SEXP x, arrangement by) {
+static bool can_cut_in_place(SEXP x, arrangement by) {
   const struct kind *kind = by == AS_LIST || !Rf_isVectorAtomic(x) ? NULL : kind_of(x, TO_JOIN);
   return kind != NULL && kind->joined != AS_BARE && is_exactly(x, kind) &&
          (Rf_isArray(x) ? !Rf_isObject(x) && Rf_getAttrib(x, R_NamesSymbol) == R_NilValue
@@ -42,47 +42,46 @@ static bool is_sliceable(SEXP x, arrangement by) {
          R_mapAttrib(x, find_other_attribute, &(struct column){.kind = kind}) == NULL;
 }
 
-struct slicing {
+struct cut {
   struct column column;
   int64_t start, extent;
 };
 
-static SEXP slice_labels(const struct slicing *slicing) {
-  SEXP all = slicing->column.labels;
-  SEXP labels = PROTECT(all == R_NilValue ? all : Rf_allocVector(STRSXP, slicing->extent));
+static SEXP cut_labels(const struct cut *cut) {
+  SEXP all = cut->column.labels;
+  SEXP labels = PROTECT(all == R_NilValue ? all : Rf_allocVector(STRSXP, cut->extent));
   for (R_xlen_t i = 0; i < Rf_xlength(labels); i++) {
-    SET_STRING_ELT(labels, i, STRING_ELT(all, slicing->start + i));
+    SET_STRING_ELT(labels, i, STRING_ELT(all, cut->start + i));
   }
   UNPROTECT(1);
   return labels;
 }
 
-static SEXP slice_attribute(SEXP name, SEXP value, void *data) {
-  const struct slicing *slicing = data;
+static SEXP cut_attribute(SEXP name, SEXP value, void *data) {
+  const struct cut *cut = data;
   if (name != R_DimSymbol && name != R_DimNamesSymbol) {
-    return name == R_NamesSymbol ? slice_labels(slicing) : value;
+    return name == R_NamesSymbol ? cut_labels(cut) : value;
   }
   value = PROTECT(Rf_shallow_duplicate(value));
   if (name == R_DimSymbol) {
-    INTEGER(value)[slicing->column.along] = (int)slicing->extent;
+    INTEGER(value)[cut->column.along] = (int)cut->extent;
   } else {
-    SET_VECTOR_ELT(value, slicing->column.along, slice_labels(slicing));
+    SET_VECTOR_ELT(value, cut->column.along, cut_labels(cut));
   }
   UNPROTECT(1);
   return value;
 }
 
-static void offer_slices(struct scattering *scattering, arrangement by) {
+static void offer_cuts(struct scattering *scattering, arrangement by) {
   struct call *call = &scattering->call;
   const struct column column = column_of(scattering->x, by);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
-    struct slicing slicing = {column, share_start(column.extent, call->comm->size, rank), 0};
-    slicing.extent = share_start(column.extent, call->comm->size, rank + 1) - slicing.start;
-    struct packer packer = packer_begin(call, scattering->share.head_limit);
-    pack_slice(&packer, column.value,
-               column_rows(&column, slicing.start, slicing.extent, column.extent), slice_attribute,
-               &slicing);
-    scattering->share.parts[rank] = packer_end(&packer);
+    struct cut cut = {column, even_start(column.extent, call->comm->size, rank), 0};
+    cut.extent = even_start(column.extent, call->comm->size, rank + 1) - cut.start;
+    struct packer packer = packer_begin(call, scattering->delivery.head_limit);
+    pack_selection(&packer, column.value,
+                   column_rows(&column, cut.start, cut.extent, column.extent), cut_attribute, &cut);
+    scattering->delivery.messages[rank] = packer_end(&packer);
   }
 }
 
@@ -91,26 +90,27 @@ static SEXP prepare_scatter(void *data) {
   struct call *call = &scattering->call;
   const int32_t root = scattering->root;
   const arrangement by = scattering->by;
-  check_status(NULL, share_begin(&scattering->share, call->comm, root, EACH));
-  if (root == call->comm->rank && is_sliceable(scattering->x, by)) {
-    offer_slices(scattering, by);
+  check_status(NULL, delivery_begin(&scattering->delivery, call->comm, root, EACH));
+  if (root == call->comm->rank && can_cut_in_place(scattering->x, by)) {
+    offer_cuts(scattering, by);
   } else if (root == call->comm->rank) {
     offer_elements(
         scattering,
         call_keep(call, CALL_R("cut_pieces", scattering->x, scattering->split, call->handle)),
-        scattering->share.parts);
+        scattering->delivery.messages);
   }
   return R_NilValue;
 }
 
 static SEXP own_element(struct scattering *scattering) {
-  return own_copy_of_part(&scattering->call, scattering->own, scattering->own_is_reachable);
+  return own_copy_of_element(&scattering->call, scattering->own, scattering->own_is_reachable);
 }
 
 static SEXP unpack_scattered(void *data) {
   struct scattering *scattering = data;
-  struct part *part = &scattering->share.parts[scattering->call.comm->rank];
-  return scattering->own != NULL ? own_element(scattering) : unpack_part(&scattering->call, part);
+  struct message *message = &scattering->delivery.messages[scattering->call.comm->rank];
+  return scattering->own != NULL ? own_element(scattering)
+                                 : unpack_message(&scattering->call, message);
 }
 
 static SEXP scatter_from(void *data) {
@@ -125,8 +125,8 @@ static SEXP scatter_from(void *data) {
   const bool is_safe = scattering->root != call->comm->rank ||
                        (scattering->by == BY_ROWS && is_light(scattering->x));
   call_prepare_unless(call, is_safe, prepare_scatter, scattering);
-  const status heads = share_heads(&scattering->share, call_intent(call));
-  return receive_parts(call, &scattering->share, heads, unpack_scattered, scattering);
+  const status heads = delivery_heads(&scattering->delivery, call_intent(call));
+  return receive_messages(call, &scattering->delivery, heads, unpack_scattered, scattering);
 }
 
 SEXP r_scatter_from(SEXP arguments, SEXP env) {
@@ -143,8 +143,8 @@ static SEXP prepare_alltoall(void *data) {
   if (TYPEOF(x) != VECSXP || XLENGTH(x) != call->comm->size || ANY_ATTRIB(x)) {
     x = call_keep(call, CALL_R("by_destination", x, call->handle));
   }
-  check_status(NULL, shuffle_begin(&scattering->share, call->comm));
-  offer_elements(scattering, x, shuffle_own_parts(&scattering->share));
+  check_status(NULL, shuffle_begin(&scattering->delivery, call->comm));
+  offer_elements(scattering, x, shuffle_own_messages(&scattering->delivery));
   return R_NilValue;
 }
 
@@ -153,10 +153,10 @@ static SEXP unpack_sources(void *data) {
   const struct comm *comm = scattering->call.comm;
   SEXP list = PROTECT(Rf_allocVector(VECSXP, comm->size));
   for (int64_t source = 0; source < comm->size; source++) {
-    struct part *part = &scattering->share.parts[source];
+    struct message *message = &scattering->delivery.messages[source];
     SET_VECTOR_ELT(list, source,
                    source == comm->rank ? own_element(scattering)
-                                        : unpack_part(&scattering->call, part));
+                                        : unpack_message(&scattering->call, message));
   }
   UNPROTECT(1);
   return list;
@@ -167,8 +167,8 @@ static SEXP alltoall(void *data) {
   struct call *call = &scattering->call;
   scattering->x = call_argument(call, ARGUMENT_X);
   call_prepare(call, prepare_alltoall, scattering);
-  const status heads = shuffle_heads(&scattering->share, call_intent(call));
-  return receive_parts(call, &scattering->share, heads, unpack_sources, scattering);
+  const status heads = shuffle_heads(&scattering->delivery, call_intent(call));
+  return receive_messages(call, &scattering->delivery, heads, unpack_sources, scattering);
 }
 
 SEXP r_alltoall(SEXP arguments, SEXP env) {

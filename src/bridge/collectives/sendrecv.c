@@ -33,13 +33,15 @@ static SEXP sendrecv(void *data) {
     call_done(call);
     return own_copy(call, x);
   }
-  const struct part sent = to == NO_RANK ? (struct part){0} : pack_part(call, x, PAIR_HEAD_LIMIT);
-  struct part received;
+  const struct message sent =
+      to == NO_RANK ? (struct message){0} : pack_message(call, x, PAIR_HEAD_LIMIT);
+  struct message received;
   const struct digest *absent = NULL;
   call_intent(call);
   check_status(call, pair_begin(comm, to, from, &sent));
   check_status(call, pair_receive_head(comm, &received));
-  SEXP result = received.head == NULL ? R_NilValue : call_keep(call, unpack_part(call, &received));
+  SEXP result =
+      received.head == NULL ? R_NilValue : call_keep(call, unpack_message(call, &received));
   check_status(call, pair_finish(comm, &received, &absent));
   call_done(call);
   if (absent != NULL) {

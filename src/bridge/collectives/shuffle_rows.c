@@ -5,28 +5,28 @@
 #include "bridge/entry.h"
 #include "core/shuffle.h"
 
-struct exchanging {
+struct shuffling {
   struct call call;
   SEXP x, counts;
   struct joining kept;
-  struct share share;
+  struct delivery delivery;
 };
 
-static uint64_t take_rows_apart(struct parting *parting, struct call *call, SEXP x) {
-  *parting = (struct parting){call, BY_ROWS, .levels_from = NO_RANK};
-  take_apart(parting, x, NULL);
-  return hash_word(parting->shape, parting->levels);
+static uint64_t take_rows_apart(struct dissection *dissection, struct call *call, SEXP x) {
+  *dissection = (struct dissection){call, BY_ROWS, .levels_from = NO_RANK};
+  take_apart(dissection, x, NULL);
+  return hash_word(dissection->shape, dissection->levels);
 }
 
 /* A number that is equal on ranks whose rows are alike; NA if only R can tell. */
 SEXP r_rows_shape(SEXP x) {
   struct arena arena;
   struct call call;
-  struct parting parting;
+  struct dissection dissection;
   call_begin_locally(&call, &arena);
-  const uint64_t shape = take_rows_apart(&parting, &call, x);
+  const uint64_t shape = take_rows_apart(&dissection, &call, x);
   return call_end_locally(&call,
-                          Rf_ScalarReal(parting.is_foreign ? NA_REAL : (double)(shape >> 11)));
+                          Rf_ScalarReal(dissection.is_foreign ? NA_REAL : (double)(shape >> 11)));
 }
 
 static void select_rows(struct column *columns, int64_t count, int64_t start, int64_t extent) {
@@ -40,27 +40,27 @@ static void select_rows(struct column *columns, int64_t count, int64_t start, in
 }
 
 static SEXP prepare(void *data) {
-  struct exchanging *exchanging = data;
-  struct call *call = &exchanging->call;
-  struct parting parting;
-  call->intent.shape = take_rows_apart(&parting, call, exchanging->x);
-  struct joining *joining = &exchanging->kept;
-  struct column *columns = (struct column *)parting.columns.data;
-  *joining = joining_of(&parting);
+  struct shuffling *shuffling = data;
+  struct call *call = &shuffling->call;
+  struct dissection dissection;
+  call->intent.shape = take_rows_apart(&dissection, call, shuffling->x);
+  struct joining *joining = &shuffling->kept;
+  struct column *columns = (struct column *)dissection.columns.data;
+  *joining = joining_of(&dissection);
   /* The last is the note on a frame. */
   joining->count -= columns[joining->count - 1].subject != NULL;
   call->intent.flags = join_bytes(joining) >= VOTE_FROM ? DIGEST_RAISED : 0;
-  check_status(NULL, shuffle_begin(&exchanging->share, call->comm));
-  const double *counts = REAL_RO(exchanging->counts);
+  check_status(NULL, shuffle_begin(&shuffling->delivery, call->comm));
+  const double *counts = REAL_RO(shuffling->counts);
   int64_t own_start = 0;
   for (int64_t rank = 0, start = 0; rank < call->comm->size; start += (int64_t)counts[rank++]) {
     select_rows(columns, joining->count, start, (int64_t)counts[rank]);
     if (rank == call->comm->rank) {
       own_start = start;
     } else {
-      struct packer packer = packer_begin(call, exchanging->share.head_limit);
+      struct packer packer = packer_begin(call, shuffling->delivery.head_limit);
       join_pack(joining, &packer);
-      shuffle_own_parts(&exchanging->share)[rank] = packer_end(&packer);
+      shuffle_own_messages(&shuffling->delivery)[rank] = packer_end(&packer);
     }
   }
   select_rows(columns, joining->count, own_start, (int64_t)counts[call->comm->rank]);
@@ -68,23 +68,24 @@ static SEXP prepare(void *data) {
 }
 
 static SEXP unpack(void *data) {
-  struct exchanging *exchanging = data;
-  const struct comm *comm = exchanging->call.comm;
-  return join_parts(data, &exchanging->kept, exchanging->share.parts, comm->size, comm->rank);
+  struct shuffling *shuffling = data;
+  const struct comm *comm = shuffling->call.comm;
+  return join_messages(data, &shuffling->kept, shuffling->delivery.messages, comm->size,
+                       comm->rank);
 }
 
-static SEXP exchange(void *data) {
-  struct exchanging *exchanging = data;
+static SEXP shuffle(void *data) {
+  struct shuffling *shuffling = data;
   call_prepare(data, prepare, data);
-  const status heads = shuffle_heads(&exchanging->share, call_intent(data));
-  return receive_parts(data, &exchanging->share, heads, unpack, data);
+  const status heads = shuffle_heads(&shuffling->delivery, call_intent(data));
+  return receive_messages(data, &shuffling->delivery, heads, unpack, data);
 }
 
-/* `x` is a vector, an array, or a data frame of those. Gives what join_parts() does. */
+/* `x` is a vector, an array, or a data frame of those. Gives what join_messages() does. */
 SEXP r_shuffle_rows(SEXP x, SEXP counts, SEXP steps) {
-  struct exchanging exchanging = {.x = x, .counts = counts};
-  return call_run(&exchanging.call, (struct call_kind){FRAME_COLLECTIVE, "exchange", exchange},
-                  steps, NULL);
+  struct shuffling shuffling = {.x = x, .counts = counts};
+  return call_run(&shuffling.call, (struct call_kind){FRAME_COLLECTIVE, "shuffle", shuffle}, steps,
+                  NULL);
 }
 
 /* Joins vectors of one type and class in this process, each from its element `starts[i]` on. */

@@ -1,8 +1,9 @@
 /* comm_split() and comm_free(). */
-#include "core/split.h"
 #include "bridge/entry.h"
 #include "bridge/frame/call.h"
 #include "bridge/frame/handle.h"
+#include "core/backlog.h"
+#include "core/lifetime.h"
 
 struct splitting {
   struct call call;
@@ -12,15 +13,15 @@ struct splitting {
 static SEXP split(void *data) {
   struct splitting *splitting = data;
   struct call *call = &splitting->call;
-  struct comm *part = NULL;
+  struct comm *child = NULL;
   /* The collector does not see what a dropped communicator holds, so it would let them pile up. */
-  if (call->comm->split_count % 8 == 7) {
+  if (comm_child_count(call->comm) % 8 == 7) {
     R_gc();
   }
   check_status(call, comm_split(call->comm, call_intent(call), INTEGER(splitting->ranks),
-                                LENGTH(splitting->ranks), &part));
+                                LENGTH(splitting->ranks), &child));
   call_done(call);
-  return part == NULL ? R_NilValue : handle_owning(part);
+  return child == NULL ? R_NilValue : handle_owning(child);
 }
 
 SEXP r_comm_split(SEXP ranks, SEXP steps) {
@@ -39,7 +40,7 @@ static SEXP free_comm(void *data) {
   struct comm *const family[] = {comm, comm->within, comm->between};
   for (int32_t i = 0; i < 3; i++) {
     struct comm *twin = family[i] == NULL ? comm->twin : family[i]->twin;
-    check_status(call, frame_await(&call->frame, twin, twin->backlog.started));
+    check_status(call, frame_await(&call->frame, twin, backlog_started(twin)));
   }
   call->intent.flags = DIGEST_CONTINUES;
   check_status(call, round_meet(comm, call_intent(call)));

@@ -215,18 +215,18 @@ SEXP async_run(const char *name, call_work *body, int64_t bytes, SEXP handle, SE
   return pointer;
 }
 
-void async_offer(struct call *call, const struct share *share) {
-  const struct part *own = share_own_parts(share);
-  call->request->from = share->from;
-  call->request->own = own == NULL ? (struct part){0} : *own;
-  call->request->is_foreseeable = share->from == call->comm->rank;
+void async_offer(struct call *call, const struct delivery *delivery) {
+  const struct message *own = delivery_own_messages(delivery);
+  call->request->from = delivery->from;
+  call->request->own = own == NULL ? (struct message){0} : *own;
+  call->request->is_foreseeable = delivery->from == call->comm->rank;
 }
 
-SEXP async_receive(struct call *call, struct share *share, call_work *unpack) {
-  share->parts = call->request->share.parts;
+SEXP async_receive(struct call *call, struct delivery *delivery, call_work *unpack) {
+  delivery->messages = call->request->delivery.messages;
   SEXP result = unpack(call);
-  for (int64_t i = 0; i < share->count; i++) {
-    part_copy_bulk(&share->parts[i]);
+  for (int64_t i = 0; i < delivery->count; i++) {
+    message_copy_bulk(&delivery->messages[i]);
   }
   return result;
 }
@@ -237,7 +237,7 @@ static SEXP finish_unusual(struct call *call) {
   if (request->status != STATUS_CALLS_DIFFER && request->status != STATUS_SHAPES_DIFFER) {
     raise_status(FAIL(request->status, "%s", request->detail == NULL ? "" : request->detail), NULL);
   }
-  SEXP dossiers = unpack_arrived(call, &request->share);
+  SEXP dossiers = unpack_arrived(call, &request->delivery);
   if (request->status == STATUS_CALLS_DIFFER) {
     CALL_R("raise_for_dossiers", dossiers);
   }

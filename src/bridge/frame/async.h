@@ -23,9 +23,9 @@ struct deferral {
 SEXP async_start(struct call *call, struct deferral deferral);
 
 /* For `prepare`: sends what a share has been given. */
-void async_offer(struct call *call, const struct share *share);
+void async_offer(struct call *call, const struct delivery *delivery);
 
 /* For `finish`: runs `unpack` on what has come, and delivers the bulk. */
-SEXP async_receive(struct call *call, struct share *share, call_work *unpack);
+SEXP async_receive(struct call *call, struct delivery *delivery, call_work *unpack);
 
 #endif

@@ -146,7 +146,7 @@ void call_raise(struct call *call, status outcome) {
   if (outcome == STATUS_CALLS_DIFFER && call != NULL) {
     raise_disagreement(call, R_NilValue);
   } else if (outcome == STATUS_ABSENT && call != NULL) {
-    call_fail(call, call->comm->round.verdict);
+    call_fail(call, call->comm->round->verdict);
   }
   raise_status(outcome, call == NULL ? NULL : call->comm);
 }

@@ -3,6 +3,7 @@
 #include "bridge/entry.h"
 #include "bridge/frame/jump.h"
 #include "bridge/frame/raise.h"
+#include "core/create.h"
 
 /* A handle's tag says what it is. The first two have no address, so they survive serialization. */
 static SEXP world_tag, self_tag, split_tag, relative_tag, steps_tag;

@@ -3,6 +3,7 @@
 #define TUTTI_JUMP_H
 
 #include "bridge/values/values.h"
+#include "control/wait.h"
 #include "core/settle.h"
 
 void jump_on_load(void);

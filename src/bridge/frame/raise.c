@@ -1,8 +1,8 @@
 #include "bridge/frame/raise.h"
 
-#include "base/cause.h"
 #include "bridge/frame/jump.h"
 #include "control/attendance.h"
+#include "protocol/cause.h"
 
 void raise_absence(const char *call, const struct digest *verdict) {
   R_xlen_t count = 0;

@@ -20,7 +20,7 @@ SEXP r_leave_solo(void) {
   return R_NilValue;
 }
 
-static bool share_another_rank(const struct comm *a, const struct comm *b) {
+static bool have_another_rank_in_common(const struct comm *a, const struct comm *b) {
   for (int32_t i = 0; i < a->size; i++) {
     for (int32_t j = 0; i != a->rank && j < b->size; j++) {
       if (a->party.world_ranks[i] == b->party.world_ranks[j]) {
@@ -46,7 +46,7 @@ status scope_check(const struct comm *comm, const char *call) {
   for (SEXP solo = CDR(solos); solo != R_NilValue; solo = CDR(solo)) {
     struct comm *enclosing = NULL;
     TRY(handle_find(CDAR(solo), &enclosing));
-    if (comm == enclosing || share_another_rank(comm, enclosing)) {
+    if (comm == enclosing || have_another_rank_in_common(comm, enclosing)) {
       return FAIL(STATUS_BAD_ARGUMENT,
                   "%s() cannot run inside %s(), where this rank works alone and the others take "
                   "no part.\nMove it outside, or pass `comm = comm_self()`.",

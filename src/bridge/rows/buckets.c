@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "base/types.h"
 #include "bridge/entry.h"
 #include "bridge/values/values.h"
+#include "math/types.h"
 
 /* Where each bucket starts, at the bucket's number. They lie in that `order`, unless it is NULL. */
 static int32_t *starts_of(SEXP sizes, SEXP order) {
@@ -111,16 +111,16 @@ static double median_of(double *values, int64_t count) {
   return (double)(((long double)lower + upper) / 2);
 }
 
-/* `x` has runs of doubles, each of one bucket. Gives each bucket's median. */
-SEXP r_bucket_medians(SEXP x, SEXP run_lengths, SEXP run_buckets, SEXP sizes) {
+/* `x` has segments of doubles, each of one bucket. Gives each bucket's median. */
+SEXP r_bucket_medians(SEXP x, SEXP segment_lengths, SEXP segment_buckets, SEXP sizes) {
   int32_t *next = starts_of(sizes, R_NilValue);
-  const int32_t *lengths = INTEGER_RO(run_lengths);
-  const int32_t *buckets = INTEGER_RO(run_buckets);
+  const int32_t *lengths = INTEGER_RO(segment_lengths);
+  const int32_t *buckets = INTEGER_RO(segment_buckets);
   const double *in = REAL_RO(x);
   double *values = REAL(PROTECT(new_vector(REALSXP, XLENGTH(x))));
-  for (R_xlen_t run = 0; run < XLENGTH(run_lengths); in += lengths[run++]) {
-    memcpy(values + next[buckets[run]], in, (size_t)lengths[run] * sizeof *in);
-    next[buckets[run]] += lengths[run];
+  for (R_xlen_t segment = 0; segment < XLENGTH(segment_lengths); in += lengths[segment++]) {
+    memcpy(values + next[buckets[segment]], in, (size_t)lengths[segment] * sizeof *in);
+    next[buckets[segment]] += lengths[segment];
   }
   SEXP result = Rf_allocVector(REALSXP, XLENGTH(sizes));
   for (R_xlen_t i = 0; i < XLENGTH(sizes); values += INTEGER_RO(sizes)[i++]) {

@@ -4,9 +4,9 @@
 
 #include "base/numbers.h"
 #include "base/pages.h"
-#include "base/plan.h"
 #include "bridge/collectives/operand.h"
 #include "bridge/entry.h"
+#include "math/plan.h"
 
 /* Maps a group so far and one more key to a finer group. Groups count from 1. */
 struct table {
@@ -145,7 +145,7 @@ SEXP r_group_rows(SEXP columns) {
   return result;
 }
 
-enum { TILE = 256 };
+enum { CHUNK = 256 };
 
 /* The usual case, with no call for each row. Carrying each rounding error makes it as accurate as
  * sum(). Returns NULL if a total is not finite, as it may only have left double's range on the way.
@@ -156,21 +156,21 @@ static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t c
   } *totals = (struct total *)S_alloc(count + 1, sizeof(struct total));
   SEXP result = PROTECT(new_vector(REALSXP, count));
   double *missing = memset(REAL(result), 0, (size_t)count * sizeof(double));
-  double tile[TILE];
-  for (int64_t done = 0, rows = XLENGTH(x); done < rows; done += TILE) {
-    const int64_t part = min64(TILE, rows - done);
-    type_convert(tile, TYPE_DOUBLE, (const uint8_t *)DATAPTR_RO(x) + done * type_size(type), type,
-                 part);
-    for (int64_t i = 0; i < part; i++) {
+  double chunk[CHUNK];
+  for (int64_t done = 0, rows = XLENGTH(x); done < rows; done += CHUNK) {
+    const int64_t filled = min64(CHUNK, rows - done);
+    type_convert(chunk, TYPE_DOUBLE, (const uint8_t *)DATAPTR_RO(x) + done * type_size(type), type,
+                 filled);
+    for (int64_t i = 0; i < filled; i++) {
       const int32_t group = groups[done + i] - 1;
-      if (!isnan(tile[i])) {
+      if (!isnan(chunk[i])) {
         const struct total before = totals[group];
-        const double sum = before.sum + tile[i];
+        const double sum = before.sum + chunk[i];
         const double added = sum - before.sum;
         totals[group] =
-            (struct total){sum, before.error + ((before.sum - (sum - added)) + (tile[i] - added))};
+            (struct total){sum, before.error + ((before.sum - (sum - added)) + (chunk[i] - added))};
       } else if (!na_rm && !is_na_f64(missing[group])) {
-        missing[group] = tile[i];
+        missing[group] = chunk[i];
       }
     }
   }
@@ -203,20 +203,20 @@ SEXP r_reduce_groups(SEXP x, SEXP of_row, SEXP group_count, SEXP op, SEXP na_rm)
   const struct kernel *kernel = kernel_for(reduction, type);
   const int64_t size = kernel->size;
   SEXP result = PROTECT(new_vector(storage_of(result_type(reduction.op, type)), count));
-  struct run in = {kernel, XLENGTH(x), DATAPTR_RO(x), .source_type = type};
-  struct run out = {kernel, count, .result = writable_bytes(result),
-                    .result_type = result_type(reduction.op, type), .keep_to = count};
+  struct vector in = {kernel, XLENGTH(x), DATAPTR_RO(x), .source_type = type};
+  struct vector out = {kernel, count, .result = writable_bytes(result),
+                       .result_type = result_type(reduction.op, type), .keep_to = count};
   const struct plan rows = {&in, 1, .na_rm = reduction.na_rm};
-  const struct plan totals = {&out, .run_count = 1};
+  const struct plan totals = {&out, .vector_count = 1};
   uint8_t *total = accumulators(count * size);
-  uint8_t *spare = accumulators(TILE * size);
+  uint8_t *spare = accumulators(CHUNK * size);
   plan_load(&totals, 0, count * size, total);
-  for (int64_t done = 0; done < in.count; done += TILE) {
-    const int64_t part = min64(TILE, in.count - done);
-    const uint8_t *tile = plan_view(&rows, done * size, (done + part) * size, spare);
-    for (int64_t i = 0; i < part; i++) {
+  for (int64_t done = 0; done < in.count; done += CHUNK) {
+    const int64_t filled = min64(CHUNK, in.count - done);
+    const uint8_t *chunk = plan_view(&rows, done * size, (done + filled) * size, spare);
+    for (int64_t i = 0; i < filled; i++) {
       uint8_t *accumulator = total + (groups[done + i] - 1) * size;
-      kernel->combine(accumulator, accumulator, tile + i * size, size);
+      kernel->combine(accumulator, accumulator, chunk + i * size, size);
     }
   }
   type_lost_values();

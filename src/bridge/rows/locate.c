@@ -3,11 +3,11 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "base/types.h"
 #include "bridge/entry.h"
 #include "bridge/values/values.h"
+#include "math/types.h"
 
-enum { TILE = 256 };
+enum { CHUNK = 256 };
 
 #define LAST UINT64_MAX
 
@@ -145,7 +145,7 @@ static uint64_t hash_string(SEXP string) {
 static void add_hashes(uint64_t *hashes, SEXP key, int64_t start, int64_t count) {
   const void *values = DATAPTR_RO(key);
   const int64_t length = XLENGTH(key);
-  double numbers[TILE];
+  double numbers[CHUNK];
   if (TYPEOF(key) == STRSXP) {
     for (int64_t i = 0; i < count; i++) {
       prefetch_string(values, start + i, length);
@@ -169,13 +169,13 @@ SEXP r_bucket_by_hash(SEXP keys, SEXP bucket_count) {
   const uint64_t count = (uint64_t)Rf_asInteger(bucket_count);
   SEXP result = PROTECT(new_vector(INTSXP, length));
   int32_t *buckets = INTEGER(result);
-  for (int64_t start = 0; start < length; start += TILE) {
-    uint64_t hashes[TILE] = {0};
-    const int64_t part = min64(TILE, length - start);
+  for (int64_t start = 0; start < length; start += CHUNK) {
+    uint64_t hashes[CHUNK] = {0};
+    const int64_t filled = min64(CHUNK, length - start);
     for (R_xlen_t i = 0; i < XLENGTH(keys); i++) {
-      add_hashes(hashes, VECTOR_ELT(keys, i), start, part);
+      add_hashes(hashes, VECTOR_ELT(keys, i), start, filled);
     }
-    for (int64_t i = 0; i < part; i++) {
+    for (int64_t i = 0; i < filled; i++) {
       buckets[start + i] = 1 + (int32_t)((hash_word(hashes[i], 0) >> 32) * count >> 32);
     }
   }

@@ -3,7 +3,7 @@
 #include "bridge/entry.h"
 #include "bridge/values/values.h"
 
-enum { TILE = 1024 };
+enum { CHUNK = 1024 };
 
 #define GATHER(type, out)                                                                          \
   for (int64_t i = 0; i < count; i++) {                                                            \
@@ -13,7 +13,7 @@ enum { TILE = 1024 };
 
 static void take_strings(SEXP result, int64_t start, const void *in, const int32_t *rows,
                          int64_t count) {
-  SEXP strings[TILE];
+  SEXP strings[CHUNK];
   GATHER(SEXP, strings)
   for (int64_t i = 0; i < count; i++) {
     prefetch_string(strings, i, count);
@@ -28,8 +28,8 @@ SEXP r_take(SEXP x, SEXP indices) {
   const void *in = DATAPTR_RO(x);
   SEXP result = PROTECT(new_vector(TYPEOF(x), count));
   if (TYPEOF(x) == STRSXP) {
-    for (int64_t start = 0; start < count; start += TILE) {
-      take_strings(result, start, in, rows + start, min64(TILE, count - start));
+    for (int64_t start = 0; start < count; start += CHUNK) {
+      take_strings(result, start, in, rows + start, min64(CHUNK, count - start));
     }
   } else if (TYPEOF(x) == REALSXP) {
     void *out = REAL(result);

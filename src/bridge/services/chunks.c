@@ -25,7 +25,7 @@ static struct envelope envelope_from(SEXP fields) {
 }
 
 /* The chunk under way, and the R function that takes or gives the ones around it. */
-struct letter {
+struct chunker {
   SEXP chunk, function;
   PROTECT_INDEX index;
   int64_t used, left;
@@ -33,21 +33,21 @@ struct letter {
 };
 
 /* One vector serves all full chunks, as the function does not keep it. */
-static void put(struct letter *letter, const struct span *spans, int64_t bytes) {
+static void put(struct chunker *chunker, const struct span *spans, int64_t bytes) {
   for (struct cursor from = {spans, 0}; bytes > 0;) {
-    if (letter->used == CHUNK_BYTES) {
-      Rf_eval(PROTECT(Rf_lang2(letter->function, letter->chunk)), R_BaseEnv);
+    if (chunker->used == CHUNK_BYTES) {
+      Rf_eval(PROTECT(Rf_lang2(chunker->function, chunker->chunk)), R_BaseEnv);
       UNPROTECT(1);
-      letter->used = ENVELOPE_BYTES;
-      if (ENVELOPE_BYTES + letter->left <= CHUNK_BYTES) {
-        REPROTECT(letter->chunk = new_chunk(letter->envelope, letter->left), letter->index);
+      chunker->used = ENVELOPE_BYTES;
+      if (ENVELOPE_BYTES + chunker->left <= CHUNK_BYTES) {
+        REPROTECT(chunker->chunk = new_chunk(chunker->envelope, chunker->left), chunker->index);
       }
     }
-    const int64_t part = min64(bytes, CHUNK_BYTES - letter->used);
-    cursor_read(&from, RAW(letter->chunk) + letter->used, part);
-    letter->used += part;
-    letter->left -= part;
-    bytes -= part;
+    const int64_t taken = min64(bytes, CHUNK_BYTES - chunker->used);
+    cursor_read(&from, RAW(chunker->chunk) + chunker->used, taken);
+    chunker->used += taken;
+    chunker->left -= taken;
+    bytes -= taken;
   }
 }
 
@@ -56,34 +56,35 @@ SEXP r_pack_chunks(SEXP object, SEXP fields, SEXP write) {
   struct arena arena;
   struct call call;
   call_begin_locally(&call, &arena);
-  const struct part part = pack_part(&call, object, 0);
-  const int64_t sizes[] = {part.head_bytes, part.bulk_bytes};
-  const int64_t head_bytes = (int64_t)sizeof sizes + part.head_bytes;
-  struct letter letter = {.function = write,
-                          .used = ENVELOPE_BYTES,
-                          .left = head_bytes + part.bulk_bytes,
-                          .envelope = envelope_from(fields)};
-  PROTECT_WITH_INDEX(letter.chunk = new_chunk(letter.envelope, letter.left), &letter.index);
-  put(&letter, (struct span[]){span_of(sizes, sizeof sizes), span_of(part.head, part.head_bytes)},
+  const struct message message = pack_message(&call, object, 0);
+  const int64_t sizes[] = {message.head_bytes, message.bulk_bytes};
+  const int64_t head_bytes = (int64_t)sizeof sizes + message.head_bytes;
+  struct chunker chunker = {.function = write,
+                            .used = ENVELOPE_BYTES,
+                            .left = head_bytes + message.bulk_bytes,
+                            .envelope = envelope_from(fields)};
+  PROTECT_WITH_INDEX(chunker.chunk = new_chunk(chunker.envelope, chunker.left), &chunker.index);
+  put(&chunker,
+      (struct span[]){span_of(sizes, sizeof sizes), span_of(message.head, message.head_bytes)},
       head_bytes);
-  put(&letter, part.source, part.bulk_bytes);
+  put(&chunker, message.source, message.bulk_bytes);
   UNPROTECT(1);
-  return call_end_locally(&call, letter.chunk);
+  return call_end_locally(&call, chunker.chunk);
 }
 
-static void take(struct letter *letter, const struct span *spans, int64_t bytes) {
+static void take(struct chunker *chunker, const struct span *spans, int64_t bytes) {
   for (struct cursor to = {spans, 0}; bytes > 0;) {
-    if (letter->used == XLENGTH(letter->chunk)) {
-      require_sound(((const struct envelope *)RAW(letter->chunk))->has_more);
-      REPROTECT(letter->chunk = Rf_eval(PROTECT(Rf_lang1(letter->function)), R_BaseEnv),
-                letter->index);
+    if (chunker->used == XLENGTH(chunker->chunk)) {
+      require_sound(((const struct envelope *)RAW(chunker->chunk))->has_more);
+      REPROTECT(chunker->chunk = Rf_eval(PROTECT(Rf_lang1(chunker->function)), R_BaseEnv),
+                chunker->index);
       UNPROTECT(1);
-      letter->used = ENVELOPE_BYTES;
+      chunker->used = ENVELOPE_BYTES;
     }
-    const int64_t part = min64(bytes, XLENGTH(letter->chunk) - letter->used);
-    cursor_write(&to, RAW(letter->chunk) + letter->used, part);
-    letter->used += part;
-    bytes -= part;
+    const int64_t taken = min64(bytes, XLENGTH(chunker->chunk) - chunker->used);
+    cursor_write(&to, RAW(chunker->chunk) + chunker->used, taken);
+    chunker->used += taken;
+    bytes -= taken;
   }
 }
 
@@ -91,16 +92,16 @@ static void take(struct letter *letter, const struct span *spans, int64_t bytes)
 SEXP r_unpack_chunks(SEXP chunk, SEXP read) {
   struct arena arena;
   struct call call;
-  struct letter letter = {chunk, read, .used = ENVELOPE_BYTES};
+  struct chunker chunker = {chunk, read, .used = ENVELOPE_BYTES};
   call_begin_locally(&call, &arena);
-  PROTECT_WITH_INDEX(chunk, &letter.index);
+  PROTECT_WITH_INDEX(chunk, &chunker.index);
   int64_t sizes[2] = {0};
-  take(&letter, (struct span[]){span_of(sizes, sizeof sizes)}, sizeof sizes);
+  take(&chunker, (struct span[]){span_of(sizes, sizeof sizes)}, sizeof sizes);
   require_sound(sizes[0] >= 0 && sizes[1] >= 0);
-  struct part part = {call_memory(&call, sizes[0]), sizes[0], sizes[1], NULL, NULL};
-  take(&letter, (struct span[]){span_of(part.head, part.head_bytes)}, part.head_bytes);
-  SEXP object = call_keep(&call, unpack_part(&call, &part));
-  take(&letter, part.sink, part.bulk_bytes);
+  struct message message = {call_memory(&call, sizes[0]), sizes[0], sizes[1], NULL, NULL};
+  take(&chunker, (struct span[]){span_of(message.head, message.head_bytes)}, message.head_bytes);
+  SEXP object = call_keep(&call, unpack_message(&call, &message));
+  take(&chunker, message.sink, message.bulk_bytes);
   UNPROTECT(1);
   return call_end_locally(&call, object);
 }

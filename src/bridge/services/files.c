@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/checksum.h"
 #include "base/numbers.h"
 #include "base/platform.h"
 #include "bridge/entry.h"
 #include "bridge/values/values.h"
+#include "math/checksum.h"
 
 #define BUFFER (256 * KIB)
 #define WRITE_BACK_EVERY (8 * MIB)
@@ -72,11 +72,11 @@ static void append(void *to, const void *from, int64_t bytes) {
   struct file *file = to;
   const uint8_t *data = from;
   while (bytes > 0) {
-    const int64_t part = min64(bytes, BUFFER - file->buffered);
-    memcpy(file->buffer + file->buffered, data, (size_t)part);
-    file->buffered += part;
-    data += part;
-    bytes -= part;
+    const int64_t taken = min64(bytes, BUFFER - file->buffered);
+    memcpy(file->buffer + file->buffered, data, (size_t)taken);
+    file->buffered += taken;
+    data += taken;
+    bytes -= taken;
     if (file->buffered == BUFFER) {
       flush(file);
     }
@@ -185,15 +185,16 @@ SEXP r_memory_file(void) {
   return Rf_ScalarInteger(file.descriptor);
 }
 
-struct copying {
+struct file_copy {
   struct file from, to;
   SEXP target;
   const double *places;
   bool ends_file;
 };
 
-static SEXP write_part(void *data) {
-  struct copying *copying = (struct copying *)((uint8_t *)data - offsetof(struct copying, to));
+static SEXP write_range(void *data) {
+  struct file_copy *copying =
+      (struct file_copy *)((uint8_t *)data - offsetof(struct file_copy, to));
   struct file *to = &copying->to;
   off_t next = (off_t)copying->places[0];
   const off_t end = (off_t)copying->places[1];
@@ -215,16 +216,16 @@ static SEXP write_part(void *data) {
   return R_NilValue;
 }
 
-static SEXP read_part(void *data) {
-  struct copying *copying = data;
-  return with_file(copying->target, O_WRONLY, write_part, &copying->to);
+static SEXP read_range(void *data) {
+  struct file_copy *copying = data;
+  return with_file(copying->target, O_WRONLY, write_range, &copying->to);
 }
 
 /* Copies the bytes from `places[0]` up to `places[1]` into another file, at `places[2]`. */
 SEXP r_copy_bytes(SEXP path, SEXP target, SEXP places, SEXP ends_file) {
-  struct copying copying = {
+  struct file_copy copying = {
       .target = target, .places = REAL_RO(places), .ends_file = Rf_asLogical(ends_file)};
-  return with_file(path, O_RDONLY, read_part, &copying.from);
+  return with_file(path, O_RDONLY, read_range, &copying.from);
 }
 
 SEXP r_truncate_file(SEXP path, SEXP bytes) {

@@ -1,6 +1,6 @@
 /* What a task of spmd_lapply() starts from. */
-#include "base/streams.h"
 #include "bridge/entry.h"
+#include "math/streams.h"
 
 /* A state of L'Ecuyer-CMRG, `count` streams on. */
 SEXP r_skip_streams(SEXP state, SEXP count) {

@@ -35,6 +35,6 @@ SEXP r_tickets_mark(SEXP level, SEXP handle) { return use(TICKETS_MARK, level, h
 
 /* Once no rank will draw again. */
 SEXP r_tickets_close(SEXP handle) {
-  comm_stop_dispenser(handle_comm(handle));
+  tickets_close(handle_comm(handle));
   return R_NilValue;
 }

@@ -22,13 +22,13 @@ struct place {
 
 static copying copying_for(SEXP x, struct place place);
 
-struct attributes {
+struct attribute_search {
   struct place place;
   copying most;
 };
 
 static SEXP search_attribute(SEXP name, SEXP value, void *data) {
-  struct attributes *attributes = data;
+  struct attribute_search *attributes = data;
   const copying how = copying_for(value, attributes->place);
   (void)name;
   attributes->most = how > attributes->most ? how : attributes->most;
@@ -51,7 +51,7 @@ static copying copying_for(SEXP x, struct place place) {
   }
   place.is_reachable |= MAYBE_SHARED(x);
   /* Nearly all names and classes are shared, as they are in any of R's own results. */
-  struct attributes attributes = {place, NO_COPY};
+  struct attribute_search attributes = {place, NO_COPY};
   attributes.place.vectors_can_change &= type == S4SXP;
   R_mapAttrib(x, search_attribute, &attributes);
   const bool can_change = place.vectors_can_change || Rf_inherits(x, "data.table");
@@ -71,15 +71,15 @@ static copying copying_for(SEXP x, struct place place) {
 static SEXP round_trip(struct call *call, SEXP x) {
   struct packer packer = packer_begin(call, 0);
   pack_object(&packer, x);
-  struct part part = packer_end(&packer);
-  struct unpacker unpacker = unpacker_begin(call, &part);
+  struct message message = packer_end(&packer);
+  struct unpacker unpacker = unpacker_begin(call, &message);
   /* A connection or the like works only where it was made, and only while its owner lives. */
   if (packer.holds_pointer) {
     unpacker.serialized = call_keep(call, packer_serialized(&packer));
   }
   SEXP copy = call_keep(call, unpack_object(&unpacker));
   unpacker_end(&unpacker);
-  part_copy_bulk(&part);
+  message_copy_bulk(&message);
   return copy;
 }
 
@@ -108,13 +108,13 @@ static SEXP copy_by(struct call *call, SEXP x, copying how) {
 }
 
 /* A request works on a snapshot. */
-SEXP own_copy_of_part(struct call *call, SEXP x, bool is_reachable) {
+SEXP own_copy_of_element(struct call *call, SEXP x, bool is_reachable) {
   return call->request != NULL
              ? x
              : copy_by(call, x, copying_for(x, (struct place){is_reachable, has_data_table, 0}));
 }
 
-SEXP own_copy(struct call *call, SEXP x) { return own_copy_of_part(call, x, false); }
+SEXP own_copy(struct call *call, SEXP x) { return own_copy_of_element(call, x, false); }
 
 SEXP snapshot(struct call *call, SEXP x) {
   if (x == R_NilValue) {

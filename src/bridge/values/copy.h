@@ -9,7 +9,7 @@
 SEXP own_copy(struct call *call, SEXP x);
 
 /* The same for an element of a list, which other code may reach. */
-SEXP own_copy_of_part(struct call *call, SEXP x, bool is_reachable);
+SEXP own_copy_of_element(struct call *call, SEXP x, bool is_reachable);
 
 /* A copy that nothing can change. */
 SEXP snapshot(struct call *call, SEXP x);

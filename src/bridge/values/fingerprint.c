@@ -2,9 +2,9 @@
  * the stored format. R follows the functions, environments and formulas in the value. */
 #include <string.h>
 
-#include "base/checksum.h"
 #include "bridge/entry.h"
 #include "bridge/values/values.h"
+#include "math/checksum.h"
 
 enum { CHECKSUM, REFERENCES, SYMBOLS };
 

@@ -42,7 +42,7 @@ static uint64_t hash_strings(SEXP x) {
 
 static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth);
 
-struct attributes {
+struct attribute_hash {
   attribute_filter *counts;
   const void *context;
   int32_t depth;
@@ -50,20 +50,20 @@ struct attributes {
 };
 
 static SEXP add_attribute(SEXP name, SEXP value, void *data) {
-  struct attributes *attributes = data;
+  struct attribute_hash *attributes = data;
   if (attributes->counts == NULL || attributes->counts(name, attributes->context)) {
     attributes->sum += hash_nested(hash_string(0, PRINTNAME(name)), value, attributes->depth);
   }
   return NULL;
 }
 
-static uint64_t sum_attributes(SEXP x, struct attributes attributes) {
+static uint64_t sum_attributes(SEXP x, struct attribute_hash attributes) {
   R_mapAttrib(x, add_attribute, &attributes);
   return attributes.sum;
 }
 
 uint64_t hash_attributes(SEXP x, attribute_filter *counts, const void *context) {
-  return ANY_ATTRIB(x) ? sum_attributes(x, (struct attributes){counts, context, 0, 0}) : 0;
+  return ANY_ATTRIB(x) ? sum_attributes(x, (struct attribute_hash){counts, context, 0, 0}) : 0;
 }
 
 static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth) {
@@ -71,7 +71,7 @@ static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth) {
   check_depth(depth, MOST_DEPTH);
   hash = hash_word(hash, type);
   if ((Rf_isVector(x) || type == S4SXP) && ANY_ATTRIB(x)) {
-    hash += sum_attributes(x, (struct attributes){.depth = depth + 1});
+    hash += sum_attributes(x, (struct attribute_hash){.depth = depth + 1});
   }
   switch (type) {
   case STRSXP:

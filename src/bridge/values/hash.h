@@ -1,7 +1,7 @@
 /* Ranks whose values have equal hashes may each use their own, so a hash covers all that
  * identical() sees in any locale. Environments, ALTREP and source references make no difference. */
-#ifndef TUTTI_BRIDGE_HASH_H
-#define TUTTI_BRIDGE_HASH_H
+#ifndef TUTTI_HASH_H
+#define TUTTI_HASH_H
 
 #include "bridge/values/values.h"
 

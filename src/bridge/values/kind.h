@@ -3,8 +3,8 @@
 #ifndef TUTTI_KIND_H
 #define TUTTI_KIND_H
 
-#include "base/kernel.h"
 #include "bridge/values/values.h"
+#include "math/kernel.h"
 
 #define OP_BIT(op) (1U << (op))
 

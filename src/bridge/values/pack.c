@@ -14,10 +14,10 @@ void growing_enlarge(struct call *call, struct growing *array, int64_t bytes) {
 }
 
 struct span placement_span(struct placement placement, const void *data, int64_t element_size) {
-  const bool contiguous = placement.run == placement.stride;
+  const bool contiguous = placement.segment == placement.stride;
   return (struct span){(uint8_t *)data + placement.first * element_size,
                        placement.count * element_size,
-                       (contiguous ? placement.count : placement.run) * element_size,
+                       (contiguous ? placement.count : placement.segment) * element_size,
                        placement.stride * element_size};
 }
 
@@ -153,14 +153,14 @@ static SEXP count_attribute(SEXP name, SEXP value, void *count) {
   return NULL;
 }
 
-struct attributes {
+struct attribute_packer {
   struct packer *packer;
   attribute_cutter *cut; /* or NULL */
   void *context;
 };
 
 static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
-  const struct attributes *attributes = data;
+  const struct attribute_packer *attributes = data;
   struct packer *packer = attributes->packer;
   const bulk_rule rule = packer->bulk;
   if (attributes->cut != NULL) {
@@ -190,7 +190,7 @@ static void note_class(struct packer *packer, SEXP x) {
   }
 }
 
-static void pack_attributes(SEXP x, struct attributes attributes) {
+static void pack_attributes(SEXP x, struct attribute_packer attributes) {
   struct packer *packer = attributes.packer;
   uint64_t count = 0;
   R_mapAttrib(x, count_attribute, &count);
@@ -207,12 +207,12 @@ static void pack_attributes(SEXP x, struct attributes attributes) {
   }
 }
 
-void pack_slice(struct packer *packer, SEXP x, struct placement placement, attribute_cutter *cut,
-                void *context) {
+void pack_selection(struct packer *packer, SEXP x, struct placement placement,
+                    attribute_cutter *cut, void *context) {
   pack_number(packer, TYPEOF(x));
   pack_number(packer, (uint64_t)placement.count);
   pack_elements(packer, x, placement);
-  pack_attributes(x, (struct attributes){packer, cut, context});
+  pack_attributes(x, (struct attribute_packer){packer, cut, context});
 }
 
 static bool has_typed_form(SEXP x) {
@@ -260,9 +260,9 @@ void pack_object(struct packer *packer, SEXP x) {
   }
   if (TYPEOF(x) == S4SXP) {
     pack_number(packer, S4SXP);
-    pack_attributes(x, (struct attributes){.packer = packer});
+    pack_attributes(x, (struct attribute_packer){.packer = packer});
   } else {
-    pack_slice(packer, x, whole_vector(XLENGTH(x)), NULL, NULL);
+    pack_selection(packer, x, whole_vector(XLENGTH(x)), NULL, NULL);
   }
 }
 
@@ -300,18 +300,18 @@ static void serialize_rest(struct packer *packer) {
   UNPROTECT(1);
 }
 
-struct part packer_end(struct packer *packer) {
+struct message packer_end(struct packer *packer) {
   if (packer->classes.bytes > 0) {
     add_namespaces(packer);
   }
   if (packer->serialized.bytes > 0) {
     serialize_rest(packer);
   }
-  return (struct part){packer->head.data, packer->head.bytes, packer->bulk_bytes,
-                       (const struct span *)packer->spans.data, NULL};
+  return (struct message){packer->head.data, packer->head.bytes, packer->bulk_bytes,
+                          (const struct span *)packer->spans.data, NULL};
 }
 
-struct part pack_part(struct call *call, SEXP x, int64_t head_limit) {
+struct message pack_message(struct call *call, SEXP x, int64_t head_limit) {
   struct packer packer = packer_begin(call, head_limit);
   pack_object(&packer, x);
   return packer_end(&packer);

@@ -17,7 +17,7 @@
 
 #include "bridge/frame/call.h"
 #include "bridge/values/view.h"
-#include "core/share.h"
+#include "core/delivery.h"
 
 enum { TAG_SERIALIZED = 0xFF };
 
@@ -37,9 +37,10 @@ static inline void *growing_extend(struct call *call, struct growing *array, int
   return array->data + array->bytes - bytes;
 }
 
-/* Which elements of a vector: `count` of them from `first`, in runs that start `stride` apart. */
+/* Which elements of a vector: `count` of them from `first`, in segments that start `stride` apart.
+ */
 struct placement {
-  int64_t first, count, run, stride;
+  int64_t first, count, segment, stride;
 };
 
 static inline struct placement whole_vector(int64_t length) {
@@ -50,10 +51,10 @@ struct span placement_span(struct placement placement, const void *data, int64_t
 
 /* Steps through a placement's indices. */
 #define EACH_INDEX(index, placement)                                                               \
-  for (int64_t index = (placement).first, left_ = (placement).count, in_run_ = 0; left_ > 0;       \
-       left_--, index += ++in_run_ < (placement).run                                               \
+  for (int64_t index = (placement).first, left_ = (placement).count, in_segment_ = 0; left_ > 0;   \
+       left_--, index += ++in_segment_ < (placement).segment                                       \
                              ? 1                                                                   \
-                             : (in_run_ = 0, (placement).stride - (placement).run + 1))
+                             : (in_segment_ = 0, (placement).stride - (placement).segment + 1))
 
 /* Which vectors are bulk. */
 typedef enum {
@@ -87,15 +88,15 @@ void pack_list_end(struct packer *packer);
 
 /* Some elements of a vector as an object of their own. `cut` gives each of its attributes. */
 typedef SEXP attribute_cutter(SEXP name, SEXP value, void *context);
-void pack_slice(struct packer *packer, SEXP x, struct placement placement, attribute_cutter *cut,
-                void *context);
+void pack_selection(struct packer *packer, SEXP x, struct placement placement,
+                    attribute_cutter *cut, void *context);
 
-struct part packer_end(struct packer *packer);
+struct message packer_end(struct packer *packer);
 
 /* The list of what has no typed form. */
 SEXP packer_serialized(const struct packer *packer);
 
 /* One object as a whole part. */
-struct part pack_part(struct call *call, SEXP x, int64_t head_limit);
+struct message pack_message(struct call *call, SEXP x, int64_t head_limit);
 
 #endif

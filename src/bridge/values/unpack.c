@@ -19,17 +19,17 @@ static void read_bytes(void *unpacker, void *out, int64_t bytes) {
   memcpy(out, take(unpacker, bytes), (size_t)bytes);
 }
 
-struct unpacker unpacker_begin(struct call *call, struct part *part) {
-  struct unpacker unpacker = {call,       part,
-                              part->head, part->head + part->head_bytes,
-                              R_NilValue, .bulk_left = part->bulk_bytes};
+struct unpacker unpacker_begin(struct call *call, struct message *message) {
+  struct unpacker unpacker = {call,          message,
+                              message->head, message->head + message->head_bytes,
+                              R_NilValue,    .bulk_left = message->bulk_bytes};
   unpacker.unmarked = native_encoding() == CE_LATIN1 ? CE_UTF8 : CE_NATIVE;
   int64_t serialized_at = 0;
   memcpy(&serialized_at, take(&unpacker, sizeof serialized_at), sizeof serialized_at);
   if (serialized_at != 0) {
     require_sound(serialized_at >= (int64_t)sizeof serialized_at &&
-                  serialized_at < part->head_bytes);
-    struct unpacker rest = {.next = part->head + serialized_at, .end = unpacker.end};
+                  serialized_at < message->head_bytes);
+    struct unpacker rest = {.next = message->head + serialized_at, .end = unpacker.end};
     unpacker.end = rest.next;
     unpacker.serialized = call_keep(call, unserialize_from(read_bytes, &rest));
     require_sound(TYPEOF(unpacker.serialized) == VECSXP);
@@ -70,10 +70,11 @@ static void unpack_strings(struct unpacker *unpacker, SEXP x, struct placement p
     } else {
       const int64_t earlier = (int64_t)(code / 2);
       require_sound(earlier < position);
-      SET_STRING_ELT(x, i,
-                     strings[earlier < placement.run ? earlier
-                                                     : earlier / placement.run * placement.stride +
-                                                           earlier % placement.run]);
+      SET_STRING_ELT(
+          x, i,
+          strings[earlier < placement.segment ? earlier
+                                              : earlier / placement.segment * placement.stride +
+                                                    earlier % placement.segment]);
     }
     position++;
   }
@@ -186,28 +187,23 @@ SEXP unpack_object(struct unpacker *unpacker) {
 
 void unpacker_end(struct unpacker *unpacker) {
   require_sound(unpacker->next == unpacker->end && unpacker->bulk_left == 0);
-  unpacker->part->sink = (const struct span *)unpacker->sinks.data;
+  unpacker->message->sink = (const struct span *)unpacker->sinks.data;
 }
 
-SEXP unpack_part(struct call *call, struct part *part) {
-  struct unpacker unpacker = unpacker_begin(call, part);
+SEXP unpack_message(struct call *call, struct message *message) {
+  struct unpacker unpacker = unpacker_begin(call, message);
   SEXP x = unpack_object(&unpacker);
   unpacker_end(&unpacker);
   return x;
 }
 
-void keep_heads(struct call *call, const struct share *share) {
-  for (struct part *part = share->parts; part < share->parts + share->count; part++) {
-    part->head = memcpy(call_memory(call, part->head_bytes), part->head, (size_t)part->head_bytes);
+void keep_heads(struct call *call, const struct delivery *delivery) {
+  for (struct message *message = delivery->messages; message < delivery->messages + delivery->count;
+       message++) {
+    message->head =
+        memcpy(call_memory(call, message->head_bytes), message->head, (size_t)message->head_bytes);
   }
-  scratch_trim(&call->comm->heads);
-}
-
-void part_copy_bulk(const struct part *part) {
-  if (part->sink != NULL) {
-    cursor_copy(&(struct cursor){part->sink, 0}, &(struct cursor){part->source, 0},
-                part->bulk_bytes);
-  }
+  delivery_drop_heads(delivery);
 }
 
 static SEXP raise_no_memory(void *unused) {
@@ -218,7 +214,7 @@ static SEXP raise_no_memory(void *unused) {
 
 struct unpacking {
   struct call *call;
-  struct share *unfinished;
+  struct delivery *unfinished;
   SEXP (*work)(void *);
   void *data;
 };
@@ -228,7 +224,7 @@ static void drop_bulk_if_unfinished(void *data) {
   if (unpacking->unfinished != NULL) {
     const poll_mode before = polling;
     polling = POLL_NEVER;
-    unpacking->call->frame.is_done = share_drop_bulk(unpacking->unfinished) == STATUS_OK;
+    unpacking->call->frame.is_done = delivery_drop_bulk(unpacking->unfinished) == STATUS_OK;
     polling = before;
   }
 }
@@ -241,46 +237,46 @@ static SEXP run_unpacking(void *data) {
 }
 
 /* Where there is no vote, the others go on to the transfer however this rank's work ends. */
-SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
-                   void *data) {
-  struct unpacking unpacking = {call, share, heads == STATUS_NO_MEMORY ? raise_no_memory : work,
+SEXP receive_messages(struct call *call, struct delivery *delivery, status heads,
+                      SEXP (*work)(void *), void *data) {
+  struct unpacking unpacking = {call, delivery, heads == STATUS_NO_MEMORY ? raise_no_memory : work,
                                 data};
   check_status(call, heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
   SEXP result = NULL;
-  if (share->votes) {
+  if (delivery->votes) {
     result = call_prepare(call, unpacking.work, data);
-  } else if (share->continues) {
+  } else if (delivery->continues) {
     result = R_ExecWithCleanup(run_unpacking, &unpacking, drop_bulk_if_unfinished, &unpacking);
   } else {
     call_done(call);
     result = unpacking.work(data);
   }
   PROTECT(result);
-  check_status(call, share_bulk(share));
+  check_status(call, delivery_bulk(delivery));
   call_done(call);
   UNPROTECT(1);
   return result;
 }
 
-SEXP unpack_arrived(struct call *call, const struct share *share) {
-  SEXP objects = call_keep(call, Rf_allocVector(VECSXP, share->count));
-  for (int64_t i = 0; i < share->count; i++) {
-    SET_VECTOR_ELT(objects, i, unpack_part(call, &share->parts[i]));
-    part_copy_bulk(&share->parts[i]);
+SEXP unpack_arrived(struct call *call, const struct delivery *delivery) {
+  SEXP objects = call_keep(call, Rf_allocVector(VECSXP, delivery->count));
+  for (int64_t i = 0; i < delivery->count; i++) {
+    SET_VECTOR_ELT(objects, i, unpack_message(call, &delivery->messages[i]));
+    message_copy_bulk(&delivery->messages[i]);
   }
   return objects;
 }
 
 SEXP swap_objects(struct call *call, SEXP x) {
-  struct share share;
+  struct delivery delivery;
   struct packer packer = packer_begin(call, 0);
   packer.bulk = BULK_NONE;
   pack_object(&packer, x);
-  const struct part own = packer_end(&packer);
-  check_status(NULL, share_begin(&share, call->comm, EVERYONE, EVERYONE));
-  *share_own_parts(&share) = own;
+  const struct message own = packer_end(&packer);
+  check_status(NULL, delivery_begin(&delivery, call->comm, EVERYONE, EVERYONE));
+  *delivery_own_messages(&delivery) = own;
   call_intent(call);
-  const status heads = share_heads(&share, (struct intent){0});
+  const status heads = delivery_heads(&delivery, (struct intent){0});
   check_status(heads == STATUS_CALLS_DIFFER ? NULL : call, heads);
-  return unpack_arrived(call, &share);
+  return unpack_arrived(call, &delivery);
 }

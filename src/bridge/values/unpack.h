@@ -7,7 +7,7 @@
 
 struct unpacker {
   struct call *call;
-  struct part *part;
+  struct message *message;
   const uint8_t *next, *end;
   SEXP serialized;
   R_xlen_t serialized_used;
@@ -22,27 +22,24 @@ struct unpacker {
 /* Raises an error unless a condition on what was received holds. */
 void require_sound(bool condition);
 
-struct unpacker unpacker_begin(struct call *call, struct part *part);
+struct unpacker unpacker_begin(struct call *call, struct message *message);
 uint64_t unpack_number(struct unpacker *unpacker);
 void unpack_elements(struct unpacker *unpacker, SEXP x, struct placement placement);
 SEXP unpack_object(struct unpacker *unpacker);
 void unpacker_end(struct unpacker *unpacker);
 
 /* One object from a whole part. */
-SEXP unpack_part(struct call *call, struct part *part);
+SEXP unpack_message(struct call *call, struct message *message);
 
 /* A list of every part's object, with its bulk, from sources that are in this process. */
-SEXP unpack_arrived(struct call *call, const struct share *share);
+SEXP unpack_arrived(struct call *call, const struct delivery *delivery);
 
 /* Makes the heads outlast further rounds. */
-void keep_heads(struct call *call, const struct share *share);
-
-/* For a part that has been unpacked, and whose source is in this process. */
-void part_copy_bulk(const struct part *part);
+void keep_heads(struct call *call, const struct delivery *delivery);
 
 /* Runs `work`, which unpacks, and then has the bulk delivered to what it returns. */
-SEXP receive_parts(struct call *call, struct share *share, status heads, SEXP (*work)(void *),
-                   void *data);
+SEXP receive_messages(struct call *call, struct delivery *delivery, status heads,
+                      SEXP (*work)(void *), void *data);
 
 /* Collective, after a first round. A list of every rank's `x`, whatever calls they are in. */
 SEXP swap_objects(struct call *call, SEXP x);

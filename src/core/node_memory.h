@@ -1,0 +1,22 @@
+/* Gives every node of a communicator a shared region, or none of them. */
+#ifndef TUTTI_NODE_MEMORY_H
+#define TUTTI_NODE_MEMORY_H
+
+#include "core/comm.h"
+#include "node/region.h"
+
+/* `secret` is the same on all ranks, and makes the regions' names unguessable. */
+void node_memory_configure(bool enabled, uint64_t secret);
+
+/* Collective. Leaves the region empty and words `why_not` if any node cannot have it. `view`,
+ * unless NULL, maps the same memory copy-on-write; a rank that is alone on its node gets only that.
+ * A rank that shares its node may give the `content`, in contiguous spans. */
+status node_memory_open(struct comm *comm, int64_t bytes, struct region *region,
+                        struct region *view, const struct span *content,
+                        char why_not[REASON_BYTES]);
+
+/* Gives the rounds their board. Collective; a round must have shown that all ranks are here. A
+ * relative or a twin gets its board at first use, as most are never used. */
+status node_memory_for_rounds(struct comm *comm);
+
+#endif
