@@ -24,13 +24,13 @@ static inline int64_t even_start(int64_t total, int64_t ranges, int64_t index) {
   return index * (total / ranges) + min64(index, total % ranges);
 }
 
-/* A bijection of either argument, so one differing word always changes the hash. */
+/* Mixes a word into a hash. No bits are lost, so one word that differs always changes the hash. */
 static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
   const uint64_t mixed = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
   return (mixed ^ (mixed >> 32)) * UINT64_C(0xD6E8FEB86659FD93) + 1;
 }
 
-/* A place in a table of 2^bits. */
+/* The slot of an address in a hash table of 2^bits slots. */
 static inline uint64_t hash_address(const void *address, int32_t bits) {
   return ((uintptr_t)address * UINT64_C(0x9E3779B97F4A7C15)) >> (64 - bits);
 }

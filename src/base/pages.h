@@ -13,12 +13,12 @@ static inline void pages_expect_writes(void *start, int64_t bytes) {
   }
 }
 
-/* Across a network, faults are better taken during the transfer, while the link is busy, than
- * before it. */
+/* From now on, maps no pages in advance. Across a network, page faults are better taken during a
+ * transfer, while the rank waits for the link anyway. */
 void pages_fault_lazily(void);
 
-/* Has malloc keep some freed memory for the next results, unless the user has tuned it. Otherwise
- * it depends on what lies at the top of the heap whether each result costs page faults. */
+/* Makes malloc keep some freed memory for the next results, unless the user has tuned it. By
+ * default it often returns that memory to the kernel, and each result then costs page faults. */
 void pages_keep_some_freed(void);
 
 #endif

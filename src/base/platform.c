@@ -92,8 +92,8 @@ static char *first_line(const char *folder, const char *name, char line[LINE_BYT
   return line;
 }
 
-/* Version 2 of cgroups has both numbers in one file. For no limit, it says "max", and version 1 -1.
- */
+/* cgroups v2 has the quota and the period in one file, and v1 in two. No limit is "max" in v2
+ * and -1 in v1. */
 static int64_t quota_in(const char *folder) {
   char line[LINE_BYTES];
   char *rest = NULL;

@@ -16,8 +16,8 @@ int32_t platform_core_quota(void);
 /* Whether the kernel refuses to copy between processes, as in many containers; false elsewhere. */
 bool platform_denies_direct_copy(void);
 
-/* The same for processes that can look each other up by number, and for no others. Elsewhere it is
- * the same for one user on hosts of one name. */
+/* A number that two processes have in common exactly when they can see each other's process ids.
+ * Elsewhere it stands for the user and the host name. */
 uint64_t platform_process_space(void);
 
 /* The sum of `hash` over another process's environment, each entry as NAME=value; 0 elsewhere. */

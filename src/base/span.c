@@ -22,7 +22,7 @@ static inline void copy(uint8_t *scattered, uint8_t *flat, int64_t bytes, bool t
   memcpy(to_flat ? flat : scattered, to_flat ? scattered : flat, (size_t)bytes);
 }
 
-static inline void transfer(struct cursor *cursor, uint8_t *flat, int64_t bytes, bool to_flat) {
+static inline void copy_flat(struct cursor *cursor, uint8_t *flat, int64_t bytes, bool to_flat) {
   const uint8_t *end = flat + bytes;
   while (flat < end) {
     uint8_t *start = NULL;
@@ -30,7 +30,7 @@ static inline void transfer(struct cursor *cursor, uint8_t *flat, int64_t bytes,
     const struct span span = *cursor->span;
     copy(start, flat, taken, to_flat);
     flat += taken;
-    /* After one whole segment, its like follow without a division each. */
+    /* Further whole segments are a stride apart, which spares take() a division for each. */
     while (taken == span.segment && end - flat >= taken && cursor->offset < span.bytes) {
       start += span.stride;
       if (taken == 8) {
@@ -45,12 +45,12 @@ static inline void transfer(struct cursor *cursor, uint8_t *flat, int64_t bytes,
 }
 
 void cursor_read(struct cursor *from, void *out, int64_t bytes) {
-  transfer(from, out, bytes, true);
+  copy_flat(from, out, bytes, true);
 }
 
 void cursor_write(struct cursor *to, const void *in, int64_t bytes) {
   if (to->span != NULL) {
-    transfer(to, (uint8_t *)in, bytes, false);
+    copy_flat(to, (uint8_t *)in, bytes, false);
   }
 }
 

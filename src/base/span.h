@@ -26,7 +26,7 @@ void cursor_read(struct cursor *from, void *out, int64_t bytes);
 void cursor_write(struct cursor *to, const void *in, int64_t bytes);
 void cursor_copy(struct cursor *to, struct cursor *from, int64_t bytes);
 
-/* Steps past the next `bytes` if they lie in one piece, and returns their start; otherwise NULL. */
+/* If the next `bytes` are contiguous, steps past them and returns their start; otherwise NULL. */
 uint8_t *cursor_contiguous(struct cursor *cursor, int64_t bytes);
 
 #endif

@@ -5,10 +5,10 @@
 
 #include "control/words.h"
 
-/* From ELSEWHERE on, a presence also numbers the call that the rank waits in. */
+/* A rank's presence. ELSEWHERE + i means that it waits on another communicator, in calls[i]. */
 enum { SILENT, HERE, ELSEWHERE };
 
-/* Followed by a flag for each world rank, to work in. */
+/* After it comes working memory of one flag for each world rank. */
 static struct attendance *kept;
 
 static int64_t attendance_bytes(void) { return (int64_t)sizeof(struct attendance) + roster.size; }

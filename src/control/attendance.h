@@ -22,10 +22,10 @@ typedef status attendance_listener(int32_t world_rank, const struct attendance *
 /* `answers` has an entry for each world rank, NULL for the silent. */
 status attendance_take(const struct answer *const *answers, attendance_listener *listener);
 
-/* The rest are about the last attendance that was kept. */
+/* Stores an attendance for the two functions below. */
 status attendance_keep(const struct attendance *attendance);
 
-/* Words who is missing, as the status detail. */
+/* Sets the status detail to a sentence that says who is missing. */
 void attendance_explain(const struct occasion *occasion, double waited);
 bool attendance_missed(int32_t world_rank);
 

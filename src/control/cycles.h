@@ -19,7 +19,7 @@ struct cycles {
 status cycles_find(struct cycles *cycles);
 void cycles_free(struct cycles *cycles);
 
-/* Each gives a number that is the same for all that lie on cycles with each other, or NO_CYCLE. */
+/* Vertices that lie on a cycle together get the same number; the others get NO_CYCLE. */
 int32_t cycle_of_rank(const struct cycles *cycles, int32_t world_rank);
 int32_t cycle_of_need(const struct cycles *cycles, const struct need *need);
 

@@ -40,7 +40,7 @@ static status list_victims(struct deadlock *deadlock) {
     for (int32_t i = 0; answer != NULL && i < answer->need_count; i++) {
       is_victim |= cycle_of_need(cycles, &answer->needs[i]) == deadlock->number;
     }
-    /* A rank that is on other cycles is ruled on with those. */
+    /* A rank that lies on another cycle is dealt with there. */
     if (is_victim && (is_on_cycle(deadlock, answer) || cycle_of_rank(cycles, rank) == NO_CYCLE)) {
       deadlock->victims[deadlock->victim_count++] = answer;
     }
@@ -62,7 +62,8 @@ static bool waits_for(const struct answer *answer, const struct answer *other) {
   return waits;
 }
 
-/* The same collective on two communicators, which would read as one call. */
+/* Whether two ranks wait in the same function on different communicators. The message must then
+ * say so, or it would seem to describe one call. */
 static bool are_namesakes(const struct answer *a, const struct answer *b) {
   return a->party != b->party && strcmp(a->call, b->call) == 0 && a->need_count > 0 &&
          a->needs[0].rank == EVERY_MEMBER;
@@ -105,8 +106,8 @@ static void word_deadlock(const struct deadlock *deadlock, const struct words *w
   }
 }
 
-/* Whether the need is that of a rank which has yet to reach the end of the settler's call. Then the
- * settler has surely skipped it; any other, it may be about to meet. */
+/* Whether the settler has surely skipped this step. It has if a rank needs the step before it
+ * reaches the end of the call that the settler left. Other steps, the settler may still take. */
 static bool is_skipped(const struct deadlock *deadlock, const struct answer *settler,
                        const struct need *wanted) {
   EACH_VICTIM (victim, deadlock) {

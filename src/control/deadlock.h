@@ -11,9 +11,9 @@
 
 typedef status deadlock_listener(const struct answer *victim, const struct cause *cause);
 
-/* `answers` has an entry for each world rank, NULL for the silent. Tells `listener` of each rank
- * that must act. Where a cycle has ranks that are settling, those alone act: the others only wait
- * in calls that these have skipped. */
+/* `answers` has an entry for each world rank, NULL for the silent. Calls `listener` for each
+ * rank that must act. If a cycle has ranks that are settling, only those act: the others are
+ * merely waiting in calls that these have skipped. */
 status deadlock_find(const struct answer *const *answers, deadlock_listener *listener);
 
 #endif

@@ -85,7 +85,7 @@ status notice_receive(struct notice **notice) {
   struct notice **link = &incoming;
   TRY(is_open ? accept_one() : STATUS_OK);
   TRY(take_complete(&link, notice));
-  /* Last, as it takes a step for each rank that has yet to listen. */
+  /* Only when nothing has come, as this tests each notice that is not yet received. */
   return *notice == NULL ? forget_delivered() : STATUS_OK;
 }
 

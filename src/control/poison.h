@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 
-/* Records the first cause, and returns this one. */
+/* Marks this rank as out of step, and returns `cause`. Only the first cause is remembered. */
 status poison(status cause);
 
 /* For a step after which the other ranks go on, whether or not this one can. */
@@ -14,8 +14,9 @@ static inline status poison_on_failure(status outcome) {
   return outcome == STATUS_OK ? outcome : poison(outcome);
 }
 
-/* A rank whose wait was interrupted is in step, but must not wait again as its script ends. The
- * next call that completes takes this back. */
+/* A rank whose wait was interrupted is still in step, but if its script then ends, it must not
+ * wait for the others again. The first notes such an interrupt, or forgets it after a call has
+ * completed. The second poisons the rank if one is noted. */
 void poison_at_exit(bool wanted);
 void poison_if_interrupted(void);
 

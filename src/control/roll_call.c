@@ -9,8 +9,9 @@
 #include "control/deadlock.h"
 #include "control/notice.h"
 
-/* A victim that acts on a ruling ends the waits of others, who must know theirs by then. So the
- * caller enforces the rulings only once each has its receipt. */
+/* A ruling tells a victim of a deadlock what to do. Acting on it ends other victims' waits, and
+ * they must have their own rulings by then. So the caller collects a receipt for every ruling,
+ * and only then tells the victims to enforce them. */
 enum {
   NOTICE_QUESTION,
   NOTICE_ANSWER,
@@ -20,7 +21,7 @@ enum {
   NOTICE_ATTENDANCE
 };
 
-/* In seconds. A rank that is settling asks far sooner, as its cycles are no mistake. */
+/* In seconds. A rank that is settling asks far sooner, as it ends up in a cycle in normal use. */
 static const double PERIOD = 1;
 static const double ANSWER_WITHIN = 0.4;
 static const double SOONEST = 0.012;
@@ -55,9 +56,9 @@ static struct ruling own_ruling;
 
 void roll_call_set_core(const struct roll_call_core *new_core) { core = new_core; }
 
-/* Ranks wait for their turn to ask, and let it pass if they are asked first. Each step of delay
- * holds twice the ranks of the one before, scattered over the job, so whichever ranks wait, few
- * are first. */
+/* How long this rank holds back its roll call. It makes none if it is asked first. The number of
+ * ranks doubles with each step of delay, and they are scattered over the job. So whichever ranks
+ * are waiting, only a few ask at once. */
 static double delay(double interval) {
   const double golden_ratio = 1.6180339887498949;
   const double place = fmod(roster.rank * golden_ratio, 1) * roster.size;

@@ -29,13 +29,13 @@ struct roll_call_core {
 
 void roll_call_set_core(const struct roll_call_core *core);
 
-/* One long wait's part in roll calls. Times are seconds since the wait began. */
+/* The roll calls of one long wait. Times are seconds since the wait began. */
 struct vigil {
   uint64_t number;
   struct wait_limits limits;
   double next_call, call_ends, next_stall, quiet_until;
   bool hurries;     /* the roll call under way ends too soon to tell who is silent */
-  bool has_expired; /* on another rank in the same wait, so who is missing is known */
+  bool has_expired; /* a roll call has found the time-out passed, and who is missing */
 };
 
 /* What a wait is like, at one moment. */
@@ -50,7 +50,8 @@ void roll_call_begin(struct vigil *vigil, struct wait_limits limits, bool is_set
 /* Does what is due: answers, asks, reports a stall, and ends the wait in a deadlock or time-out. */
 status roll_call_attend(struct vigil *vigil, const struct moment *moment);
 
-/* The ruling on the last long wait, if another victim has ended that before it was enforced. */
+/* A deadlock found in the last long wait, if another victim's action ended that wait before this
+ * rank was told to act. Otherwise NULL. */
 const struct cause *roll_call_take_ruling(void);
 
 #endif

@@ -8,7 +8,7 @@
 enum { NO_RANK = -1, HOST_NAME_BYTES = 68 };
 
 struct roster {
-  MPI_Comm mpi; /* MPI's world, but for a manager and its team, which each have a part of it */
+  MPI_Comm mpi; /* MPI's world; split in two where a manager runs a team */
   int32_t rank, size;
   int32_t *node_of; /* by world rank; nodes count in the order of their lowest ranks */
   char (*hosts)[HOST_NAME_BYTES]; /* by node */
@@ -25,7 +25,7 @@ struct party {
   int32_t *world_ranks;
 };
 
-/* Writes one line to standard error, in one piece so that ranks do not interleave. */
+/* Writes one line to standard error, in one call so that ranks do not interleave. */
 __attribute__((format(printf, 1, 2))) void report(const char *format, ...);
 
 #endif

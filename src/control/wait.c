@@ -19,7 +19,7 @@ static const double GIVE_UP_AFTER = 0.5;
 static const struct wait_host *host;
 static void (*chore)(void);
 static int32_t spins = SPINS;
-static double patience = 1; /* where many ranks share a core, each waits long for its turn */
+static double patience = 1; /* stretches the times where ranks outnumber cores */
 static _Thread_local bool in_background;
 static _Atomic bool core_is_lent;
 

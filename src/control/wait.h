@@ -27,7 +27,7 @@ struct waiter {
   bool is_breakable;     /* an interrupt or a deadlock may end it, and this rank stays in step */
   bool is_settling;      /* for the end of calls that this rank has left */
   struct pollfd *wakers; /* two, either of which ends a long nap early; or NULL */
-  bool only_naps;        /* as the wakers tell of all that is awaited */
+  bool only_naps;        /* never spins, as the wakers signal all that is awaited */
   int32_t pauses;
   double waited; /* in seconds */
   /* Set as the wait grows long. */
@@ -37,7 +37,7 @@ struct waiter {
 
 void wait_set_host(const struct wait_host *host);
 
-/* What R's thread does meanwhile, in any wait. */
+/* Sets a function that R's thread calls while it waits. */
 void wait_set_chore(void (*chore)(void));
 
 /* From TUTTI_STALL, TUTTI_TIMEOUT and the host. A limit that is set badly keeps its default. */
@@ -52,7 +52,7 @@ void wait_in_background(void);
 /* While R's thread only waits for workers, they have its core and need not sleep early. */
 void wait_lend_core(bool lent);
 
-/* Any status but STATUS_OK has poisoned the job, unless it ends a breakable wait as it may. */
+/* On failure the rank is poisoned, unless an interrupt or a deadlock has ended a breakable wait. */
 status wait_pause(struct waiter *wait);
 
 /* Restarts the clock. */

@@ -1,4 +1,4 @@
-/* Builds a message about ranks. What does not fit is left out. */
+/* Builds a sentence about ranks. What does not fit is left out. */
 #ifndef TUTTI_WORDS_H
 #define TUTTI_WORDS_H
 

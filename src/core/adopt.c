@@ -7,7 +7,7 @@
 #include "control/wait.h"
 #include "core/create.h"
 
-/* MPI ends the job over a bad handle, unless its predefined communicators are told not to. */
+/* By default MPI ends the job on a bad handle, so errors are made to return while it is tested. */
 static bool is_intracommunicator(MPI_Comm mpi) {
   const MPI_Comm blamed[] = {MPI_COMM_WORLD, MPI_COMM_SELF};
   MPI_Errhandler handlers[2];

@@ -160,7 +160,8 @@ static void *help(void *argument) {
       backlog->looks_left--;
       nap(backlog);
     }
-    /* What has outlasted a nap is not being awaited at once. */
+    /* A request that is still unfinished after a nap is not being awaited, so the helper takes
+     * it. */
     if (backlog->is_taken || backlog->finished < started) {
       run_all(twin);
     }

@@ -4,8 +4,9 @@
 
 #include "core/round.h"
 
-/* Rank r's `counts[r]` elements go to `out` of `to`, or of EVERYONE, one after the other. With no
- * `counts`, each rank has `each`; with a `from` other than EVERYONE, only that rank has any. */
+/* A gather or a bcast. Rank r sends `counts[r]` elements, or `each` if `counts` is NULL. They
+ * arrive in rank order in `out` on rank `to`, which may be EVERYONE. Unless `from` is EVERYONE,
+ * only that rank sends. */
 struct spread {
   const void *in;
   void *out;
@@ -22,7 +23,7 @@ struct folding {
   void *context;
 };
 
-/* In rank order, a chunk at a time. */
+/* Reduces with the caller's function, in rank order, a chunk at a time. */
 status comm_fold(struct comm *comm, struct intent intent, const void *in, void *out,
                  struct folding folding, int32_t to);
 

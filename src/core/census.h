@@ -10,7 +10,7 @@
 /* The real machine that this rank runs on, whatever TUTTI_NODES says. */
 struct machine {
   int32_t ranks;
-  int32_t cores, own_cores; /* that any of those ranks may use; that this one may */
+  int32_t cores, own_cores; /* usable by any of those ranks, and by this one */
 };
 
 /* Collective over MPI's world. */
@@ -19,7 +19,7 @@ status census_of_world(struct machine *machine);
 /* For a job of one rank. A child of a rank inherits TUTTI_NODES, which is not meant for it. */
 status census_of_one(struct machine *machine, bool inherited);
 
-/* Those that this process may run on, or as many as its CPU quota is worth. Starts nothing. */
+/* How many cores this process may run on, at most its CPU quota. Does not start the job. */
 int32_t census_own_cores(void);
 
 #endif

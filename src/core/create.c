@@ -18,8 +18,8 @@ struct selection {
   int32_t count;
 };
 
-/* Involves no other rank. The carrier's addresses are the party's; NULL where MPI numbers the ranks
- * as the new communicator does. */
+/* Involves no other rank. `carrier.addresses` is indexed by the party's ranks, and is NULL if
+ * MPI numbers the ranks as the new communicator does. */
 static status create(struct comm **made, struct selection selection, struct carrier carrier) {
   struct comm *comm = *made = malloc(sizeof *comm);
   int32_t *tables = calloc(2 * (size_t)selection.count, sizeof *tables);
@@ -105,7 +105,7 @@ status comm_create(struct comm **comm, MPI_Comm mpi, struct party party) {
       set_up(comm, (struct selection){party.id, &party, NULL, party.size}, mpi));
 }
 
-/* Of some ranks, or of all for NULL. */
+/* Makes an MPI communicator of some ranks, or of all if `ranks` is NULL. */
 static status create_mpi(const struct comm *comm, const int32_t *ranks, int32_t count,
                          MPI_Comm *mpi) {
   const struct carrier *carrier = &comm->carrier;

@@ -9,6 +9,7 @@
 /* Enough for a few numbers. */
 enum { SHORT_HEAD = 48 };
 
+/* What a round would carry of one message, where the delivery is too crowded for that. */
 struct brief {
   struct record record;
   uint8_t head[SHORT_HEAD];
@@ -61,7 +62,8 @@ struct span *delivery_spare_span(const struct delivery *delivery, int64_t index)
   return (struct span *)(moves_of(delivery) + delivery->count) + index;
 }
 
-/* A round takes every head to every rank, through each leader up to three times a level. */
+/* A round takes every head to every rank, and between nodes sends it up to three times a level.
+ * So where not all ranks need all heads, a transfer pays sooner. */
 static int64_t room_for_heads(const struct comm *comm, int32_t from, int32_t to) {
   if (comm->topology.nodes == 1) {
     return min64(comm->round->capacity, 16 * KIB);
@@ -108,7 +110,7 @@ static bool receives(const struct delivery *delivery, int64_t index) {
   return receiver == EVERYONE || receiver == delivery->comm->rank;
 }
 
-/* Adds a part's bytes to the moves, unless they only stay on their rank. */
+/* Adds a move for a message's bytes, or copies them at once if they stay on this rank. */
 static void address(const struct delivery *delivery, int64_t *count, int64_t index, int64_t bytes,
                     const struct span *source, const struct span *sink) {
   const int32_t to = delivery->comm->size == 1 ? 0 : delivery_receiver(delivery, index);
@@ -137,7 +139,7 @@ static struct brief *briefs_of(const struct delivery *delivery) {
   return (struct brief *)delivery_spare_span(delivery, delivery->count);
 }
 
-/* A transfer of what a crowded share's round has no room for. */
+/* Sends all briefs to all ranks. */
 static status move_briefs(const struct delivery *delivery) {
   struct brief *briefs = briefs_of(delivery);
   for (int64_t i = 0; i < own_count(delivery); i++) {

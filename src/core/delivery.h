@@ -1,7 +1,7 @@
 /* Every collective that only moves data: bcast, the gathers, scatter and shuffle.h.
  *
- * A part is one message. Its head describes it, and holds whatever is small; its bulk goes
- * straight from the sender's memory into memory that the receiver allocates on seeing the head. */
+ * A message's head describes it, and holds whatever is small. Its bulk goes straight from the
+ * sender's memory into memory that the receiver allocates on seeing the head. */
 #ifndef TUTTI_DELIVERY_H
 #define TUTTI_DELIVERY_H
 
@@ -9,9 +9,9 @@
 #include "core/round.h"
 #include "protocol/route.h"
 
-enum { EACH = -2 }; /* as `to`: a part of its own for each rank */
+enum { EACH = -2 }; /* as `to`: a different message for each rank */
 
-/* Ranks that would allocate less than this do not wait to hear that the others could. */
+/* From this many bytes on, the ranks vote on whether all could allocate, before the bulk moves. */
 enum { VOTE_FROM = 2 << 20 };
 
 struct message {
@@ -35,30 +35,30 @@ struct delivery {
   int64_t count;
   struct message *messages; /* by sender; or with one sender, by receiver */
   int64_t head_limit;       /* a head up to this size travels with its sizes */
-  bool is_crowded;          /* those are too many to ride with the round */
+  bool is_crowded;          /* there are too many messages for their sizes to fit in the round */
   bool has_bulk;
   bool continues; /* past its round */
-  bool votes;     /* the parts are so large that a rank may fail to make its sinks */
+  bool votes;     /* the messages are so large that a rank may fail to allocate its sinks */
   status (*move_bulk)(const struct delivery *delivery); /* the last step of delivery_bulk() */
 };
 
-/* Not for EVERYONE to EACH. Involves no other rank. Leaves the parts blank, for the caller to fill
- * in its own. */
+/* Involves no other rank. Leaves the messages blank, for the caller to fill in its own. For
+ * EVERYONE to EACH, see shuffle.h. */
 status delivery_begin(struct delivery *delivery, struct comm *comm, int32_t from, int32_t to);
 
-/* Agrees on the call, and delivers all sizes and the heads. They last until delivery_bulk(). A rank
- * asks for a vote that the sizes would not call for with DIGEST_RAISED. */
+/* Agrees on the call, and delivers all sizes and heads, which last until delivery_bulk().
+ * DIGEST_RAISED in the intent forces a vote, however small the sizes. */
 status delivery_heads(struct delivery *delivery, struct intent intent);
 
 /* The same in two halves. */
 void delivery_post(struct delivery *delivery, struct intent intent);
 status delivery_await_heads(struct delivery *delivery);
 
-/* Delivers the bulk to the sinks. If the share votes, it opens with a round, which a rank that
- * could not make its sinks refuses. */
+/* Delivers the bulk to the sinks. A delivery that votes first has a round, which a rank refuses
+ * if it could not allocate its sinks. */
 status delivery_bulk(struct delivery *delivery);
 
-/* Keeps a rank in step that has failed in a share which does not vote. */
+/* Takes part without sinks. This keeps a rank in step that has failed where there is no vote. */
 status delivery_drop_bulk(struct delivery *delivery);
 
 static inline int32_t delivery_sender(const struct delivery *delivery, int64_t index) {
@@ -69,11 +69,10 @@ static inline int32_t delivery_receiver(const struct delivery *delivery, int64_t
   return delivery->to == EACH ? (int32_t)index : delivery->to;
 }
 
-/* This rank's first part as a sender; NULL if it sends none. */
+/* The first message that this rank sends; NULL if it sends none. */
 struct message *delivery_own_messages(const struct delivery *delivery);
 
-/* Room for one span per part, which is free between delivery_heads() and the next delivery_begin().
- */
+/* Room for one span per message, free from delivery_heads() until the next delivery_begin(). */
 struct span *delivery_spare_span(const struct delivery *delivery, int64_t index);
 
 /* Gives the heads' memory back early, if there is much of it. */

@@ -16,7 +16,7 @@ void frame_set_turn(int32_t turn) { current_turn = (uint64_t)turn; }
 
 void frame_push(struct frame *frame, frame_kind kind, struct comm *comm, const char *name,
                 struct frame *whole) {
-  /* A rank may work alone where the others do not, so that must not count. */
+  /* Calls on one rank do not count, as the other ranks need not make them. */
   const int32_t depth = (innermost == NULL ? 0 : innermost->depth) + (comm->size > 1);
   *frame =
       (struct frame){kind,

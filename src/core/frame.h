@@ -22,7 +22,8 @@ struct frame {
   struct frame *outer, *export;
   uint16_t depth;
   bool is_done; /* no other rank needs this one any more */
-  /* The communicator's round when the frame opened, and the last one that it could be left in. */
+  /* The communicator's last round before the frame opened, and the latest round that the frame
+   * may be left in while it waits. */
   uint64_t opened_at, exit_round;
   uint64_t requests_before; /* how many this rank had started */
   int32_t to, from;         /* of a pair, as far as they are known */
@@ -37,11 +38,12 @@ void frame_pop(struct frame *frame);
 
 struct frame *frame_innermost(void);
 
-/* While an error unwinds a block, calls come from cleanup code, and pair only with their like. */
+/* While an error unwinds a block, calls come from cleanup code. They then match only other
+ * ranks' cleanup calls. */
 void frame_set_cleanup(bool is_on);
 
-/* Calls pair only with those of the same turn. A script has one turn; a cluster function has many.
- */
+/* Calls match only those of the same turn. A script is one turn; each task of a cluster function
+ * is another. */
 void frame_set_turn(int32_t turn);
 
 /* The same on all ranks that make the call, even if they evaluate its arguments at other times. */

@@ -11,7 +11,7 @@ static status fill_round(struct comm *comm, const struct need *gap, const struct
     return STATUS_OK;
   }
   struct absence absence = {gap->identity, gap->depth, *gap, comm->call, .cause = *cause};
-  /* If this rank is yet to leave that call itself, it only misses one round of it now. */
+  /* This rank is still inside that call, so it is absent from one round only. */
   if (frame_is_open(comm, gap)) {
     absence.identity = 0;
     absence.depth = UINT16_MAX;

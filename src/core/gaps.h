@@ -1,5 +1,6 @@
-/* A gap is a call that other ranks have made and this one never will: it has left what enclosed the
- * call, or it was in a deadlock with it. The rank fills the gap by being absent from that call. */
+/* A gap is a call that other ranks have made and this rank never will: it has left the code
+ * around the call, or was in a deadlock with it. The rank fills the gap by being absent from
+ * that call. */
 #ifndef TUTTI_GAPS_H
 #define TUTTI_GAPS_H
 
@@ -13,8 +14,8 @@ status gaps_fill(const struct cause *list, const struct cause *cause);
  * `relay`, unless NULL, receives the first kind, for this rank to pass on. */
 status gaps_hear(const struct digest *verdict, int32_t depth, struct cause *relay);
 
-/* Lists the unfinished requests that this rank has started since it had started `before`, but for
- * those of one twin, which may be NULL. */
+/* Adds as gaps the unfinished requests that were started after backlog_all_started() was
+ * `before`. Leaves out those of the twin `except`, which may be NULL. */
 void gaps_add_requests(struct cause *cause, uint64_t before, const struct comm *except);
 
 #endif

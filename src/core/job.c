@@ -40,7 +40,7 @@ static bool mpi_has_ended(void) {
 
 static void abort_job(int code) {
   fflush(NULL);
-  /* Open MPI 5 drops output that it has not yet forwarded, which is the part that says why. */
+  /* Open MPI 5 drops output that it has not yet forwarded, such as the reason for the abort. */
   poll(NULL, 0, 300);
   mpi_lock();
   MPI_Abort(MPI_COMM_WORLD, code);
@@ -93,7 +93,8 @@ static status meet_ranks(MPI_Comm mpi) {
   return notices_open();
 }
 
-/* Open MPI would try one for every large message, and log each failure. */
+/* Where the kernel denies copies between processes, Open MPI would still try one for every large
+ * message, and log each failure. */
 static void avoid_denied_copies(void) {
   if (platform_denies_direct_copy()) {
     setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none", 0);
@@ -110,8 +111,8 @@ static status start_with_mpi(void) {
     job.owns_mpi = true;
   }
   MPI_TRY(MPI_Query_thread, &provided);
-  /* Less would not do: other code may call MPI at any time, and Open MPI on UCX has given the
-   * serialized level a worker that only one thread may use. */
+  /* A lower level would not do: other packages may call MPI while our threads do, and with
+   * MPI_THREAD_SERIALIZED, Open MPI on UCX lets only one thread use its worker. */
   job.allows_threads = provided == MPI_THREAD_MULTIPLE;
   backlog_allow_threads(job.allows_threads);
   TRY(meet_ranks(MPI_COMM_WORLD));
@@ -259,7 +260,8 @@ static void at_exit(int exit_status) {
     leave_team();
     exit_status = exit_status == 0 ? 1 : exit_status;
   }
-  /* A manager ends in order with any status, as srun reports its own for an aborted job. */
+  /* A manager finalizes whatever its status. After an abort, srun would report a status of its
+   * own. */
   const bool is_orderly = exit_status == 0 || dismiss_team != NULL;
   end_own_team(exit_status);
   if (is_orderly) {

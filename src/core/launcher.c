@@ -14,9 +14,9 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): only glibc 
 
 #define OWNER_VARIABLE "TUTTI_RANK_OWNER"
 
-/* In order of precedence: one launcher may start another, or its ranks through another. Above each
- * row is where its variables are set, or else who reports them. Grid Engine sets none for a task.
- */
+/* In order of precedence, as one launcher may run inside another. The comment above a row names
+ * the source that sets its variables or, for closed launchers, that reports them. Grid Engine
+ * sets no variable for a task. */
 static const struct launcher_kind {
   const char *name;
   const char *rank, *size, *local_size; /* variables; the sizes may be NULL */
@@ -87,7 +87,9 @@ static bool descends_from_rank(uint64_t own) {
   return false;
 }
 
-/* The mark reaches children that outlive their parents; ancestry, those started before the mark. */
+/* Whether this process is the rank, and not a child of it. A mark in the environment tells
+ * children, even after their parent has ended. Those that began before the mark are found by
+ * ancestry. */
 static bool claim_rank(void) {
   const uint64_t own = own_identity();
   char mark[64];
@@ -112,8 +114,7 @@ static bool is_typed_in_step(void) {
   return terminal >= 0 && close(terminal) == 0 && getpgrp() != getsid(0);
 }
 
-/* sbatch passes on the variables of a step that it is called from, so this asks the step's daemon.
- */
+/* sbatch passes on the variables of the step that calls it, so only the daemon's title can tell. */
 static bool is_batch_script(void) {
   char title[64];
   bool is_r = false;
@@ -126,8 +127,8 @@ static bool is_batch_script(void) {
   return getenv("SLURM_PTY_PORT") != NULL && number_in("SLURM_NTASKS") == 1;
 }
 
-/* Whether Slurm's variables make no job of several ranks, though another launcher's may. Slurm's
- * own steps, such as salloc's shell, have numbers that are negative as 32 bits. */
+/* Whether Slurm has started just one process here; another launcher may still have started more.
+ * Slurm's own steps, such as salloc's shell, have ids that are negative as 32 bits. */
 static bool is_slurm_shell(void) {
   return getenv("SLURM_STEP_ID") != NULL &&
          ((int32_t)number_in("SLURM_STEP_ID") < 0 || number_in("SLURM_STEP_NUM_TASKS") == 1 ||

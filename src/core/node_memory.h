@@ -8,9 +8,9 @@
 /* `secret` is the same on all ranks, and makes the regions' names unguessable. */
 void node_memory_configure(bool enabled, uint64_t secret);
 
-/* Collective. Leaves the region empty and words `why_not` if any node cannot have it. `view`,
- * unless NULL, maps the same memory copy-on-write; a rank that is alone on its node gets only that.
- * A rank that shares its node may give the `content`, in contiguous spans. */
+/* Collective. If any node cannot have the region, all leave it empty and put the reason in
+ * `why_not`. `view`, unless NULL, maps the same memory copy-on-write; a rank that is alone on
+ * its node gets only the view. Any other rank may supply the `content`, in contiguous spans. */
 status node_memory_open(struct comm *comm, int64_t bytes, struct region *region,
                         struct region *view, const struct span *content,
                         char why_not[REASON_BYTES]);

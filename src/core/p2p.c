@@ -17,7 +17,8 @@ struct early {
   uint8_t data[];
 };
 
-/* What this rank expects of some senders, and has of them. */
+/* The messages that this rank expects, and the chunks that came early, for the senders whose
+ * rank is the same modulo TRAYS. */
 struct tray {
   struct p2p *expected;
   struct early *early, *last_early;
@@ -120,7 +121,7 @@ static void send_chunk(struct p2p *p2p, bool *moved) {
   }
 }
 
-/* Straight from or to its place, where that is contiguous. */
+/* Contiguous data travels from or to its own place; other data through a staging buffer. */
 static status start_mpi_chunk(struct p2p *p2p) {
   const struct link link = comm_link(p2p->comm);
   const int64_t bytes = p2p->in_flight = min64(p2p->left, NETWORK_CHUNK);

@@ -1,5 +1,5 @@
 /* Bytes from one rank to one other: through a mailbox within a node, and otherwise through MPI.
- * Only R's thread has messages. */
+ * Only R's thread may use this. */
 #ifndef TUTTI_P2P_H
 #define TUTTI_P2P_H
 
@@ -15,7 +15,7 @@ struct p2p {
   int32_t peer, tag;
   uint64_t step;        /* the same on both sides; messages with one tag start in its order */
   struct cursor cursor; /* with no spans, what arrives is dropped */
-  int64_t left;         /* a message that is shorter than its receiver expects leaves some */
+  int64_t left;         /* stays above 0 if the message is shorter than expected */
 
   bool is_pending, is_near;
   struct p2p *next;
@@ -31,7 +31,7 @@ bool p2p_is_near(const struct comm *comm, int32_t peer);
 
 status p2p_start(struct p2p *p2p);
 
-/* Does a part of what can be done without waiting. */
+/* Moves at most one chunk, without waiting. */
 status p2p_advance(struct p2p *p2p, bool *moved);
 
 /* A rank whose message has come before it was expected, or NO_RANK. */

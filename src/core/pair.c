@@ -9,8 +9,8 @@
 
 enum { GREETING_SENT, GREETING_RECEIVED, REST, P2PS };
 
-/* An offer; with no sizes and no head, the word that a receiver is ready. The head of a refusal is
- * a digest that says why. */
+/* A sender's offer, or with no sizes and no head, a receiver's word that it is ready. Either may
+ * be a refusal instead, whose head is a digest that says why. */
 struct greeting {
   int64_t is_refusal, head_bytes, bulk_bytes;
   int64_t depth; /* how many calls enclose this one, and will use the channel after it */
@@ -24,7 +24,7 @@ struct half {
   int32_t peer;
   uint64_t step;
   bool is_greeted, is_moving;
-  bool is_withdrawn; /* an empty message takes the place of the payload */
+  bool is_withdrawn; /* an empty message is sent instead of the rest */
   enum { NOTHING_YET, THE_HEAD, EVERYTHING } takes;
   int64_t head_left, bulk_left;
   struct span head_span;
@@ -98,7 +98,7 @@ static status create(struct pair **pair, struct comm *comm, int32_t to, int32_t 
   return STATUS_OK;
 }
 
-/* For the pair of the innermost frame. */
+/* Counts the enclosing calls that have the same partner. The pair must be the innermost frame's. */
 static void note_depths(struct pair *pair) {
   for (const struct frame *outer = frame_innermost()->outer; outer != NULL; outer = outer->outer) {
     pair->ours[OUT].depth += outer->comm == pair->comm && outer->to == pair->halves[OUT].peer;
@@ -181,7 +181,7 @@ static void write_refusal(struct greeting *greeting, int32_t rank, const struct 
   greeting->bulk_bytes = 0;
 }
 
-/* Acts on the greetings, or on the payload, that have just gone through. */
+/* Acts on what has just gone through: the greetings, a long head or the bulk. */
 static void land(struct pair *pair, way direction) {
   struct half *half = &pair->halves[direction];
   if (half->is_moving && pair->p2ps[direction][REST].left > 0) {
@@ -199,7 +199,8 @@ static void land(struct pair *pair, way direction) {
   half->is_moving = false;
 }
 
-/* Whether our refusal has met a call in the arguments, so that the call we left is yet to come. */
+/* Whether the partner has taken our refusal for a sendrecv() in its arguments. The call that we
+ * left is then still to come, and must be refused again. */
 static bool has_met_inner_call(const struct pair *pair, way direction) {
   const struct half *half = &pair->halves[direction];
   return pair->is_left_early && pair->theirs[direction].depth > pair->ours[direction].depth &&
@@ -256,7 +257,7 @@ static status run(struct pair *pair, bool awaits_out, bool awaits_in) {
       wait_progressed(&wait);
       continue;
     }
-    /* A payload on its way has the caller's memory. */
+    /* While data moves, the wait cannot be left, as MPI is using the caller's memory. */
     wait.is_breakable = !halves[OUT].is_moving && !halves[IN].is_moving;
     const double started = halves[OUT].is_greeted && halves[IN].is_greeted ? 0 : meter_start();
     TRY(wait_pause(&wait));

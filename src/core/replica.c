@@ -24,7 +24,7 @@ status comm_replicate(struct comm *comm, const struct span *source, int64_t byte
   return outcome == STATUS_OK ? round_meet(comm, (struct intent){0}) : outcome;
 }
 
-/* Each part has one writer on a node: its sender, or else the leader. */
+/* Each message has one writer on a node: its sender, or else the leader. */
 status replica_fill(struct delivery *delivery, const struct region *writable,
                     const struct region *view) {
   const struct comm *comm = delivery->comm;

@@ -52,7 +52,7 @@ static void *copy_of(struct request *request, const void *data, int64_t bytes) {
   return copy == NULL ? NULL : memcpy(copy, data, (size_t)bytes);
 }
 
-/* Makes a home for every other rank's part, and returns them all. NULL without memory. */
+/* Allocates room for every other rank's message, and returns them all. NULL without memory. */
 static struct message *stage_messages(struct request *request) {
   const struct delivery *delivery = &request->delivery;
   struct message *messages =
@@ -146,7 +146,7 @@ bool request_goes_on(const struct digest *known) {
   return !round_ends_call(known);
 }
 
-/* A rank that has left the arguments may have skipped requests in them. It learns which. */
+/* Tells a rank that failed in the arguments which requests the others started in theirs. */
 static void tell_enclosed(struct request *request) {
   struct comm *comm = request->comm;
   const struct cause none = cause_of(DIGEST_FAILED, "");

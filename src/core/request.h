@@ -1,8 +1,9 @@
-/* A collective whose waiting is put off. It is the blocking one, on a communicator's twin, cut in
- * two at its first round.
+/* A collective whose waiting is put off. It is the blocking collective on the communicator's
+ * twin, split in two at its first round.
  *
- * Ranks collect their requests at different times, so a request never needs a rank's R again.
- * Where a blocking call would confer in R, it gathers every rank's dossier for R to go on alone. */
+ * Ranks await their requests at different times, so a request must complete without any rank's
+ * R. Where a blocking call would go on in R because ranks differ, a request gathers a dossier
+ * from every rank, and each rank's R later goes on alone with those. */
 #ifndef TUTTI_REQUEST_H
 #define TUTTI_REQUEST_H
 
@@ -16,21 +17,21 @@ struct request {
   int32_t from;
   struct message own, dossier;
   const struct cause *withdrawal; /* why this rank takes no part, or NULL */
-  const struct cause *enclosed;   /* has as gaps the requests in its arguments, or is NULL */
-  bool is_foreseeable;            /* if its round is all that it needs, this rank knows so now */
+  const struct cause *enclosed;   /* its gaps are the requests in the arguments; or NULL */
+  bool is_foreseeable;            /* this rank knows already whether one round will be enough */
 
-  /* The outcome. Each part has its bulk as its one source span. */
+  /* The outcome. The bulk of each message is its one source span. */
   status status;
   const char *detail;
   struct delivery delivery;
   const struct digest *absent;
-  const struct digest *skipped; /* for a withdrawal: has as gaps the requests that it skipped */
+  const struct digest *skipped; /* for a withdrawal: its gaps are the requests that it skipped */
 
   /* The backlog's. */
   struct request *next;
   uint64_t number;
   bool is_posted, covers_nested;
-  _Atomic bool is_done; /* its store hands the request back */
+  _Atomic bool is_done; /* once set, the request is its owner's again */
 
   uint8_t *spare;
   int64_t spare_bytes;
@@ -46,7 +47,8 @@ void *request_memory(struct request *request, int64_t bytes);
 /* It must be done, or never started. */
 void request_free(struct request *request);
 
-/* Whether a request with this verdict, or this digest of its own, has more to wait for. */
+/* Whether a request needs more than its first round. `known` is the verdict, or before that this
+ * rank's own digest. */
 bool request_goes_on(const struct digest *known);
 
 /* The two halves. The second waits only if the verdict is not in, or calls for more. */

@@ -132,7 +132,8 @@ bool round_needs_no_more(const struct comm *comm) {
   return comm->round->board.memory != NULL && (comm->topology.nodes == 1 || !comm_is_leader(comm));
 }
 
-/* On a lone node the ranks can agree without a round that none has waited long enough to leave. */
+/* Whether `may_leave` holds. On a lone node the board decides, which spares round_confirm() a
+ * round. Between nodes a rank may always leave. */
 static bool decide(const struct comm *comm, bool may_leave) {
   return comm->topology.nodes == 1 && comm->round->board.memory != NULL
              ? board_decide(&comm->round->board, comm->round->number, may_leave)
@@ -143,7 +144,8 @@ static bool is_breakable(const struct comm *comm) {
   return comm->round->breakable == comm->round->number && comm->size > 1;
 }
 
-/* The caller's plan goes with its call, and merging may still need the kernels. */
+/* Copies the plan of a round that is being left. The caller's copy ends with its call, but
+ * merging still needs the kernels. */
 static status keep_plan(struct comm *comm) {
   const struct plan *plan = comm->round->merger.plan;
   struct scratch *kept = &comm->round->abandoned_plan;

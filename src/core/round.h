@@ -1,5 +1,5 @@
 /* Agreement. Every call opens with the same round, whatever its function, so ranks that make
- * different calls still meet, and all get the same verdict. A small payload rides along. */
+ * different calls still meet, and all get the same verdict. Small data travels in the digests. */
 #ifndef TUTTI_ROUND_H
 #define TUTTI_ROUND_H
 
@@ -23,7 +23,7 @@ struct round {
   int32_t collected;
   struct merger merger;
   struct digest *own, *merged;
-  struct board board; /* without its memory, all ranks exchange digests as leaders otherwise do */
+  struct board board; /* if it has no memory, all ranks take part in the exchange */
   struct region region;
   struct exchange exchange;
   struct scratch abandoned_plan;
@@ -33,7 +33,7 @@ struct round {
 status round_create(struct comm *comm);
 void round_release(struct comm *comm);
 
-/* How much shared memory a node's rounds want; and takes over a region of that size. */
+/* The size of the shared region that a node's rounds need, and the call that hands it over. */
 int64_t round_board_bytes(const struct comm *comm);
 void round_use_board(struct comm *comm, struct region region);
 
@@ -77,7 +77,8 @@ status round_vote(struct comm *comm, bool raise, bool *any);
 /* Takes this rank's place in a round of a call that it cannot make. All get STATUS_CALLS_DIFFER. */
 status round_refuse(struct comm *comm);
 
-/* Makes sure that no rank has left the last round. It comes before anything but another round. */
+/* Makes sure that no rank has left the last round. Call it before a transfer, or any other step
+ * that is not a round. */
 status round_confirm(struct comm *comm);
 
 /* Whether a call needs nothing after this verdict. */

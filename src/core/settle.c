@@ -38,7 +38,7 @@ static status stand_in(struct comm *comm, bool *moved) {
   }
   *moved = true;
   if (comm->absences == NULL) {
-    /* A loop that was left does not stop it. Now no rank is inside one. */
+    /* A spmd_lapply() that was left has not stopped the dispenser. Now no rank can still draw. */
     tickets_close(comm);
   }
   return has_ended ? STATUS_OK : gaps_hear(hearing.verdict, hearing.depth, NULL);
@@ -49,7 +49,7 @@ static status fill_skipped(struct comm *comm) {
   return skipped == NULL || has_ended ? STATUS_OK : gaps_hear(skipped, 0, NULL);
 }
 
-/* Gives the occasion of some debt that remains, or one with no party. */
+/* Sets `occasion` to that of a debt that remains. Its party is NULL if none does. */
 static status pay_debts(struct occasion *occasion, bool *moved) {
   *occasion = (struct occasion){0};
   for (struct comm *comm = comm_first(); comm != NULL; comm = comm->next) {
@@ -213,8 +213,9 @@ status frame_fail(struct frame *frame, const struct digest *absent) {
                                        : FAIL(STATUS_ABSENT, "A rank has left or failed.");
 }
 
-/* The others wait in calls that this rank skipped when it left. But a request may rightly be
- * started after a blocking call on some ranks, and before it on this one. */
+/* Resolves a deadlock found while settling: the others wait in calls that this rank skipped when
+ * it left, so it fills those gaps. A withdrawn request is the exception. The others may rightly
+ * start theirs after a blocking call, so this rank stops waiting for that instead. */
 static status excuse_skipped(const struct cause *ruling) {
   bool was_waiting_for_start = false;
   for (int32_t i = 0; i < ruling->gap_count; i++) {

@@ -1,7 +1,7 @@
-/* How frames end. A rank that leaves one early owes the others its part in the call: an absence, a
- * refused pair or a withdrawn request. Leaving never waits, as an uncaught error must end the job
- * at once. The rank settles its debts before it takes part in anything else, so no later call can
- * pair with the one that it left. */
+/* How frames end. A rank that leaves one early has a debt to the others: an absence, a refused
+ * pair or a withdrawn request. Leaving never waits, as an uncaught error must end the job at
+ * once. The rank settles its debts before it takes part in anything else, so no later call can
+ * be matched with the one that it left. */
 #ifndef TUTTI_SETTLE_H
 #define TUTTI_SETTLE_H
 
@@ -45,7 +45,7 @@ status frame_fail(struct frame *frame, const struct digest *absent);
 /* Stands in on every communicator until all of its ranks have ended their scripts. */
 status settle_for_good(struct comm *world);
 
-/* After that, for a job that goes on with new communicators. */
+/* Undoes that, for a job that goes on with new communicators. */
 void settle_anew(void);
 
 #endif

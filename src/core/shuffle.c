@@ -23,7 +23,7 @@ static int64_t offer_bytes(const struct delivery *delivery) {
   return (int64_t)sizeof(struct offer) + delivery->head_limit;
 }
 
-/* Parts, legs and offers each have the incoming ones first, by rank, and then the outgoing. */
+/* Messages, legs and offers each have the incoming ones first, by rank, and then the outgoing. */
 static int64_t place_of(const struct delivery *delivery, way direction, int32_t rank) {
   return rank + (direction == OUT ? delivery->count : 0);
 }
@@ -37,7 +37,7 @@ static struct offer *offer_at(const struct delivery *delivery, int64_t place) {
                           place * offer_bytes(delivery));
 }
 
-/* No bytes make no message. */
+/* Prepares a leg. One of 0 bytes is never started. */
 static void load(const struct delivery *delivery, int64_t place, const struct span *spans,
                  int64_t bytes) {
   const int32_t peer = (int32_t)(place % delivery->count);
@@ -75,7 +75,8 @@ static status start(struct swap *swap, way direction, int32_t distance, bool is_
   return p2p_start(&leg->p2p);
 }
 
-/* In order of distance, so the nearest message that any rank lacks is in both sides' windows. */
+/* Legs between nodes start in order of distance. So the nearest leg that is unfinished has
+ * started on both of its ranks, and the limit on legs in flight cannot cause a deadlock. */
 static status start_far(struct swap *swap) {
   for (way direction = OUT; direction < DIRECTIONS; direction++) {
     while (swap->far[direction] < MOST_IN_FLIGHT &&

@@ -8,7 +8,8 @@
 /* Collective. `usable` is false where some rank would need a thread and there can be none. */
 status tickets_open(struct comm *comm, struct intent intent, bool threaded, bool *usable);
 
-/* The second counter is for the loop to mark what it has reported. */
+/* There are two counters: one to draw from, and one in which the loop marks the progress that it
+ * has reported. */
 typedef enum { TICKETS_DRAW, TICKETS_MARK } ticket_action;
 
 /* Adds `amount` to the first counter, or raises the second to it. Tells what it held before. */

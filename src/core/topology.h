@@ -1,5 +1,5 @@
-/* Which ranks of a communicator share a node. Nodes are numbered by their lowest rank, their
- * leader; they may be uneven and interleaved. */
+/* Which ranks of a communicator are on which node. A node's lowest rank is its leader, and nodes
+ * are numbered in that order. They may be uneven and interleaved. */
 #ifndef TUTTI_TOPOLOGY_H
 #define TUTTI_TOPOLOGY_H
 

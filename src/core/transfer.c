@@ -11,7 +11,7 @@
 
 struct transfers {
   struct topology stages; /* the communicator's, or on the plain path a node for each rank */
-  uint64_t last_round;    /* that a transfer has followed */
+  uint64_t last_round;    /* the round before the latest transfer */
   struct region region;
   struct ring ring;
   struct relay *relay; /* on a leader, if there are several nodes */

@@ -1,4 +1,4 @@
-/* What is too large to ride with a round. All ranks must have agreed on the transfer. */
+/* Carries what is too large for a round. All ranks must have agreed on the transfer. */
 #ifndef TUTTI_TRANSFER_H
 #define TUTTI_TRANSFER_H
 

@@ -49,7 +49,8 @@ const struct kernel counted_mean_complex = {
     TYPE_COMPLEX,         TYPE_COMPLEX, sizeof(counted_complex),
     load_counted_complex, sum_f64,      .finish = finish_counted_complex};
 
-/* Ranks of extremes. The lowest (key, rank) wins: NA is below every key, and `nobody` above. */
+/* The rank that holds an extreme. The lowest key wins, and then the lowest rank. NA has the
+ * lowest key of all, so any NA makes the result NA. `nobody`, for no value, has the highest. */
 
 typedef struct {
   int64_t key, rank;
@@ -151,7 +152,7 @@ FINISH(finish_halves, int64_t, halves, join_halves(x))
 const struct kernel wide_sum_i64 = {TYPE_INT64,  TYPE_INT64, sizeof(halves),
                                     load_halves, sum_i64,    .finish = finish_halves};
 
-/* A mean of those, with bit64's rounding toward zero. */
+/* A mean of 64-bit integers, rounded toward zero as bit64 does. */
 
 typedef struct {
   halves sum;
@@ -175,7 +176,7 @@ FINISH(finish_counted_halves, int64_t, counted_halves, divide_halves(x))
 const struct kernel mean_i64 = {TYPE_INT64,          TYPE_INT64, sizeof(counted_halves),
                                 load_counted_halves, sum_i64,    .finish = finish_counted_halves};
 
-/* A 64-bit product that remembers an overflow, as a later zero undoes that. */
+/* A 64-bit product. An overflow is only noted, as a later factor of zero makes the result 0. */
 
 typedef struct {
   int64_t value, is_lost;
@@ -211,16 +212,8 @@ bool prod_i64(void *out, const void *a, const void *b, int64_t bytes) {
   return is_lost;
 }
 
-/* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
-typedef struct {
-  double high, low;
-} paired;
+/* Exact sums that fit two doubles. Combining overflows if a third would be needed. */
 
-LOOP_BODY paired two_sum(double x, double y) {
-  const double sum = x + y;
-  const double added = sum - x;
-  return (paired){sum, (x - (sum - added)) + (y - added)};
-}
 
 LOOP_BODY bool add_paired_loop(void *out, const void *a, const void *b, int64_t bytes) {
   const double *x = a;

@@ -4,8 +4,8 @@
 
 #include "math/kernel.h"
 
-/* 40 bits a limb cover every double with room for 2^63 terms, and 2^23 additions fit between
- * two carries. All fields are counts, so adding two sums is adding them field by field. */
+/* The limbs cover the whole range of doubles, with room for 2^63 terms. A limb uses 40 of its 64
+ * bits, so it can take 2^23 additions before a carry. Two sums are added field by field. */
 enum { EXACT_LIMB_BITS = 40, EXACT_LIMBS = 59, EXACT_ADDS_PER_CARRY = 1 << 22 };
 
 struct exact_sum {

@@ -35,7 +35,8 @@ static const struct kernel mean_f64 = {TYPE_DOUBLE, TYPE_DOUBLE, 8,
 static const struct kernel mean_complex = {TYPE_COMPLEX, TYPE_COMPLEX, 16,
                                            NULL,         sum_f64,      .finish = divide_complex};
 
-/* The variants of one op on one type. Where one is NULL, `usual` serves for it. */
+/* The kernels of one op on one type. Where one is NULL, `usual` is taken. `first_exact` is a
+ * quicker exact kernel, which is tried first and gives way to `exact` if it overflows. */
 struct variants {
   const struct kernel *usual, *na_rm, *wide, *exact, *first_exact;
 };

@@ -30,7 +30,7 @@ struct kernel {
   /* NULL where the output is the accumulator as it stands. */
   void (*finish)(void *values, const void *accumulators, int64_t count, int32_t contributors);
   const void *identity; /* the accumulator of no values; NULL for all zero bytes */
-  bool skips_missing;   /* by itself, so it serves only under na.rm */
+  bool skips_missing;   /* its combine() ignores NA, so it is used only under na.rm */
 };
 
 struct reduction {

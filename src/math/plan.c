@@ -6,7 +6,7 @@
 /* Elements converted at a time, in a buffer that stays in the first-level cache. */
 enum { CHUNK = 512 };
 
-/* The filled of a range that lies in one vector. */
+/* The elements of one vector that lie in a range of the stream. */
 struct overlap {
   const struct vector *vector;
   int64_t first, count; /* elements of the vector */
@@ -89,7 +89,7 @@ static void set_identity(const struct kernel *kernel, uint8_t *out, int64_t coun
   }
 }
 
-/* Whether na.rm is left to loading. */
+/* Whether loading must replace missing values, as the kernel does not skip them itself. */
 static bool drops_missing(const struct plan *plan, const struct kernel *kernel) {
   return plan->na_rm && kernel->input != TYPE_RAW && !kernel->skips_missing;
 }

@@ -8,10 +8,13 @@
 
 enum { CHUNK = 512, MANTISSA_BITS = DBL_MANT_DIG - 1 };
 
-/* Adding an anchor, 1.5 times a large power of two, rounds a value to a multiple of the anchor's
- * last bit, and leaves that multiple in the mantissa, where integer additions can total it. What
- * was rounded off goes to a second, lower anchor. `b` has the two, and `out` gets their totals.
- * True if a value is too large for the first, or has bits below the second. */
+/* Sums doubles exactly with integer additions. An anchor is 1.5 times a large power of two.
+ * Adding it to a value rounds the value to a multiple of the anchor's last bit, and that
+ * multiple can be read from the mantissa. What was rounded off is added to a second, smaller
+ * anchor.
+ *
+ * `b` holds the two anchors, and `out` gets the total of the multiples for each. True if a value
+ * is too large for the first anchor, or has bits too small for the second. */
 LOOP_BODY bool anchor_values_loop(void *out, const void *a, const void *b, int64_t bytes) {
   const double high = ((const double *)b)[0];
   const double low = ((const double *)b)[1];
@@ -101,7 +104,7 @@ static void add_all(struct exact_sum *sum, const uint8_t *values, value_type typ
 }
 
 static void add_integers(struct exact_sum *sum, const int32_t *values, int64_t count) {
-  /* So few that their sum is exact as a double. */
+  /* Any sum of this many integers is exact as a double. */
   const int64_t most = INT64_C(1) << 21;
   for (int64_t done = 0; done < count; done += most) {
     const int64_t end = min64(done + most, count);

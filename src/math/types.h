@@ -40,11 +40,17 @@ static inline double double_of(uint64_t bits) {
 
 #define NA_F64 double_of(NA_F64_BITS)
 
-/* Chooses by mask: a compiler may not turn ?: into one where an operand could trap. */
+/* `condition ? yes : no` without a branch. A compiler will not vectorise ?: on doubles, as an
+ * operand could trap. */
 static inline double pick(bool condition, double yes, double no) {
   const uint64_t mask = -(uint64_t)condition;
   return double_of((bits_of(yes) & mask) | (bits_of(no) & ~mask));
 }
+
+/* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
+typedef struct { double high, low; } paired;
+
+static inline __attribute__((always_inline)) paired two_sum(double x, double y) { const double sum = x + y; const double added = sum - x; return (paired){sum, (x - (sum - added)) + (y - added)}; }
 
 /* R's NA is any NaN whose low word is 1954: arithmetic may set the sign and quiet bits. */
 static inline bool is_na_f64(double x) {

@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 
-/* Up to this many nodes, a ring stays full although its owners alternate. */
-enum { LONGEST_RING = 8, PARENT = MOST_CHILDREN, NOBODY = -1 };
+/* Up to LONGEST_CHAIN nodes, a chain keeps all links busy even where owners alternate. */
+enum { LONGEST_CHAIN = 8, PARENT = MOST_CHILDREN, NOBODY = -1 };
 
 /* A leader's children, in one batch per level of the tree, widest level first. */
 struct family {
@@ -12,8 +12,8 @@ struct family {
 };
 
 /* Each range of the tree is represented by one of its nodes. The ranges are fixed, so every
- * element is combined in the same order; the representatives rotate, so all links share the load.
- */
+ * element is combined in the same order. The representatives rotate, to spread the load over all
+ * links. */
 static void tree_family(struct family *family, int32_t *peers, const struct link *link,
                         int32_t owner, int64_t index) {
   struct peers levels[MOST_LEVELS];
@@ -57,7 +57,7 @@ static void chain_family(struct family *family, int32_t *peers, const struct lin
  * fast, but its root handles every block several times, unless the root alternates. */
 static bool prefers_chain(const struct link *link, const struct route *route) {
   if (route->series == 0) {
-    return route->plan == NULL && link->size <= LONGEST_RING;
+    return route->plan == NULL && link->size <= LONGEST_CHAIN;
   }
   return link->size <= 2 * route->series + 1;
 }

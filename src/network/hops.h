@@ -1,4 +1,4 @@
-/* One leader's part in carrying one block. A block climbs to its owner if it is being reduced,
+/* What one leader does to carry one block. A block climbs to its owner if it is being reduced,
  * then descends from the owner if everyone needs it. It enters no node twice on either leg. */
 #ifndef TUTTI_HOPS_H
 #define TUTTI_HOPS_H
@@ -19,7 +19,7 @@ struct hop {
 struct hops {
   struct hop hop[MOST_HOPS];
   int32_t count;
-  bool direct; /* other nodes take no part, so they do not count the block */
+  bool direct; /* from one node to one other; the rest do not count the block */
   int32_t peers[MOST_CHILDREN + 1];
 };
 

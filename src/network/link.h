@@ -26,7 +26,8 @@ enum {
   TAGS = 128
 };
 
-/* How a communicator's messages travel. Several share one of MPI's, each with tags of its own. */
+/* How a communicator's messages travel. Several of ours use one of MPI's, each with its own
+ * tags. */
 struct carrier {
   MPI_Comm mpi; /* MPI_COMM_NULL for a rank alone */
   int32_t first_tag;

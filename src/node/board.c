@@ -11,7 +11,8 @@ static int64_t slots_bytes(const struct board *board) {
   return (2 * (int64_t)board->size + 1) * board->stride;
 }
 
-/* Words with a line each follow the slots. A group counts arrivals in that of its second member. */
+/* After the slots come these counters, each in a cache line of its own. A group counts its
+ * arrivals at ARRIVALS + the rank of its second member, which no other group uses. */
 enum { DECISIONS, TOTAL_ROUND, ARRIVALS };
 
 int64_t board_bytes(const struct board *board) {

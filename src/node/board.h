@@ -39,8 +39,8 @@ static inline bool board_is_posted(const struct digest *slot, uint64_t round) {
   return atomic_load_explicit(&slot->round, memory_order_acquire) == round;
 }
 
-/* A rank may leave a round that it has waited long in, and a transfer needs every rank. Whichever
- * is asked for first holds for the round. Returns whether that is `may_leave`. */
+/* Settles a race: a rank that has waited long may leave a round, but a transfer needs every
+ * rank. The first caller's `may_leave` holds for the round. Returns whether this caller's does. */
 bool board_decide(const struct board *board, uint64_t round, bool may_leave);
 
 /* For a node of one group, where every rank merges for itself. Merges the slots into `out` as far
@@ -48,11 +48,12 @@ bool board_decide(const struct board *board, uint64_t round, bool may_leave);
 bool board_collect(const struct board *board, uint64_t round, const struct merger *merger,
                    struct digest *out, int32_t *merged);
 
-/* For any other, after posting. The last of a group to arrive merges its slots into the first, and
- * arrives for it in the group above. So no rank has to wait for its turn. */
+/* For a wider node, after posting. The last rank of a group to arrive merges the group's slots
+ * into its first, and then arrives for the group at the level above. So no rank waits for its
+ * turn. */
 void board_arrive(const struct board *board, uint64_t round, const struct merger *merger);
 
-/* What that has made of all slots; NULL until it is done. */
+/* The digest that board_arrive() has merged from all slots; NULL until that is done. */
 const struct digest *board_total(const struct board *board, uint64_t round);
 
 #endif

@@ -7,7 +7,7 @@
 
 enum { UNIT = 512, CHUNKS_IN_FLIGHT = 8 };
 
-/* Apart from the data, as old data could look like a header. */
+/* Headers are kept apart from the data, as old data could look like a header. */
 struct header {
   alignas(CACHE_LINE) _Atomic int64_t posted; /* one past the chunk's first unit; publishes it */
   struct label label;

@@ -40,7 +40,8 @@ struct mover mover_begin(struct ring *ring, struct move *moves, int64_t count,
   return mover;
 }
 
-/* Steps past the queue's next stretch of one move, and cuts `bytes` down to its length. */
+/* Steps past the next bytes of the queue that belong to one move, at most `bytes`. Returns that
+ * move, and sets `bytes` to their number. */
 static struct move *next_segment(const struct queue *queue, struct walk *walk, int64_t *bytes) {
   for (;;) {
     struct move *move = &queue->moves[walk->move];

@@ -1,6 +1,6 @@
-/* Moving bytes inside a node. Moves that go from one node to the same place form a queue, and
- * take turns in its blocks so that all their senders write at once. Queues take turns in the ring.
- */
+/* Moves bytes through a node's ring. Moves from one node to the same destination form a queue.
+ * They take turns in the queue's blocks, so that all their senders write at once, and queues
+ * take turns in the ring. */
 #ifndef TUTTI_MOVER_H
 #define TUTTI_MOVER_H
 

@@ -66,7 +66,7 @@ void ring_publish(struct ring *ring, int64_t index, int64_t bytes);
 bool ring_may_relay(struct ring *ring, int64_t index);
 bool ring_may_drain(const struct ring *ring);
 
-/* The first group's blocks are those of the ring. */
+/* Group 0 uses the ring's own blocks; each later group has blocks for its total. */
 struct block *ring_block(const struct ring *ring, int32_t group, int64_t index);
 
 static inline bool ring_is_done(const struct ring *ring) {

@@ -2,8 +2,8 @@
 
 #include <stdalign.h>
 
-/* Nodes take turns to own blocks, so equal blocks, a multiple of their number, load them evenly. On
- * a lone node, several blocks let all ranks work at once. */
+/* Nodes own the blocks in turn, so the number of blocks is a multiple of the number of nodes. A
+ * lone node gets enough blocks for all its ranks to work at once. */
 static int64_t choose_block_bytes(const struct ring *ring, const struct plan *plan) {
   const int64_t least = ring->nodes > 1 ? ring->nodes : ring->depth;
   const int64_t blocks = round_up(divide_up(plan->bytes, BLOCK_BYTES), least);
@@ -20,7 +20,7 @@ static int32_t last_writer(int32_t head, int32_t end) {
   return head + (end - 1 - head) / stride * stride;
 }
 
-/* Ops commute, so two ranks can swap roles from block to block, and share the combining. */
+/* Ops commute, so two ranks can swap roles from block to block, and each combine half. */
 static bool is_pair(const struct ring *ring) { return ring->size == 2; }
 
 struct tree tree_begin(struct ring *ring, const struct plan *plan, int32_t to_node) {
@@ -33,13 +33,13 @@ struct tree tree_begin(struct ring *ring, const struct plan *plan, int32_t to_no
     tree.parent = tree.previous = 1 - ring->rank;
     tree.is_last = true;
   } else if (ring->rank > 0) {
-    int32_t span = 1; /* how many ranks this one's total can stand for */
-    while (ring->rank % (span * GROUP) == 0) {
-      span *= GROUP;
+    int32_t reach = 1; /* how many ranks this one's total can stand for */
+    while (ring->rank % (reach * GROUP) == 0) {
+      reach *= GROUP;
     }
-    tree.parent = ring->rank - ring->rank % (span * GROUP);
+    tree.parent = ring->rank - ring->rank % (reach * GROUP);
     tree.previous = last_writer(tree.parent, ring->rank);
-    tree.last_child = last_writer(ring->rank, (int32_t)min64(ring->rank + span, ring->size));
+    tree.last_child = last_writer(ring->rank, (int32_t)min64(ring->rank + reach, ring->size));
   }
   return tree;
 }
@@ -93,7 +93,7 @@ static bool try_load(const struct tree *tree) {
   return true;
 }
 
-/* Whether a rank has done its part for the next block that this one adds to. */
+/* Whether a rank has written to the next block that this one adds to. */
 static bool has_written(const struct ring *ring, int32_t rank, int32_t head) {
   return ring_read(ring, rank, rank == head ? COUNT_LOADED : COUNT_ADDED) > ring->own[COUNT_ADDED];
 }

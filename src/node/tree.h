@@ -1,6 +1,7 @@
-/* A large reduction inside a node, block by block, in the order of groups.h. A group's first rank
- * loads its values into the group's block, and the others add theirs in turn. It then adds that
- * total to the group's above. So each rank combines once, however wide the node is. */
+/* A large reduction inside a node, block by block, in the order of groups.h. A group's first
+ * rank loads its values into the group's block, and the others add theirs in turn. The first
+ * rank then adds that total to the block of the group above. So each rank combines once, however
+ * wide the node. */
 #ifndef TUTTI_TREE_H
 #define TUTTI_TREE_H
 

@@ -1,4 +1,4 @@
-/* Why a rank is absent from a call, as the ranks that needed it learn that. */
+/* Why a rank is absent from a call. It is sent to the ranks that wait for it. */
 #ifndef TUTTI_CAUSE_H
 #define TUTTI_CAUSE_H
 
@@ -19,7 +19,7 @@ struct need {
 struct cause {
   uint32_t flags; /* DIGEST_LEFT or DIGEST_FAILED, and perhaps DIGEST_DEADLOCK */
   int32_t gap_count;
-  struct need gaps[MOST_GAPS]; /* steps that count as made, and failed, on ranks that lack them */
+  struct need gaps[MOST_GAPS]; /* steps that a rank has skipped, and now counts as failed */
   char reason[REASON_TEXT_BYTES];
 };
 

@@ -28,7 +28,8 @@ void digest_copy(struct digest *out, const struct digest *in) {
   }
 }
 
-/* A rank that knows itself to differ may have no plan to combine the others' digests with. */
+/* This rank's own DIGEST_DIFFERS is added too: such a rank may have no plan, and must not
+ * combine the others' bodies. */
 static uint32_t flags_against(const struct digest *digest, const struct digest *own) {
   return digest->flags | (own->flags & DIGEST_DIFFERS) |
          (digest->call != own->call ? DIGEST_CALLS_DIFFER : 0) |

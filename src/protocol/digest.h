@@ -40,7 +40,7 @@ static inline int64_t digest_bytes(const struct digest *digest) {
 
 /* What one rank says in a body of records. */
 struct record {
-  int32_t rank;    /* or the number of a part; or, below 0, a remark of absent ranks */
+  int32_t rank;    /* or the index of a message; or a REMARK_, in a verdict of absence */
   int32_t carried; /* bytes that follow the record, before padding */
   int64_t head_bytes, bulk_bytes;
 };

@@ -9,8 +9,8 @@
 enum { EVERYONE = -1 };
 
 struct block {
-  /* Equal to the block's stamp where combining overflowed. No two blocks share a stamp, so this
-   * is never cleared; ranks that write it at once write the same value. */
+  /* Set to the route's stamp if combining overflowed. Each use of a block has a new stamp, so
+   * this never needs clearing, and ranks that write it at once write the same value. */
   _Atomic uint64_t overflow;
   uint8_t padding[56];
   uint8_t data[];

@@ -25,7 +25,7 @@ status mpi_line_take(void *chunk);
  */
 bool mpi_line_dismiss(void);
 
-/* What a rank does on that. */
+/* A rank's reply to that empty chunk. */
 status mpi_line_leave(void);
 
 #endif

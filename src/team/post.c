@@ -17,7 +17,7 @@
 
 /* nanonext's sockets speak the Scalability Protocols. After a greeting that names the protocol, a
  * request is the byte 1, its length in 8 bytes, an id of 4 bytes whose top bit is set, and data. */
-enum { GREETING_BYTES = 8, ID_BYTES = 4, FRAME_BYTES = 1 + 8 + ID_BYTES };
+enum { GREETING_BYTES = 8, ID_BYTES = 4, HEADER_BYTES = 1 + 8 + ID_BYTES };
 static const uint8_t GREETING[GREETING_BYTES] = {0, 'S', 'P', 0, 0, 0x30};
 
 struct arrival {
@@ -55,17 +55,17 @@ static bool read_all(void *data, int64_t bytes) {
   return recv(post.socket, data, (size_t)bytes, MSG_WAITALL) == bytes;
 }
 
-static void write_frame(int64_t bytes) {
-  uint8_t frame[FRAME_BYTES] = {1, [FRAME_BYTES - ID_BYTES] = 0x80};
+static void write_header(int64_t bytes) {
+  uint8_t header[HEADER_BYTES] = {1, [HEADER_BYTES - ID_BYTES] = 0x80};
   for (int32_t i = 0; i < 8; i++) {
-    frame[8 - i] = (uint8_t)((uint64_t)(bytes + ID_BYTES) >> (8 * i));
+    header[8 - i] = (uint8_t)((uint64_t)(bytes + ID_BYTES) >> (8 * i));
   }
-  write_all(frame, sizeof frame);
+  write_all(header, sizeof header);
 }
 
 static void write_chunk(const char *kind, const void *data, int64_t bytes) {
   snprintf(post.own.kind, KIND_BYTES, "%s", kind);
-  write_frame((int64_t)sizeof post.own + bytes);
+  write_header((int64_t)sizeof post.own + bytes);
   write_all(&post.own, sizeof post.own);
   write_all(data, bytes);
 }
@@ -100,13 +100,13 @@ static void interrupt_if_cancelled(void) {
 
 /* NULL once the socket is closed. */
 static struct arrival *read_arrival(void) {
-  uint8_t frame[FRAME_BYTES];
+  uint8_t header[HEADER_BYTES];
   uint64_t bytes = 0;
-  if (!read_all(frame, sizeof frame)) {
+  if (!read_all(header, sizeof header)) {
     return NULL;
   }
   for (int32_t i = 1; i <= 8; i++) {
-    bytes = bytes << 8 | frame[i];
+    bytes = bytes << 8 | header[i];
   }
   bytes -= ID_BYTES;
   const bool fits = bytes >= sizeof(struct envelope) && bytes <= CHUNK_BYTES;
@@ -215,7 +215,7 @@ void post_report(const void *chunk, int64_t bytes) {
   pthread_mutex_lock(&lock);
   forward_output();
   post.reports++;
-  write_frame(bytes);
+  write_header(bytes);
   write_all(chunk, bytes);
   pthread_mutex_unlock(&lock);
 }

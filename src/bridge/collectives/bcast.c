@@ -1,4 +1,5 @@
 /* bcast() and bcast_async(). */
+#include "bridge/frame/receive.h"
 #include "bridge/entry.h"
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
@@ -24,7 +25,7 @@ static SEXP prepare(void *data) {
   check_status(NULL,
                delivery_begin(delivery, call->comm, call_root(call, broadcast->root), EVERYONE));
   if (delivery->from == call->comm->rank) {
-    delivery->messages[0] = pack_message(call, broadcast->x, delivery->head_limit);
+    delivery->messages[0] = pack_message(&call->arena, broadcast->x, delivery->head_limit);
   }
   return R_NilValue;
 }
@@ -33,8 +34,8 @@ static SEXP unpack(void *data) {
   struct broadcast *broadcast = data;
   struct call *call = &broadcast->call;
   return broadcast->delivery.from == call->comm->rank
-             ? own_copy(call, broadcast->x)
-             : unpack_message(call, broadcast->delivery.messages);
+             ? own_copy(&call->arena, broadcast->x)
+             : unpack_message(&call->arena, broadcast->delivery.messages);
 }
 
 static SEXP bcast(void *data) {

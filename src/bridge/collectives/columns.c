@@ -34,14 +34,15 @@ static struct column describe(const struct dissection *dissection, SEXP x, const
 }
 
 static void add(struct dissection *dissection, struct column column) {
-  *(struct column *)growing_extend(dissection->call, &dissection->columns, sizeof column) = column;
+  *(struct column *)growing_extend(dissection->arena, &dissection->columns, sizeof column) = column;
 }
 
-/* Two values that describe the columns before them, as a column of their own. */
+/* Adds a note: a list of two values about the factor or frame before it, which is joined as a
+ * column of its own. */
 static void add_note(struct dissection *dissection, struct column subject, SEXP first,
                      int64_t rows) {
   PROTECT(first);
-  SEXP note = call_keep(dissection->call, Rf_allocVector(VECSXP, 2));
+  SEXP note = arena_keep(dissection->arena, Rf_allocVector(VECSXP, 2));
   SET_VECTOR_ELT(note, 0, first);
   SET_VECTOR_ELT(note, 1, Rf_ScalarReal((double)rows));
   UNPROTECT(1);
@@ -53,11 +54,11 @@ static void add_note(struct dissection *dissection, struct column subject, SEXP 
 }
 
 static struct column cast(struct dissection *dissection, SEXP x, struct column like) {
-  struct call *call = dissection->call;
+  struct arena *arena = dissection->arena;
   const bool are_bare = !Rf_isObject(x) && !Rf_isObject(like.value);
   if (are_bare && element_bytes(TYPEOF(x)) > 0 && TYPEOF(x) < TYPEOF(like.value) &&
       TYPEOF(like.value) <= STRSXP) {
-    x = call_keep(call, Rf_coerceVector(x, TYPEOF(like.value)));
+    x = arena_keep(arena, Rf_coerceVector(x, TYPEOF(like.value)));
   }
   if (Rf_isVector(x)) {
     const struct column own = describe(dissection, x, like.kind, like.is_in_frame);
@@ -70,7 +71,7 @@ static struct column cast(struct dissection *dissection, SEXP x, struct column l
   }
   dissection->levels_from = NO_RANK;
   x = CALL_R("cast_piece", x, like.value, Rf_ScalarLogical(dissection->by == BY_COLUMNS));
-  return describe(dissection, call_keep(call, x), like.kind, like.is_in_frame);
+  return describe(dissection, arena_keep(arena, x), like.kind, like.is_in_frame);
 }
 
 static void add_vector(struct dissection *dissection, SEXP x, struct column like) {
@@ -102,11 +103,11 @@ static bool is_frame_attribute(SEXP name, const void *unused) {
 static void add_frame(struct dissection *dissection, SEXP x, struct column like, int32_t depth) {
   SEXP columns = x == like.value
                      ? x
-                     : align_elements(dissection->call, x, Rf_getAttrib(like.value, R_NamesSymbol));
+                     : align_elements(dissection->arena, x, Rf_getAttrib(like.value, R_NamesSymbol));
   int64_t rows = 0;
   SEXP row_names = given_row_names(x, &rows);
   if (columns == R_NilValue || XLENGTH(columns) != XLENGTH(like.value)) {
-    check_status(NULL, rows > 0 ? STATUS_SHAPES_DIFFER : STATUS_OK);
+    raise_status(rows > 0 ? STATUS_SHAPES_DIFFER : STATUS_OK, NULL);
     columns = like.value;
   }
   dissection->shape =
@@ -121,9 +122,9 @@ static void add_frame(struct dissection *dissection, SEXP x, struct column like,
 
 static void add_value(struct dissection *dissection, SEXP x, SEXP like, int32_t depth) {
   check_depth(depth, MOST_REDUCED_DEPTH);
-  /* R joins what the prototype marks with a symbol. */
+  /* A symbol in the prototype marks a column that R joins. An empty one takes its place. */
   if (TYPEOF(like) == SYMSXP && dissection->has_prototype) {
-    x = like = call_keep(dissection->call, Rf_allocVector(LGLSXP, 0));
+    x = like = arena_keep(dissection->arena, Rf_allocVector(LGLSXP, 0));
   }
   const struct kind *kind = kind_of(like, TO_JOIN);
   if (kind == NULL || (dissection->by == BY_COLUMNS && Rf_isObject(like))) {
@@ -134,7 +135,7 @@ static void add_value(struct dissection *dissection, SEXP x, SEXP like, int32_t 
   if (kind->joined == AS_BARE || dimensions == 1 ||
       (dimensions == 0 && dissection->by != BY_ROWS)) {
     SEXP normal = CALL_R("normal_piece", like, Rf_ScalarLogical(dissection->by == BY_COLUMNS));
-    add_value(dissection, call_keep(dissection->call, normal), normal, depth);
+    add_value(dissection, arena_keep(dissection->arena, normal), normal, depth);
   } else if (kind->joined == AS_FRAME) {
     add_frame(dissection, x, describe(dissection, like, kind, depth > 0), depth);
   } else {
@@ -158,7 +159,7 @@ static void set_row_names(SEXP frame, SEXP notes) {
     rows += REAL_ELT(VECTOR_ELT(notes, i + 1), 0);
   }
   if (rows > INT32_MAX) {
-    call_reject(NULL, "The joined data frame would have %.0f rows, but R allows at most %d.", rows,
+    stop_bad_argument("The joined data frame would have %.0f rows, but R allows at most %d.", rows,
                 INT32_MAX);
   }
   SEXP names = PROTECT(are_given ? CALL_R("join_row_names", notes)
@@ -185,7 +186,7 @@ SEXP put_together(const struct dissection *dissection, SEXP joined) {
     if (column->subject == NULL) {
       SET_VECTOR_ELT(joined, top++, value);
     } else if (column->kind->joined == AS_FACTOR) {
-      merge_levels(dissection->call, VECTOR_ELT(joined, top - 1), value, column->is_in_frame);
+      merge_levels(dissection->arena, VECTOR_ELT(joined, top - 1), value, column->is_in_frame);
     } else {
       SEXP frame = PROTECT(Rf_allocVector(VECSXP, XLENGTH(column->subject)));
       for (R_xlen_t place = XLENGTH(frame); place > 0;) {

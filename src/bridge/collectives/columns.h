@@ -6,7 +6,7 @@
 #include "bridge/collectives/survey.h"
 
 struct dissection {
-  struct call *call;
+  struct arena *arena;
   arrangement by;
   /* Levels either travel and are merged, or must be equal on all ranks. */
   bool levels_travel;

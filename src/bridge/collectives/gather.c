@@ -1,5 +1,6 @@
 /* allgather(), gather_to() and allgather_async(). */
 #include "base/numbers.h"
+#include "bridge/frame/receive.h"
 #include "bridge/collectives/columns.h"
 #include "bridge/entry.h"
 #include "bridge/frame/async.h"
@@ -42,7 +43,7 @@ static void offer_piece(struct gathering *gathering) {
     call->intent.flags = is_large ? DIGEST_RAISED : 0;
     return;
   }
-  struct packer packer = packer_begin(call, delivery->head_limit);
+  struct packer packer = packer_begin(&call->arena, delivery->head_limit);
   if (gathering->by == AS_LIST) {
     pack_object(&packer, gathering->x);
   } else {
@@ -67,15 +68,15 @@ static SEXP unpack_list(struct gathering *gathering) {
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     SET_VECTOR_ELT(list, rank,
                    rank == call->comm->rank
-                       ? own_copy(call, gathering->x)
-                       : unpack_message(call, &gathering->delivery.messages[rank]));
+                       ? own_copy(&call->arena, gathering->x)
+                       : unpack_message(&call->arena, &gathering->delivery.messages[rank]));
   }
   UNPROTECT(1);
   return list;
 }
 
-/* A piece that is all bulk comes back through the transfer instead, so that copying it overlaps
- * the others' arrival, and reads it while it is in cache. */
+/* Whether this rank copies its own piece into the result. One that is nearly all bulk is left to
+ * the transfer instead, which copies it while it is in cache and the others are arriving. */
 static bool copies_own_piece(const struct gathering *gathering) {
   const struct message *own = delivery_own_messages(&gathering->delivery);
   return gathering->joining.mapping == NULL && own->bulk_bytes <= 1000 * own->head_bytes;
@@ -90,7 +91,7 @@ static SEXP unpack(void *data) {
   if (gathering->by == AS_LIST) {
     return unpack_list(gathering);
   }
-  return join_messages(&gathering->call, &gathering->joining, gathering->delivery.messages,
+  return join_messages(&gathering->call.arena, &gathering->joining, gathering->delivery.messages,
                        comm->size, copies_own_piece(gathering) ? comm->rank : -1);
 }
 
@@ -107,7 +108,7 @@ static void read_arguments(struct gathering *gathering) {
 }
 
 static void begin_dissection(struct gathering *gathering, bool levels_travel, int32_t levels_from) {
-  gathering->dissection = (struct dissection){&gathering->call, gathering->by, levels_travel,
+  gathering->dissection = (struct dissection){&gathering->call.arena, gathering->by, levels_travel,
                                               .levels_from = levels_from};
 }
 
@@ -237,7 +238,8 @@ static SEXP finish_request(void *data) {
 }
 
 static struct sketch sketch_piece(void *data, SEXP piece) {
-  struct dissection dissection = {data, ((struct gathering *)data)->by, .levels_travel = false};
+  struct gathering *gathering = data;
+struct dissection dissection = {&gathering->call.arena, gathering->by, .levels_travel = false};
   take_apart(&dissection, piece, NULL);
   return sketch_of(&dissection);
 }
@@ -266,7 +268,7 @@ static SEXP join_all_here(struct gathering *gathering) {
     take_apart(&gathering->dissection, VECTOR_ELT(gathering->x, i), gathering->prototype);
     joinings[i] = joining_of(&gathering->dissection);
   }
-  return assemble(gathering, join_locally(call, joinings, count));
+  return assemble(gathering, join_locally(&call->arena, joinings, count));
 }
 
 static SEXP gather_as(void *data) {

@@ -39,7 +39,7 @@ static SEXP find_values(void *data) {
   return R_NilValue;
 }
 
-/* Whether the summary of its storage, given its class, is that of `x`. */
+/* Whether `x` can be summarised as bare doubles, and the result then given its class. */
 static bool is_stored_plainly(SEXP x, summary wanted) {
   const struct kind *kind = kind_of(x, TO_REDUCE);
   const reduce_op op = wanted == MEAN ? OP_MEAN : summaries[wanted].op;
@@ -47,7 +47,7 @@ static bool is_stored_plainly(SEXP x, summary wanted) {
          wanted != VAR && (kind->allowed & OP_BIT(op)) && TYPEOF(x) == REALSXP;
 }
 
-/* Base R finds the extremes of a sequence without expanding it. */
+/* Whether C can summarise `x`. Extremes of a sequence are left to R, which does not expand it. */
 static bool is_plain(SEXP x, summary wanted) {
   const bool is_number = wanted < ANY && (TYPEOF(x) == INTSXP || TYPEOF(x) == REALSXP);
   return x == R_NilValue ||
@@ -132,7 +132,7 @@ static SEXP summarise(void *data) {
   work->reduction =
       (struct reduction){summaries[work->summary].op, .na_rm = call_flag(call, "na.rm", na_rm)};
 
-  /* A rank that has something else takes part with nothing. */
+  /* A rank whose `x` needs R joins the round with no values, and says that shapes differ. */
   const bool is_usual = is_plain(x, work->summary);
   call->intent.shape = is_usual && Rf_isObject(x) ? hash_attributes(x, is_of_class, NULL) : 0;
   call->intent.flags =

@@ -5,7 +5,7 @@
 #include "bridge/frame/handle.h"
 #include "bridge/frame/jump.h"
 #include "bridge/frame/scope.h"
-#include "bridge/values/unpack.h"
+#include "bridge/frame/call.h"
 #include "core/buffers.h"
 #include "core/create.h"
 #include "core/reduce.h"
@@ -61,7 +61,7 @@ static SEXP swap_terms(void *data) {
   return calls;
 }
 
-/* The other ranks may be in R functions, so a disagreement is worded as those word it. */
+/* The other ranks may be in exports, so this takes the steps that those take to word the error. */
 static SEXP raise_disagreement(void *data) {
   const struct terms *terms = ((const struct conference *)data)->terms;
   struct frame whole = terms->frame;
@@ -126,7 +126,7 @@ static void require(struct terms *terms, bool condition, const char *problem) {
   terms->problem = terms->problem == NULL && !condition ? problem : terms->problem;
 }
 
-/* Gives the call's intent, or else does this rank's part in failing it. */
+/* Opens the frame and gives the call's intent. If the arguments are bad, refuses the round. */
 static status begin(struct terms *terms, struct intent *intent) {
   struct comm *comm = terms->comm;
   if (comm == NULL || comm->released) {
@@ -302,7 +302,7 @@ const struct tutti_interface *interface_for(int version) {
                                                    allgatherv,
                                                    fortran_handle};
   if (version > interface.version) {
-    Rf_error("This package needs version %d of tutti's C interface, but the installed tutti has "
+    stop_tutti("tutti_error", "This package needs version %d of tutti's C interface, but the installed tutti has "
              "version %d.",
              version, interface.version);
   }

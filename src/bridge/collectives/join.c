@@ -23,10 +23,10 @@ struct column column_of(SEXP value, arrangement by) {
     column.labels = Rf_getAttrib(value, R_NamesSymbol);
     return column;
   }
-  const int32_t rank = LENGTH(column.dim);
-  column.along = by == BY_ROWS ? 0 : rank - 1;
+  const int32_t dimensions = LENGTH(column.dim);
+column.along = by == BY_ROWS ? 0 : dimensions - 1;
   column.extent = column.total = INTEGER_ELT(column.dim, column.along);
-  for (int32_t i = 0; i < rank; i++) {
+  for (int32_t i = 0; i < dimensions; i++) {
     column.inner *= i < column.along ? INTEGER_ELT(column.dim, i) : 1;
     column.outer *= i > column.along ? INTEGER_ELT(column.dim, i) : 1;
   }
@@ -109,7 +109,7 @@ static void fill(SEXP to, struct placement placement, struct piece *piece, int64
   }
   SEXP from = labels ? piece->columns[index].labels : piece->columns[index].value;
   const bool may_change = TYPEOF(from) == VECSXP && piece->columns[index].subject == NULL;
-  copy_elements(to, placement, may_change ? own_copy(piece->unpacker.call, from) : from,
+  copy_elements(to, placement, may_change ? own_copy(piece->unpacker.arena, from) : from,
                 source_of(&piece->columns[index], labels));
 }
 
@@ -164,7 +164,7 @@ static SEXP join_column(const struct joining *joining, int64_t index, struct pie
     total += piece->extent;
   }
   if (like->dim != R_NilValue && total > INT32_MAX) {
-    call_reject(NULL, "The joined array would have a dimension of %.0f, but R allows at most %d.",
+    stop_bad_argument("The joined array would have a dimension of %.0f, but R allows at most %d.",
                 (double)total, INT32_MAX);
   }
   SEXP joined =
@@ -207,12 +207,12 @@ static SEXP join_columns(const struct joining *joining, struct piece *pieces, in
   return joined;
 }
 
-SEXP join_messages(struct call *call, const struct joining *joining, struct message *messages,
+SEXP join_messages(struct arena *arena, const struct joining *joining, struct message *messages,
                    int32_t count, int32_t own) {
-  struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+  struct piece *pieces = arena_memory(arena, count * (int64_t)sizeof *pieces);
   for (int32_t rank = 0; rank < count; rank++) {
-    pieces[rank] = rank == own ? (struct piece){joining->like, .unpacker.call = call}
-                               : (struct piece){.unpacker = unpacker_begin(call, &messages[rank])};
+    pieces[rank] = rank == own ? (struct piece){joining->like, .unpacker.arena = arena}
+                               : (struct piece){.unpacker = unpacker_begin(arena, &messages[rank])};
   }
   SEXP joined = join_columns(joining, pieces, count);
   for (int32_t rank = 0; rank < count; rank++) {
@@ -223,10 +223,10 @@ SEXP join_messages(struct call *call, const struct joining *joining, struct mess
   return joined;
 }
 
-SEXP join_locally(struct call *call, const struct joining *joinings, int64_t count) {
-  struct piece *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+SEXP join_locally(struct arena *arena, const struct joining *joinings, int64_t count) {
+  struct piece *pieces = arena_memory(arena, count * (int64_t)sizeof *pieces);
   for (int64_t i = 0; i < count; i++) {
-    pieces[i] = (struct piece){joinings[i].like, .unpacker.call = call};
+    pieces[i] = (struct piece){joinings[i].like, .unpacker.arena = arena};
   }
   return join_columns(joinings, pieces, count);
 }

@@ -40,10 +40,10 @@ void join_pack(const struct joining *joining, struct packer *packer);
 
 /* Joins what join_pack() made on each rank. Rank `own`'s piece, if any, is `joining` itself. Gives
  * a list of the columns, or the only one, or NULL. */
-SEXP join_messages(struct call *call, const struct joining *joining, struct message *messages,
+SEXP join_messages(struct arena *arena, const struct joining *joining, struct message *messages,
                    int32_t count, int32_t own);
 
 /* The same for pieces that are all in this process. */
-SEXP join_locally(struct call *call, const struct joining *joinings, int64_t count);
+SEXP join_locally(struct arena *arena, const struct joining *joinings, int64_t count);
 
 #endif

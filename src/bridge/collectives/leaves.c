@@ -31,8 +31,8 @@ static void add_leaf(struct leaves *leaves, SEXP value, value_type type, int64_t
   } else if (leaves->receivers == TO_ROOT && leaves->root != comm->rank) {
     vector.keep_to = 0;
   }
-  *(struct vector *)growing_extend(leaves->call, &leaves->vectors, sizeof vector) = vector;
-  *(struct leaf *)growing_extend(leaves->call, &leaves->facts, sizeof(struct leaf)) =
+  *(struct vector *)growing_extend(&leaves->call->arena, &leaves->vectors, sizeof vector) = vector;
+  *(struct leaf *)growing_extend(&leaves->call->arena, &leaves->facts, sizeof(struct leaf)) =
       (struct leaf){type, NULL};
 }
 
@@ -46,7 +46,7 @@ static bool is_private(SEXP x, bool holder_is_private) {
   return holder_is_private && !MAYBE_SHARED(x) && !ALTREP(x);
 }
 
-/* data.table shares columns behind R's back. */
+/* R's reference counts do not show that two data.tables have a column in common. */
 static bool holds_privately(SEXP list, bool holder_is_private) {
   return is_private(list, holder_is_private) && !Rf_inherits(list, "data.table");
 }
@@ -115,7 +115,7 @@ static void collect_as(struct leaves *leaves, SEXP x, SEXP node, int32_t contrib
   SEXP sample = VECTOR_ELT(node, SAMPLE);
   if (TYPEOF(sample) == VECSXP) {
     SEXP children = VECTOR_ELT(node, CHILDREN);
-    x = align_elements(call, x, shape_names(node));
+    x = align_elements(&call->arena, x, shape_names(node));
     for (R_xlen_t i = 0; i < XLENGTH(children); i++) {
       collect_as(leaves, x == R_NilValue ? x : VECTOR_ELT(x, i), VECTOR_ELT(children, i),
                  contributors);
@@ -214,11 +214,11 @@ void leaves_narrow(struct leaves *leaves, int64_t leaf) {
   }
 }
 
-/* Gives the next result what it keeps of `x`. */
+/* The next leaf's result, with the attributes that it keeps of `x`. */
 static SEXP next_result(const struct leaves *leaves, SEXP x, R_xlen_t *next) {
   SEXP result = PROTECT(result_of(leaves, *next));
-  /* Or the result would look shared, and the user's first change to it would copy it. */
-  if (result != leaves->results && leaves->call->request == NULL) {
+  /* Otherwise R would count this reference, and the user's first change would copy the result. */
+  if (result != leaves->results && leaves->call->arena.request == NULL) {
     SET_VECTOR_ELT(leaves->results, *next, R_NilValue);
   }
   ++*next;

@@ -10,7 +10,7 @@ typedef enum { TO_ALL, TO_ROOT, SCATTERED, PREFIX, EXCLUSIVE_PREFIX } receivers;
 
 struct leaf {
   value_type type; /* that the ranks agree on */
-  SEXP reused;     /* the source, where that can take the result; or NULL, in C's sense */
+  SEXP reused;     /* the source, if the result can overwrite it; or a null pointer */
 };
 
 struct leaves {
@@ -29,7 +29,7 @@ struct leaves {
 /* Adds every vector in `x`, and hashes the whole into the call's intent. */
 void leaves_collect(struct leaves *leaves, SEXP x);
 
-/* The same, with each cast to its part of a prototype. See R/prototype.R. */
+/* The same, with each vector cast to its node of a prototype. See R/prototype.R. */
 void leaves_collect_as(struct leaves *leaves, SEXP x, SEXP prototype);
 
 /* Makes the plan, and the results that are not written over their sources. */

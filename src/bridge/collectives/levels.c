@@ -1,5 +1,7 @@
 #include "bridge/collectives/levels.h"
 
+#include "bridge/values/hash.h"
+
 struct piece_levels {
   SEXP levels;
   int64_t length;
@@ -30,7 +32,7 @@ static SEXP list_levels(struct piece_levels *pieces, R_xlen_t count, SEXP notes,
   return all;
 }
 
-/* Returns whether the piece had just these levels. */
+/* Maps a piece's codes to the merged levels. Returns whether its own levels were exactly those. */
 static bool recode(int *codes, int64_t length, const int *map, uint32_t count, R_xlen_t merged,
                    int missing) {
   bool is_prefix = true;
@@ -44,9 +46,9 @@ static bool recode(int *codes, int64_t length, const int *map, uint32_t count, R
   return count == 0 || (is_prefix && count == merged);
 }
 
-void merge_levels(struct call *call, SEXP factor, SEXP notes, bool is_in_frame) {
+void merge_levels(struct arena *arena, SEXP factor, SEXP notes, bool is_in_frame) {
   const R_xlen_t count = XLENGTH(notes) / 2;
-  struct piece_levels *pieces = call_memory(call, count * (int64_t)sizeof *pieces);
+  struct piece_levels *pieces = arena_memory(arena, count * (int64_t)sizeof *pieces);
   SEXP all = PROTECT(list_levels(pieces, count, notes, is_in_frame, XLENGTH(factor) == 0));
   SEXP comparable = PROTECT(comparable_text(all));
   int *map = INTEGER(PROTECT(Rf_match(comparable, comparable, 0)));

@@ -1,4 +1,5 @@
 /* on_root() and node_shared(): the root evaluates `expr` alone, and broadcasts the outcome. */
+#include "bridge/frame/receive.h"
 #include "bridge/entry.h"
 #include "bridge/frame/jump.h"
 #include "bridge/frame/options.h"
@@ -18,7 +19,7 @@ struct rooted {
   ending ending;
   SEXP outcome;   /* the root's; see outcome.R */
   SEXP x;         /* its value, or what the others hear of its failure */
-  SEXP originals; /* of what the root cannot copy; or a null pointer */
+  SEXP originals; /* see packer_originals() */
   SEXP mapping;   /* that holds the bulk; or a null pointer */
   struct delivery delivery;
 };
@@ -54,12 +55,12 @@ static SEXP prepare(void *data) {
   struct call *call = &rooted->call;
   check_status(NULL, delivery_begin(&rooted->delivery, call->comm, rooted->root, EVERYONE));
   if (rooted->root == call->comm->rank) {
-    struct packer packer = packer_begin(call, rooted->delivery.head_limit);
+    struct packer packer = packer_begin(&call->arena, rooted->delivery.head_limit);
     packer.bulk = rooted->may_share ? BULK_FOR_VIEWS : BULK_BY_ROOM;
     pack_number(&packer, rooted->ending);
     pack_object(&packer, rooted->x);
     rooted->delivery.messages[0] = packer_end(&packer);
-    rooted->originals = packer.holds_pointer ? call_keep(call, packer_serialized(&packer)) : NULL;
+    rooted->originals = packer_originals(&packer);
   }
   return R_NilValue;
 }
@@ -67,9 +68,9 @@ static SEXP prepare(void *data) {
 static SEXP unpack(void *data) {
   struct rooted *rooted = data;
   if (rooted->root == rooted->call.comm->rank && rooted->mapping == NULL) {
-    return own_copy(data, rooted->x);
+    return own_copy(&rooted->call.arena, rooted->x);
   }
-  struct unpacker unpacker = unpacker_begin(data, rooted->delivery.messages);
+  struct unpacker unpacker = unpacker_begin(&rooted->call.arena, rooted->delivery.messages);
   unpacker.serialized = rooted->originals == NULL ? unpacker.serialized : rooted->originals;
   unpacker.is_padded = rooted->may_share;
   unpacker.mapping = rooted->mapping;
@@ -110,7 +111,7 @@ static SEXP run(void *data) {
                                  : receive_messages(call, &rooted->delivery, heads, unpack, rooted);
 }
 
-/* Keeps what the failure's delivery needs beyond the end of the frame. */
+/* After a failure, returns the root's outcome too, as that is needed once the frame has closed. */
 static SEXP run_and_keep(void *data) {
   const struct rooted *rooted = data;
   SEXP x = PROTECT(run(data));

@@ -34,10 +34,10 @@ struct operand operand_of(struct call *call, SEXP x, reduce_op op);
 /* Hashes the length, the type and the attributes. */
 uint64_t operand_hash(uint64_t hash, SEXP x);
 
-/* Returns the result with what it keeps of `x`. */
+/* Returns the result with the attributes that it keeps of `x`. */
 SEXP dress_result(SEXP result, SEXP x, struct operand operand);
 
-/* As bit64 does, if an integer64 sum or product has just overflowed. */
+/* Warns as bit64 does if an integer64 sum or product has just overflowed. */
 void warn_of_lost_sums(void);
 
 #endif

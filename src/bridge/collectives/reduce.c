@@ -87,7 +87,7 @@ static void redo_wide(struct reducing *reducing) {
   type_lost_values();
   call_prepare(call, widen, reducing);
   check_status(call, run_plan(reducing));
-  /* The parts of one result have one type. */
+  /* All ranks' pieces of the result must have one type. */
   if (leaves->receivers == SCATTERED) {
     check_status(call, round_vote(call->comm, leaves_exceed_integers(leaves, 0), &exceeds));
   }
@@ -138,7 +138,7 @@ static SEXP prepare(void *data) {
     check_assignable(leaves->call, reducing->variable, reducing->env);
     leaves->in_place =
         TYPEOF(reducing->variable) == SYMSXP && binds_value(reducing->variable, reducing->env);
-  } else if (leaves->receivers == TO_ALL && leaves->call->request == NULL) {
+  } else if (leaves->receivers == TO_ALL && leaves->call->arena.request == NULL) {
     leaves->in_place = is_large_temporary(reducing->x, leaves->call->env);
   }
   leaves->is_foreign = leaves->reduction.op == OP_CUSTOM;
@@ -167,7 +167,7 @@ static void read_arguments(struct reducing *reducing) {
   if (reducing->variable == R_NilValue) {
     reducing->x = call_argument(call, ARGUMENT_X);
   } else {
-    /* A promise, or call_keep(), would make the value look shared. */
+    /* A promise or call_keep() would add a reference, and the value could not be written over. */
     REPROTECT(reducing->x = call_evaluate(call, reducing->variable, reducing->env),
               reducing->x_index);
   }
@@ -301,8 +301,8 @@ SEXP r_allreduce_in_place(SEXP arguments, SEXP env) {
 static SEXP prepare_request(void *data) {
   struct reducing *reducing = data;
   prepare(reducing);
-  reducing->call.request->plan = &reducing->leaves.plan;
-  reducing->call.request->is_foreseeable = reducing->x != R_NilValue;
+  reducing->call.arena.request->plan = &reducing->leaves.plan;
+  reducing->call.arena.request->is_foreseeable = reducing->x != R_NilValue;
   return reducing->x;
 }
 

@@ -1,5 +1,6 @@
-/* scatter_from() and alltoall(): a part of its own for each rank. */
+/* scatter_from() and alltoall(): a different piece for each rank. */
 #include "base/numbers.h"
+#include "bridge/frame/receive.h"
 #include "bridge/collectives/join.h"
 #include "bridge/entry.h"
 #include "bridge/values/copy.h"
@@ -10,7 +11,7 @@ struct scattering {
   SEXP x, split;
   int32_t root;
   arrangement by;
-  /* The part that stays on this rank; NULL, in C's sense, if it is packed like the rest. */
+  /* The piece that stays on this rank; a null pointer if it is packed like the rest. */
   SEXP own;
   bool own_is_reachable; /* through the list that holds it */
   struct delivery delivery;
@@ -22,7 +23,7 @@ static void offer_elements(struct scattering *scattering, SEXP list, struct mess
   scattering->own_is_reachable = MAYBE_SHARED(list);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     if (rank != call->comm->rank) {
-      messages[rank] = pack_message(call, VECTOR_ELT(list, rank), scattering->delivery.head_limit);
+      messages[rank] = pack_message(&call->arena, VECTOR_ELT(list, rank), scattering->delivery.head_limit);
     }
   }
 }
@@ -33,7 +34,7 @@ static SEXP find_other_attribute(SEXP name, SEXP value, void *column) {
   return is_shape || column_keeps(column, name) ? NULL : value;
 }
 
-/* A plain vector or array that has nothing for `[` to drop is cut where it lies. */
+/* Whether C can cut `x` without copying it: a plain vector or array whose attributes `[` keeps. */
 static bool can_cut_in_place(SEXP x, arrangement by) {
   const struct kind *kind = by == AS_LIST || !Rf_isVectorAtomic(x) ? NULL : kind_of(x, TO_JOIN);
   return kind != NULL && kind->joined != AS_BARE && is_exactly(x, kind) &&
@@ -78,7 +79,7 @@ static void offer_cuts(struct scattering *scattering, arrangement by) {
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     struct cut cut = {column, even_start(column.extent, call->comm->size, rank), 0};
     cut.extent = even_start(column.extent, call->comm->size, rank + 1) - cut.start;
-    struct packer packer = packer_begin(call, scattering->delivery.head_limit);
+    struct packer packer = packer_begin(&call->arena, scattering->delivery.head_limit);
     pack_selection(&packer, column.value,
                    column_rows(&column, cut.start, cut.extent, column.extent), cut_attribute, &cut);
     scattering->delivery.messages[rank] = packer_end(&packer);
@@ -103,14 +104,14 @@ static SEXP prepare_scatter(void *data) {
 }
 
 static SEXP own_element(struct scattering *scattering) {
-  return own_copy_of_element(&scattering->call, scattering->own, scattering->own_is_reachable);
+  return own_copy_of_element(&scattering->call.arena, scattering->own, scattering->own_is_reachable);
 }
 
 static SEXP unpack_scattered(void *data) {
   struct scattering *scattering = data;
   struct message *message = &scattering->delivery.messages[scattering->call.comm->rank];
   return scattering->own != NULL ? own_element(scattering)
-                                 : unpack_message(&scattering->call, message);
+                                 : unpack_message(&scattering->call.arena, message);
 }
 
 static SEXP scatter_from(void *data) {
@@ -156,7 +157,7 @@ static SEXP unpack_sources(void *data) {
     struct message *message = &scattering->delivery.messages[source];
     SET_VECTOR_ELT(list, source,
                    source == comm->rank ? own_element(scattering)
-                                        : unpack_message(&scattering->call, message));
+                                        : unpack_message(&scattering->call.arena, message));
   }
   UNPROTECT(1);
   return list;

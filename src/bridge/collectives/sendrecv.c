@@ -27,21 +27,21 @@ static SEXP sendrecv(void *data) {
   const int32_t from = as_partner(comm, "from", from_value);
   SEXP x = call_argument(call, ARGUMENT_X);
   if ((to == comm->rank) != (from == comm->rank)) {
-    call_reject(NULL, "A rank can send to itself only in the call that receives from itself.");
+    stop_bad_argument("A rank can send to itself only in the call that receives from itself.");
   }
   if (to == comm->rank) {
     call_done(call);
-    return own_copy(call, x);
+    return own_copy(&call->arena, x);
   }
   const struct message sent =
-      to == NO_RANK ? (struct message){0} : pack_message(call, x, PAIR_HEAD_LIMIT);
+      to == NO_RANK ? (struct message){0} : pack_message(&call->arena, x, PAIR_HEAD_LIMIT);
   struct message received;
   const struct digest *absent = NULL;
   call_intent(call);
   check_status(call, pair_begin(comm, to, from, &sent));
   check_status(call, pair_receive_head(comm, &received));
   SEXP result =
-      received.head == NULL ? R_NilValue : call_keep(call, unpack_message(call, &received));
+      received.head == NULL ? R_NilValue : call_keep(call, unpack_message(&call->arena, &received));
   check_status(call, pair_finish(comm, &received, &absent));
   call_done(call);
   if (absent != NULL) {

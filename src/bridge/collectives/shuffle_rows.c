@@ -1,6 +1,8 @@
-/* The exchange of rows: each rank sends its next so many rows to each rank in turn, and joins those
- * that it gets. The ranks' columns must be alike already. */
+/* Moves rows between ranks. Each rank sends its first counts[0] rows to rank 0, the next
+ * counts[1] to rank 1 and so on, and joins those that it gets. The ranks' columns must be alike
+ * already. */
 #include "base/numbers.h"
+#include "bridge/frame/receive.h"
 #include "bridge/collectives/columns.h"
 #include "bridge/entry.h"
 #include "core/shuffle.h"
@@ -12,27 +14,27 @@ struct shuffling {
   struct delivery delivery;
 };
 
-static uint64_t take_rows_apart(struct dissection *dissection, struct call *call, SEXP x) {
-  *dissection = (struct dissection){call, BY_ROWS, .levels_from = NO_RANK};
+static uint64_t take_rows_apart(struct dissection *dissection, struct arena *arena, SEXP x) {
+  *dissection = (struct dissection){arena, BY_ROWS, .levels_from = NO_RANK};
   take_apart(dissection, x, NULL);
   return hash_word(dissection->shape, dissection->levels);
 }
 
 /* A number that is equal on ranks whose rows are alike; NA if only R can tell. */
 SEXP r_rows_shape(SEXP x) {
+  struct arena_room room;
   struct arena arena;
-  struct call call;
   struct dissection dissection;
-  call_begin_locally(&call, &arena);
-  const uint64_t shape = take_rows_apart(&dissection, &call, x);
-  return call_end_locally(&call,
+  arena_open(&arena, &room, NULL);
+  const uint64_t shape = take_rows_apart(&dissection, &arena, x);
+  return arena_close(&arena,
                           Rf_ScalarReal(dissection.is_foreign ? NA_REAL : (double)(shape >> 11)));
 }
 
 static void select_rows(struct column *columns, int64_t count, int64_t start, int64_t extent) {
   for (struct column *column = columns; column < columns + count; column++) {
     if (start + extent > column->total) {
-      call_reject(NULL, "`x` has a column with fewer rows than the others.");
+      stop_bad_argument("`x` has a column with fewer rows than the others.");
     }
     column->start = start;
     column->extent = extent;
@@ -43,7 +45,7 @@ static SEXP prepare(void *data) {
   struct shuffling *shuffling = data;
   struct call *call = &shuffling->call;
   struct dissection dissection;
-  call->intent.shape = take_rows_apart(&dissection, call, shuffling->x);
+  call->intent.shape = take_rows_apart(&dissection, &call->arena, shuffling->x);
   struct joining *joining = &shuffling->kept;
   struct column *columns = (struct column *)dissection.columns.data;
   *joining = joining_of(&dissection);
@@ -58,7 +60,7 @@ static SEXP prepare(void *data) {
     if (rank == call->comm->rank) {
       own_start = start;
     } else {
-      struct packer packer = packer_begin(call, shuffling->delivery.head_limit);
+      struct packer packer = packer_begin(&call->arena, shuffling->delivery.head_limit);
       join_pack(joining, &packer);
       shuffle_own_messages(&shuffling->delivery)[rank] = packer_end(&packer);
     }
@@ -70,7 +72,7 @@ static SEXP prepare(void *data) {
 static SEXP unpack(void *data) {
   struct shuffling *shuffling = data;
   const struct comm *comm = shuffling->call.comm;
-  return join_messages(data, &shuffling->kept, shuffling->delivery.messages, comm->size,
+  return join_messages(&shuffling->call.arena, &shuffling->kept, shuffling->delivery.messages, comm->size,
                        comm->rank);
 }
 
@@ -90,21 +92,21 @@ SEXP r_shuffle_rows(SEXP x, SEXP counts, SEXP steps) {
 
 /* Joins vectors of one type and class in this process, each from its element `starts[i]` on. */
 SEXP r_join_tails(SEXP vectors, SEXP starts) {
+  struct arena_room room;
   struct arena arena;
-  struct call call;
-  call_begin_locally(&call, &arena);
+  arena_open(&arena, &room, NULL);
   const int64_t count = XLENGTH(vectors);
-  struct column *columns = call_memory(&call, count * (int64_t)sizeof *columns);
-  struct joining *joinings = call_memory(&call, count * (int64_t)sizeof *joinings);
+  struct column *columns = arena_memory(&arena, count * (int64_t)sizeof *columns);
+  struct joining *joinings = arena_memory(&arena, count * (int64_t)sizeof *joinings);
   for (int64_t i = 0; i < count; i++) {
     columns[i] = column_of(VECTOR_ELT(vectors, i), BY_ROWS);
     columns[i].keeps_all = true;
     if (TYPEOF(columns[i].value) != TYPEOF(columns->value) ||
         columns[i].total < INTEGER_ELT(starts, i)) {
-      call_reject(NULL, "The parts of a file have been read in different ways.");
+      stop_bad_argument("The chunks of a file have been read in different ways.");
     }
     select_rows(&columns[i], 1, INTEGER_ELT(starts, i), columns[i].total - INTEGER_ELT(starts, i));
     joinings[i] = (struct joining){&columns[i], 1, NULL};
   }
-  return call_end_locally(&call, join_locally(&call, joinings, count));
+  return arena_close(&arena, join_locally(&arena, joinings, count));
 }

@@ -104,8 +104,8 @@ SEXP survey_pieces(struct call *call, SEXP pieces, sketcher *sketch, struct topi
   return list;
 }
 
-SEXP align_elements(struct call *call, SEXP x, SEXP names) {
+SEXP align_elements(struct arena *arena, SEXP x, SEXP names) {
   const bool is_aligned =
       TYPEOF(x) == VECSXP && hash_value(0, Rf_getAttrib(x, R_NamesSymbol)) == hash_value(0, names);
-  return is_aligned || x == R_NilValue ? x : call_keep(call, CALL_R("align_elements", x, names));
+  return is_aligned || x == R_NilValue ? x : arena_keep(arena, CALL_R("align_elements", x, names));
 }

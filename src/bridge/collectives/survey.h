@@ -1,11 +1,11 @@
-/* What ranks do whose shapes differ. One more round tells all of them every rank's shape, and those
- * shapes are the key to a prototype that R has worked out before. */
+/* Where the ranks' shapes differ, one more round tells all of them every rank's shape. Those
+ * shapes are the key to a prototype, if R has worked one out for them before. */
 #ifndef TUTTI_SURVEY_H
 #define TUTTI_SURVEY_H
 
 #include "bridge/frame/call.h"
 
-/* What a rank has. */
+/* Hashes of a rank's piece. */
 struct sketch {
   uint64_t shape;  /* of all that the prototype depends on; FOREIGN if only R can tell */
   uint64_t levels; /* which do not affect the prototype */
@@ -31,7 +31,8 @@ struct topic {
 /* Collective. */
 struct survey take_survey(struct call *call, struct sketch own, struct topic topic);
 
-/* For a rank that lacks the prototype: stops those that remember it at their next round. */
+/* For a rank that does not remember the prototype. It joins the next round of those that do, and
+ * says that shapes differ, so that all go on in R. */
 status survey_decline(struct call *call, const struct survey *survey);
 
 /* For agree_on_prototype(). */
@@ -42,6 +43,6 @@ typedef struct sketch sketcher(void *data, SEXP piece);
 SEXP survey_pieces(struct call *call, SEXP pieces, sketcher *sketch, struct topic topic);
 
 /* The elements of a list in the order of a prototype's names. */
-SEXP align_elements(struct call *call, SEXP x, SEXP names);
+SEXP align_elements(struct arena *arena, SEXP x, SEXP names);
 
 #endif

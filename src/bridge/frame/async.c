@@ -10,8 +10,9 @@
 #include "core/backlog.h"
 #include "core/gaps.h"
 
-/* A request of R is a pointer to one of these. It protects what the call keeps, and once awaited
- * the value. Its tag is a cell of the export's symbol and the label, tagged once it is awaited. */
+/* In R, a request is an external pointer to one of these. The pointer protects what the call
+ * keeps, and after await() the value. Its tag is a cell of the export's symbol and the user's
+ * label; await() marks that cell with a tag of its own. */
 struct deferred {
   struct deferral deferral;
   SEXP name, label;
@@ -40,13 +41,13 @@ static void release(SEXP pointer) {
   const struct deferred *deferred = R_ExternalPtrAddr(pointer);
   if (deferred != NULL) {
     comm_drop(deferred->call.comm);
-    request_free(deferred->call.request);
+    request_free(deferred->call.arena.request);
     R_ClearExternalPtr(pointer);
   }
 }
 
-/* It looks through the list as rarely as that is long. A request that is awaited before then never
- * needs a finalizer. */
+/* Drops finished requests from `running`, and gives those that were not awaited a finalizer.
+ * After a pass that leaves n requests, it skips n calls, so the cost of a call stays constant. */
 static void forget_finished(void) {
   static int64_t calls_to_skip;
   if (--calls_to_skip > 0) {
@@ -55,7 +56,7 @@ static void forget_finished(void) {
   calls_to_skip = 0;
   for (SEXP cell = running; CDR(cell) != R_NilValue;) {
     const struct deferred *deferred = R_ExternalPtrAddr(CADR(cell));
-    if (deferred != NULL && !deferred->call.request->is_done) {
+    if (deferred != NULL && !deferred->call.arena.request->is_done) {
       cell = CDR(cell);
       calls_to_skip++;
       continue;
@@ -69,8 +70,7 @@ static void forget_finished(void) {
 
 /* The start of a dossier: a list of the export's name, a problem, and each option's name and value,
  * with one more element to come. */
-static void pack_description(struct packer *packer, SEXP problem) {
-  struct call *call = packer->call;
+static void pack_description(struct call *call, struct packer *packer, SEXP problem) {
   const int32_t count = problem == R_NilValue ? call->option_count : 0;
   pack_list_start(packer, 3 + 2 * count);
   pack_text(packer, call->frame.name);
@@ -78,63 +78,63 @@ static void pack_description(struct packer *packer, SEXP problem) {
   for (const struct option *option = call->options; option < call->options + count; option++) {
     SEXP value = option->value;
     pack_text(packer, option->name);
-    /* A function would take its data along. */
+    /* Packing a function would pack its environment too. */
     pack_object(packer,
                 Rf_isFunction(value) ? call_keep(call, CALL_R("describe_op", value)) : value);
   }
 }
 
-/* A loop starts the same few calls again and again, and describing one costs more than its round.
- */
-static void pack_known_description(struct packer *packer) {
+/* Remembers the last few descriptions. A loop starts the same calls again and again, and
+ * describing one costs more than its round. */
+static void pack_known_description(struct call *call, struct packer *packer) {
   static struct known {
     uint64_t call;
     int64_t bytes;
     uint8_t head[112];
   } table[8];
-  const uint64_t call = packer->call->intent.call;
-  struct known *known = &table[call >> 61];
-  if (known->call == call) {
+  const uint64_t hash = call->intent.call;
+struct known *known = &table[hash >> 61];
+if (known->call == hash) {
     packer->head.bytes = 0;
-    memcpy(growing_extend(packer->call, &packer->head, known->bytes), known->head,
+    memcpy(growing_extend(packer->arena, &packer->head, known->bytes), known->head,
            (size_t)known->bytes);
     return;
   }
-  pack_description(packer, R_NilValue);
+  pack_description(call, packer, R_NilValue);
   if (packer->head.bytes <= (int64_t)sizeof known->head && packer->serialized.bytes == 0) {
-    *known = (struct known){call, packer->head.bytes, {0}};
+    *known = (struct known){hash, packer->head.bytes, {0}};
     memcpy(known->head, packer->head.data, (size_t)known->bytes);
   }
 }
 
 static void pack_dossier(struct call *call, SEXP problem, SEXP x) {
-  struct packer packer = packer_begin(call, 0);
+  struct packer packer = packer_begin(&call->arena, 0);
   if (problem == R_NilValue) {
-    pack_known_description(&packer);
+    pack_known_description(call, &packer);
   } else {
-    pack_description(&packer, problem);
+    pack_description(call, &packer, problem);
   }
   pack_object(&packer, x);
   pack_list_end(&packer);
-  call->request->dossier = packer_end(&packer);
+  call->arena.request->dossier = packer_end(&packer);
 }
 
 static void note_enclosed(struct call *call) {
   struct cause *enclosed = call_memory(call, sizeof *enclosed);
   *enclosed = cause_of(DIGEST_FAILED, "");
-  gaps_add_requests(enclosed, call->frame.requests_before, call->request->comm);
-  call->request->enclosed = enclosed->gap_count > 0 ? enclosed : NULL;
+  gaps_add_requests(enclosed, call->frame.requests_before, call->arena.request->comm);
+  call->arena.request->enclosed = enclosed->gap_count > 0 ? enclosed : NULL;
 }
 
 static SEXP submit(struct deferred *deferred) {
   struct call *call = &deferred->call;
-  struct request *request = call->request;
+  struct request *request = call->arena.request;
   forget_finished();
   if (!handle_is_builtin(call->handle)) {
     call_keep(call, call->handle);
   }
   SEXP tag = PROTECT(Rf_cons(deferred->name, deferred->label));
-  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, tag, call->kept));
+  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, tag, call->arena.kept));
   SHALLOW_DUPLICATE_ATTRIB(pointer, model);
   SETCDR(running, Rf_cons(pointer, CDR(running)));
   request->name = call->frame.name;
@@ -175,7 +175,7 @@ static SEXP prepare(void *data) {
     deferred->label = R_NilValue;
     call_reject(call, "`name` must be NULL or a string.");
   }
-  *x = snapshot(call, *x);
+  *x = snapshot(&call->arena, *x);
   SEXP operand = deferred->deferral.prepare(call);
   for (int32_t i = 0; !call->has_defaults && i < call->option_count; i++) {
     call_keep(call, call->options[i].value);
@@ -217,13 +217,13 @@ SEXP async_run(const char *name, call_work *body, int64_t bytes, SEXP handle, SE
 
 void async_offer(struct call *call, const struct delivery *delivery) {
   const struct message *own = delivery_own_messages(delivery);
-  call->request->from = delivery->from;
-  call->request->own = own == NULL ? (struct message){0} : *own;
-  call->request->is_foreseeable = delivery->from == call->comm->rank;
+  call->arena.request->from = delivery->from;
+  call->arena.request->own = own == NULL ? (struct message){0} : *own;
+  call->arena.request->is_foreseeable = delivery->from == call->comm->rank;
 }
 
 SEXP async_receive(struct call *call, struct delivery *delivery, call_work *unpack) {
-  delivery->messages = call->request->delivery.messages;
+  delivery->messages = call->arena.request->delivery.messages;
   SEXP result = unpack(call);
   for (int64_t i = 0; i < delivery->count; i++) {
     message_copy_bulk(&delivery->messages[i]);
@@ -231,13 +231,14 @@ SEXP async_receive(struct call *call, struct delivery *delivery, call_work *unpa
   return result;
 }
 
-/* It involves no other rank's R. */
+/* Raises the request's error, or has R finish it from the ranks' dossiers. It does not
+ * communicate. */
 static SEXP finish_unusual(struct call *call) {
-  const struct request *request = call->request;
+  const struct request *request = call->arena.request;
   if (request->status != STATUS_CALLS_DIFFER && request->status != STATUS_SHAPES_DIFFER) {
     raise_status(FAIL(request->status, "%s", request->detail == NULL ? "" : request->detail), NULL);
   }
-  SEXP dossiers = unpack_arrived(call, &request->delivery);
+  SEXP dossiers = unpack_arrived(&call->arena, &request->delivery);
   if (request->status == STATUS_CALLS_DIFFER) {
     CALL_R("raise_for_dossiers", dossiers);
   }
@@ -253,13 +254,11 @@ static SEXP finish_unusual(struct call *call) {
 static SEXP finish(struct deferred *deferred) {
   struct call *call = &deferred->call;
   /* The request protects what the call has kept so far. */
-  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
-  call->kept_count = 0;
+  arena_open(&call->arena, NULL, call->arena.request);
   call->is_guarded = true;
   SEXP value =
-      call->request->status == STATUS_OK ? deferred->deferral.finish(call) : finish_unusual(call);
-  UNPROTECT(1);
-  return value;
+      call->arena.request->status == STATUS_OK ? deferred->deferral.finish(call) : finish_unusual(call);
+return arena_close(&call->arena, value);
 }
 
 struct awaiting {
@@ -271,7 +270,7 @@ struct awaiting {
 static SEXP wait_and_finish(void *data) {
   struct awaiting *awaiting = data;
   struct call *call = &awaiting->call;
-  const struct request *request = awaiting->deferred->call.request;
+  const struct request *request = awaiting->deferred->call.arena.request;
   call->frame.name = request->name;
   if (!request->is_done) {
     const double since = meter_start();
@@ -294,17 +293,16 @@ static SEXP await(void *data) {
                              : R_withCallingErrorHandler(wait_and_finish, data, add_label, label);
 }
 
-/* NULL if the request has been awaited. Otherwise it is moved on, as far as that takes no waiting.
- */
+/* Advances the request as far as that takes no waiting. NULL if it has been awaited already. */
 static struct deferred *find_deferred(SEXP pointer) {
   if (TYPEOF(pointer) != EXTPTRSXP || !Rf_inherits(pointer, "tutti_request")) {
-    call_reject(NULL, "`request` must be a request, or a list of them.");
+    stop_bad_argument("`request` must be a request, or a list of them.");
   }
   if (R_ExternalPtrAddr(pointer) == NULL && TAG(R_ExternalPtrTag(pointer)) == R_NilValue) {
-    call_reject(NULL, "The request was started by another process.");
+    stop_bad_argument("The request was started by another process.");
   }
   struct deferred *deferred = R_ExternalPtrAddr(pointer);
-  if (deferred != NULL && !deferred->call.request->is_done) {
+  if (deferred != NULL && !deferred->call.arena.request->is_done) {
     check_status(NULL, job_check_usable(deferred->call.comm));
     check_status(NULL, scope_check_wait());
     check_status(NULL, settle_at_once());
@@ -318,7 +316,7 @@ SEXP r_await(SEXP pointer) {
   if (deferred == NULL) {
     return R_ExternalPtrProtected(pointer);
   }
-  const struct request *request = deferred->call.request;
+  const struct request *request = deferred->call.arena.request;
   SEXP tag = R_ExternalPtrTag(pointer);
   struct awaiting awaiting;
   awaiting.deferred = deferred;
@@ -337,7 +335,7 @@ SEXP r_await(SEXP pointer) {
 
 SEXP r_is_ready(SEXP pointer) {
   const struct deferred *deferred = find_deferred(pointer);
-  return Rf_ScalarLogical(deferred == NULL || deferred->call.request->is_done);
+  return Rf_ScalarLogical(deferred == NULL || deferred->call.arena.request->is_done);
 }
 
 /* list(export, label). */

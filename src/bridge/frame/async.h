@@ -1,5 +1,5 @@
-/* Puts a blocking call's waiting off. The call prepares as ever, from a snapshot of its `x`; its
- * state lives in a request; and await() finishes it as ever. */
+/* Turns a blocking call into a request. The call is prepared as usual, but from a snapshot of
+ * its `x` and with its state in the request. await() then finishes it as usual. */
 #ifndef TUTTI_ASYNC_H
 #define TUTTI_ASYNC_H
 
@@ -12,8 +12,8 @@ SEXP async_run(const char *name, call_work *body, int64_t bytes, SEXP handle, SE
 
 struct deferral {
   SEXP *x;
-  /* Also gives the request its plan or its part. Returns what R would need of this rank, should the
-   * ranks' shapes differ. */
+  /* Also gives the request its plan or its message. Returns what R would need from this rank if
+   * the ranks' shapes differ. */
   call_work *prepare;
   call_work *finish;
   /* Where shapes differ: what R needs to know of all ranks' pieces. */
@@ -22,7 +22,7 @@ struct deferral {
 
 SEXP async_start(struct call *call, struct deferral deferral);
 
-/* For `prepare`: sends what a share has been given. */
+/* For `prepare`: has the request send this rank's message of the delivery. */
 void async_offer(struct call *call, const struct delivery *delivery);
 
 /* For `finish`: runs `unpack` on what has come, and delivers the bulk. */

@@ -9,57 +9,10 @@
 #include "bridge/values/unpack.h"
 #include "control/poison.h"
 
-/* One serves all calls, as R has read it before any other call can open. */
+/* Receives a jump that leaves a call. One is enough, as it is read before another call can open. */
 static SEXP passing_jump;
 
 void call_on_load(void) { R_PreserveObject(passing_jump = R_MakeUnwindCont()); }
-
-void call_begin_locally(struct call *call, struct arena *arena) {
-  call->option_count = 0;
-  call->option_list = NULL;
-  call->kept_count = 0;
-  call->is_guarded = true;
-  call->request = NULL;
-  call->intent = (struct intent){0};
-  call->spare = arena->bytes;
-  call->spare_bytes = sizeof arena->bytes;
-  PROTECT_WITH_INDEX(call->kept = R_NilValue, &call->kept_index);
-}
-
-SEXP call_end_locally(const struct call *call, SEXP result) {
-  /* What was kept must not look shared afterwards. */
-  for (SEXP cell = call->kept; call->kept_count > 1 && call->request == NULL && cell != R_NilValue;
-       cell = CDR(cell)) {
-    SETCAR(cell, R_NilValue);
-  }
-  UNPROTECT(1);
-  return result;
-}
-
-void *call_memory(struct call *call, int64_t bytes) {
-  if (call->request != NULL) {
-    void *memory = request_memory(call->request, bytes);
-    check_status(NULL, memory == NULL ? OUT_OF_MEMORY() : STATUS_OK);
-    return memory;
-  }
-  if (bytes > call->spare_bytes) {
-    return R_alloc((size_t)bytes, 1);
-  }
-  bytes = round_up(bytes, 16);
-  call->spare_bytes -= bytes;
-  return (call->spare += bytes) - bytes;
-}
-
-/* The first is protected as it is, so that a small call allocates nothing but its result. */
-SEXP call_keep(struct call *call, SEXP x) {
-  PROTECT(x);
-  if (call->kept_count == 1) {
-    REPROTECT(call->kept = Rf_cons(call->kept, R_NilValue), call->kept_index);
-  }
-  REPROTECT(call->kept = call->kept_count++ == 0 ? x : Rf_cons(x, call->kept), call->kept_index);
-  UNPROTECT(1);
-  return x;
-}
 
 SEXP call_options(const struct call *call) {
   if (call->option_list != NULL) {
@@ -85,8 +38,21 @@ static SEXP call_steps(struct call *call) {
   return call->steps;
 }
 
-/* The ranks swap descriptions of their calls, for R to word the error. They may be in different
- * calls, so this is a step of none. */
+SEXP swap_objects(struct call *call, SEXP x) {
+  struct delivery delivery;
+  struct packer packer = packer_begin(&call->arena, 0);
+  packer.bulk = BULK_NONE;
+  pack_object(&packer, x);
+  const struct message own = packer_end(&packer);
+  check_status(NULL, delivery_begin(&delivery, call->comm, EVERYONE, EVERYONE));
+  *delivery_own_messages(&delivery) = own;
+  call_intent(call);
+  const status heads = delivery_heads(&delivery, (struct intent){0});
+  check_status(heads == STATUS_CALLS_DIFFER ? NULL : call, heads);
+  return unpack_arrived(&call->arena, &delivery);
+}
+
+/* The ranks swap descriptions of their calls, for R to word the error. */
 static void raise_disagreement(struct call *call, SEXP problem) {
   SEXP name = call_keep(call, Rf_mkString(call->frame.name));
   SEXP own = CALL_R("describe_refusal", name, call_keep(call, call_options(call)), problem);
@@ -119,7 +85,7 @@ void call_prepare_unless(struct call *call, bool is_safe, call_work *work, void 
   }
 }
 
-static SEXP raise_bad_argument(void *text) { call_reject(NULL, "%s", (const char *)text); }
+static SEXP raise_bad_argument(void *text) { stop_bad_argument("%s", (const char *)text); }
 
 void call_reject(struct call *call, const char *format, ...) {
   char text[STATUS_DETAIL_BYTES];
@@ -130,8 +96,7 @@ void call_reject(struct call *call, const char *format, ...) {
   if (call != NULL && !call->is_guarded) {
     call_prepare(call, raise_bad_argument, text);
   }
-  CALL_R("stop_bad_argument", PROTECT(Rf_mkString(text)));
-  __builtin_unreachable();
+  stop_bad_argument("%s", text);
 }
 
 void call_fail(struct call *call, const struct digest *absent) {
@@ -234,8 +199,8 @@ static void close_frame(void *data, Rboolean is_jump) {
     frame_abandon(&call->frame, &cause, !jump_is_uncaught(passing_jump));
   }
   frame_pop(&call->frame);
-  if (is_jump && call->request != NULL && call->request->number == 0) {
-    request_free(call->request);
+  if (is_jump && call->arena.request != NULL && call->arena.request->number == 0) {
+    request_free(call->arena.request);
   }
 }
 
@@ -249,13 +214,15 @@ struct comm *call_admit(const char *name, SEXP handle) {
 
 SEXP call_run_on(struct call *call, struct comm *comm, struct request *request,
                  struct call_kind kind, SEXP handle, SEXP env) {
-  struct arena arena;
-  call_begin_locally(call, &arena);
+  struct arena_room room;
+  arena_open(&call->arena, &room, request);
+  call->option_count = 0;
+  call->option_list = NULL;
+  call->intent = (struct intent){0};
   call->comm = comm;
   call->handle = handle;
   call->env = env;
   call->has_defaults = handle == bare_world;
-  call->request = request;
   call->is_guarded = false;
   call->refuse = refuse;
   call->body = kind.body;
@@ -268,7 +235,7 @@ SEXP call_run_on(struct call *call, struct comm *comm, struct request *request,
     poison_at_exit(false);
   }
   jump_resume_held();
-  return call_end_locally(call, call->result);
+  return arena_close(&call->arena, call->result);
 }
 
 SEXP call_run(struct call *call, struct call_kind kind, SEXP handle, SEXP env) {

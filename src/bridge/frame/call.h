@@ -6,7 +6,7 @@
 #include "bridge/frame/raise.h"
 #include "bridge/frame/trace.h"
 #include "bridge/values/hash.h"
-#include "core/request.h"
+#include "bridge/values/arena.h"
 #include "core/settle.h"
 
 /* `data` is a struct that starts with its struct call. */
@@ -19,26 +19,22 @@ struct option {
   SEXP value;
 };
 
-/* Spares a small call all allocation. */
-struct arena {
-  alignas(16) uint8_t bytes[24 * 1024];
-};
-
 struct call {
   struct frame frame;
   struct comm *comm;
   SEXP handle;
   SEXP env; /* of the export, where its arguments are */
-  bool
-      has_defaults; /* for all but `x`; evaluating them would take a tenth of a small call's time */
+  /* All arguments but `x` are defaults. Evaluating them would take a tenth of a small call's time. */
+  bool has_defaults;
   struct intent intent;
-  /* What the ranks must agree on, kept only to word a mismatch: of C, or as R's list. */
+  /* What the ranks must agree on, kept only to word a mismatch. An export written in R gives
+   * `option_list` instead. */
   struct option options[MOST_OPTIONS];
   int32_t option_count;
   SEXP option_list;
-  bool is_guarded; /* an error needs no round: call_prepare() is under way, or the call is local */
+  bool is_guarded; /* an error may simply be raised: call_prepare() will tell the others */
   SEXP (*refuse)(SEXP problem, void *call);
-  struct request *request; /* that the call starts, which then holds its memory; or NULL */
+  struct arena arena;
   struct trace_mark mark;
   call_work *body;
   struct sequel {
@@ -46,11 +42,7 @@ struct call {
     int32_t count;
     const SEXP *arguments;
   } sequel;
-  SEXP steps, result, kept;
-  PROTECT_INDEX kept_index;
-  int64_t kept_count;
-  uint8_t *spare;
-  int64_t spare_bytes;
+  SEXP steps, result;
 };
 
 /* What a call is. */
@@ -70,11 +62,6 @@ struct comm *call_admit(const char *name, SEXP handle);
 SEXP call_run_on(struct call *call, struct comm *comm, struct request *request,
                  struct call_kind kind, SEXP handle, SEXP env);
 
-/* For packing or joining that involves no communicator. They use one slot of R's protection stack
- * between them. */
-void call_begin_locally(struct call *call, struct arena *arena);
-SEXP call_end_locally(const struct call *call, SEXP result);
-
 /* Evaluates the user's code, whose time a trace does not count as the call's. */
 SEXP call_evaluate(struct call *call, SEXP expr, SEXP env);
 
@@ -90,12 +77,12 @@ struct intent call_intent(struct call *call);
 /* Says that the call's last round is past. Otherwise one that took several gets a closing round. */
 static inline void call_done(struct call *call) { call->frame.is_done = true; }
 
-/* A round before the user's code runs. A rank may leave the next one as it may a call's first, and
- * a trace counts no time until call_start_clock(). */
+/* A round before the user's code runs. The next round then counts as the call's first, which a
+ * rank may leave. A trace counts no time until call_start_clock(). */
 void call_meet_and_go_on(struct call *call);
 void call_start_clock(struct call *call);
 
-/* A closing round that does not close if a rank `has_more`. Returns whether one had. */
+/* A closing round. If any rank `has_more`, the call stays open and this returns true. */
 bool call_conclude(struct call *call, bool has_more);
 
 /* A body returns this to leave the rest of the call to a function of the package. That gets the
@@ -111,7 +98,8 @@ SEXP call_prepare(struct call *call, call_work *work, void *data);
 /* The same, without the cost of catching errors where the work raises none but by call_reject(). */
 void call_prepare_unless(struct call *call, bool is_safe, call_work *work, void *data);
 
-/* Raises a tutti_bad_argument: on every rank, before a round; on this one alone, without `call`. */
+/* Raises a tutti_bad_argument on every rank, so it must come before a round. If `call` is NULL,
+ * only this rank raises it. */
 __attribute__((noreturn, format(printf, 2, 3))) void call_reject(struct call *call,
                                                                  const char *format, ...);
 
@@ -128,8 +116,11 @@ static inline void check_status(struct call *call, status outcome) {
 void call_fail(struct call *call, const struct digest *absent);
 
 /* Both last until the call ends, however it ends. */
-void *call_memory(struct call *call, int64_t bytes);
-SEXP call_keep(struct call *call, SEXP x);
+static inline void *call_memory(struct call *call, int64_t bytes) { return arena_memory(&call->arena, bytes); }
+static inline SEXP call_keep(struct call *call, SEXP x) { return arena_keep(&call->arena, x); }
+
+/* Collective, after a first round. A list of every rank's `x`, whatever calls they are in. */
+SEXP swap_objects(struct call *call, SEXP x);
 
 /* The options as a named list. */
 SEXP call_options(const struct call *call);

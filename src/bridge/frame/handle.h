@@ -8,10 +8,10 @@
 
 void handle_on_load(void);
 
-/* The world, for an export that was given nothing but `x`. R never sees it. */
+/* Stands for the world where an export was given nothing but `x`. R never sees it. */
 extern SEXP bare_world;
 
-/* An entry point gets no arguments from such an export, and otherwise the communicator first. */
+/* Such an export passes its entry point no arguments. Otherwise the communicator comes first. */
 static inline SEXP handle_in(SEXP arguments) {
   return arguments == R_NilValue ? bare_world : CAR(arguments);
 }
@@ -26,10 +26,10 @@ bool handle_owns(SEXP handle);
 bool handle_is_builtin(SEXP handle);
 void handle_clear(SEXP handle);
 
-/* The same communicator, on which calls are steps of the frame until the pointer is cleared. */
+/* A handle of the same communicator. Calls on it are steps of the frame, until it is cleared. */
 SEXP handle_for_steps(struct frame *frame, SEXP handle);
 
-/* That frame, or NULL. */
+/* The frame of such a handle; NULL for any other. */
 struct frame *handle_frame(SEXP handle);
 
 /* Each starts the job if need be, and raises an error on this rank alone. */

@@ -24,14 +24,14 @@ extern poll_mode polling;
 
 urge jump_poll(bool is_breakable);
 
-/* Leaves a frame for good, with no more word from R. */
+/* Leaves a frame without running any R code. If `is_patient`, waits a moment to settle the debt. */
 void frame_abandon(struct frame *frame, const struct cause *cause, bool is_patient);
 
-/* Lets go of what jump_poll() has found. It does nothing if that was nothing. */
+/* Continues the jump that jump_poll() has held, if there is one. */
 void jump_resume_held(void);
 
-/* The value of `code`, which is an outcome; or list(jump, is_to_handler, condition) if it is left.
- */
+/* The value of `code`, which must be an outcome as in R/outcome.R. If R jumps out of it, the
+ * jump is held and the value is list(jump, is_to_handler, condition). */
 SEXP jump_attempt(SEXP code, SEXP env);
 
 #endif

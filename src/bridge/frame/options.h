@@ -16,10 +16,10 @@ int32_t call_root(struct call *call, SEXP root);
 typedef enum { BY_ROWS, BY_COLUMNS, AS_LIST } arrangement;
 arrangement call_arrangement(struct call *call, const char *name, SEXP value);
 
-/* NO_RANK if the value names none. */
+/* The rank that `value` names, or NO_RANK. */
 int32_t rank_in(const struct comm *comm, SEXP value);
 
-/* The rank that `value` names; call_reject() if it names none. */
+/* The same, but a value that names no rank is rejected. */
 int32_t as_rank(struct call *call, const struct comm *comm, const char *name, SEXP value);
 
 #endif

@@ -1,4 +1,4 @@
-/* Stretches of R code in which a rank works alone: on_root() and its kin. */
+/* Solos: R code in which a rank works alone, as inside on_root(). */
 #ifndef TUTTI_SCOPE_H
 #define TUTTI_SCOPE_H
 

@@ -2,6 +2,7 @@
 
 #include "base/scratch.h"
 #include "bridge/entry.h"
+#include "bridge/values/values.h"
 #include "control/answer.h"
 
 enum { START, DURATION, BYTES, WAIT, NETWORK, FIELDS };
@@ -22,7 +23,7 @@ void trace_record(const char *name, const struct trace_mark *mark) {
   }
   const int64_t needed = (count + 1) * (int64_t)sizeof(struct event);
   if (needed > events.bytes && scratch_reserve(&events, 2 * needed) != STATUS_OK) {
-    Rf_error("The trace has used up this rank's memory.");
+    stop_no_memory("a longer trace");
   }
   struct event *event = (struct event *)events.data + count++;
   *event = (struct event){

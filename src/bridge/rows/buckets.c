@@ -6,7 +6,8 @@
 #include "bridge/values/values.h"
 #include "math/types.h"
 
-/* Where each bucket starts, at the bucket's number. They lie in that `order`, unless it is NULL. */
+/* Where each bucket starts, indexed by its number. Buckets lie in `order`, or by number for
+ * NULL. */
 static int32_t *starts_of(SEXP sizes, SEXP order) {
   int32_t *starts = (int32_t *)R_alloc(XLENGTH(sizes) + 1, sizeof *starts);
   const int32_t *size = INTEGER_RO(sizes);
@@ -31,7 +32,7 @@ SEXP r_sort_by_bucket(SEXP x, SEXP buckets, SEXP sizes, SEXP order) {
   const int32_t *bucket = INTEGER_RO(buckets);
   int32_t *next = starts_of(sizes, order);
   if (XLENGTH(x) != rows) {
-    Rf_error("`x` has a column with another number of rows than the others.");
+    stop_bad_argument("`x` has a column with another number of rows than the others.");
   }
   const void *in = DATAPTR_RO(x);
   SEXP result = PROTECT(new_vector(TYPEOF(x), rows));

@@ -1,5 +1,5 @@
-/* Where the records of a delimited file begin, so that ranks can read parts of it. A quote opens a
- * field only at its start, and is doubled inside it, as for fread(). */
+/* Finds where the records of a delimited file begin, so that ranks can read chunks of it. As for
+ * fread(), a quote opens a field only at its start, and is doubled inside it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -29,7 +29,7 @@ static struct text map_text(SEXP path, SEXP marks) {
   const int error = errno;
   close(descriptor);
   if (start == MAP_FAILED) {
-    Rf_errorcall(R_NilValue, "Cannot read '%s': %s.", name, strerror(error));
+    stop_tutti("tutti_rank_error", "Cannot read '%s': %s.", name, strerror(error));
   }
   return (struct text){start, start + facts.st_size, (char)RAW(marks)[0], (char)RAW(marks)[1]};
 }
@@ -53,7 +53,8 @@ static bool is_at_edge(const struct text *text, const char *at, int32_t step) {
          (step < 0 && at == text->start + 2 && memcmp(text->start, "\xEF\xBB\xBF", 3) == 0);
 }
 
-/* Neither end may lie between two quotes. With `is_odd`, an irregular quote only sets that. */
+/* The quoting at `to`, given that at `at`. Neither may lie inside a doubled quote. If `is_odd`
+ * is not NULL, an irregular quote sets it and is otherwise ignored. */
 static quoting pass_quotes(const struct text *text, const char *at, const char *to, quoting state,
                            bool *is_odd) {
   for (; state != IRREGULAR && (at = find(at, to, text->quote)) < to; at++) {
@@ -90,8 +91,8 @@ static bool is_blank_line(const char *at, const char *end) {
   return at == end;
 }
 
-/* The quoting at the line at `offsets[1]`, if that at `offsets[0]` is outside, and if it is quoted.
- */
+/* Two answers: the quoting at the line at `offsets[1]` if the line at `offsets[0]` starts
+ * outside quotes, and if it starts inside them. */
 SEXP r_pass_quotes(SEXP path, SEXP marks, SEXP offsets) {
   SEXP states = PROTECT(Rf_allocVector(INTSXP, 2));
   const struct text text = map_text(path, marks);
@@ -106,7 +107,8 @@ SEXP r_pass_quotes(SEXP path, SEXP marks, SEXP offsets) {
 }
 
 /* The offset past the first record that ends in the line at `offset` or later, given the quoting
- * there. It is no blank one, as a file's last blank lines mean something else to fread(). */
+ * there. Blank lines are passed over, as fread() treats them differently at the end of its
+ * input. */
 SEXP r_record_end(SEXP path, SEXP marks, SEXP offset, SEXP state) {
   const struct text text = map_text(path, marks);
   const char *at = line_at(&text, Rf_asReal(offset));
@@ -162,6 +164,7 @@ SEXP r_count_lines(SEXP path, SEXP marks, SEXP offset) {
   return Rf_ScalarReal((double)lines);
 }
 
+/* The file is mapped twice, as a failed allocation in between would leak a mapping. */
 SEXP r_count_fields(SEXP path, SEXP marks) {
   SEXP all = PROTECT(Rf_ScalarReal(0x1p62));
   SEXP fields = PROTECT(Rf_allocVector(INTSXP, (R_xlen_t)REAL(r_count_lines(path, marks, all))[0]));

@@ -8,7 +8,8 @@
 #include "bridge/entry.h"
 #include "math/plan.h"
 
-/* Maps a group so far and one more key to a finer group. Groups count from 1. */
+/* A hash table from a row's group by the earlier keys, and its next key, to its group by both.
+ * Groups count from 1. */
 struct table {
   struct entry {
     uint64_t key;
@@ -38,7 +39,7 @@ static void resize(struct table *table, int32_t bits) {
   table->bits = bits;
   if ((table->entries = malloc(bytes)) == NULL) {
     free(old.entries);
-    Rf_error("There is no memory for the groups of `by`.");
+    stop_no_memory("the groups of `by`");
   }
   pages_expect_writes(table->entries, (int64_t)bytes);
   memset(table->entries, 0, bytes);
@@ -125,7 +126,7 @@ SEXP r_group_rows(SEXP columns) {
   SEXP first_column = VECTOR_ELT(columns, 0);
   const int64_t rows = XLENGTH(first_column);
   if (rows > INT32_MAX) {
-    call_reject(NULL, "A rank can have at most 2^31 - 1 rows.");
+    stop_bad_argument("A rank can have at most 2^31 - 1 rows.");
   }
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"of_row", "first_row", ""}));
   int32_t *groups = INTEGER(SET_VECTOR_ELT(result, 0, new_vector(INTSXP, rows)));
@@ -151,9 +152,7 @@ enum { CHUNK = 256 };
  * sum(). Returns NULL if a total is not finite, as it may only have left double's range on the way.
  */
 static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t count, bool na_rm) {
-  struct total {
-    double sum, error;
-  } *totals = (struct total *)S_alloc(count + 1, sizeof(struct total));
+  paired *totals = (paired *)S_alloc(count + 1, sizeof(paired));
   SEXP result = PROTECT(new_vector(REALSXP, count));
   double *missing = memset(REAL(result), 0, (size_t)count * sizeof(double));
   double chunk[CHUNK];
@@ -164,11 +163,8 @@ static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t c
     for (int64_t i = 0; i < filled; i++) {
       const int32_t group = groups[done + i] - 1;
       if (!isnan(chunk[i])) {
-        const struct total before = totals[group];
-        const double sum = before.sum + chunk[i];
-        const double added = sum - before.sum;
-        totals[group] =
-            (struct total){sum, before.error + ((before.sum - (sum - added)) + (chunk[i] - added))};
+        const paired sum = two_sum(totals[group].high, chunk[i]);
+totals[group] = (paired){sum.high, totals[group].low + sum.low};
       } else if (!na_rm && !is_na_f64(missing[group])) {
         missing[group] = chunk[i];
       }
@@ -176,7 +172,7 @@ static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t c
   }
   bool all_finite = true;
   for (int64_t group = 0; group < count; group++) {
-    const double sum = totals[group].sum + totals[group].error;
+    const double sum = totals[group].high + totals[group].low;
     all_finite &= isfinite(sum) != 0;
     missing[group] = isnan(missing[group]) ? missing[group] : sum;
   }
@@ -188,7 +184,8 @@ static uint8_t *accumulators(int64_t bytes) {
   return (uint8_t *)R_allocLD((size_t)bytes / sizeof(long double) + 1);
 }
 
-/* One bare value for each group. Sums of integers are doubles. Means and ranks are not its job. */
+/* One bare value for each group. Sums of integers are doubles. Not for means or ranks of
+ * extremes. */
 SEXP r_reduce_groups(SEXP x, SEXP of_row, SEXP group_count, SEXP op, SEXP na_rm) {
   const struct reduction reduction = {op_of(NULL, op), Rf_asLogical(na_rm), .wide = true};
   const value_type type = operand_of(NULL, x, reduction.op).type;

@@ -24,7 +24,8 @@ struct ordering {
   double before;        /* how many rows the lower ranks have */
 };
 
-/* Words sort as order(method = "radix") sorts values; strings by their first 8 bytes. */
+/* A number that sorts as order(method = "radix") sorts the value; for a string, its first 8
+ * bytes. */
 static inline uint64_t word_at(SEXPTYPE type, uint64_t flip, const void *values, int64_t row) {
   if (type == REALSXP) {
     const double x = ((const double *)values)[row];

@@ -51,12 +51,13 @@ static void put(struct chunker *chunker, const struct span *spans, int64_t bytes
   }
 }
 
-/* Passes `write` all chunks but the last, which it returns; none if the object cannot be packed. */
+/* Calls `write` with each chunk but the last, and returns the last. If packing fails, nothing
+ * has been written. */
 SEXP r_pack_chunks(SEXP object, SEXP fields, SEXP write) {
+  struct arena_room room;
   struct arena arena;
-  struct call call;
-  call_begin_locally(&call, &arena);
-  const struct message message = pack_message(&call, object, 0);
+  arena_open(&arena, &room, NULL);
+  const struct message message = pack_message(&arena, object, 0);
   const int64_t sizes[] = {message.head_bytes, message.bulk_bytes};
   const int64_t head_bytes = (int64_t)sizeof sizes + message.head_bytes;
   struct chunker chunker = {.function = write,
@@ -69,7 +70,7 @@ SEXP r_pack_chunks(SEXP object, SEXP fields, SEXP write) {
       head_bytes);
   put(&chunker, message.source, message.bulk_bytes);
   UNPROTECT(1);
-  return call_end_locally(&call, chunker.chunk);
+  return arena_close(&arena, chunker.chunk);
 }
 
 static void take(struct chunker *chunker, const struct span *spans, int64_t bytes) {
@@ -90,20 +91,20 @@ static void take(struct chunker *chunker, const struct span *spans, int64_t byte
 
 /* `read` gives the chunks after the first. All must have passed r_envelope(). */
 SEXP r_unpack_chunks(SEXP chunk, SEXP read) {
+  struct arena_room room;
   struct arena arena;
-  struct call call;
   struct chunker chunker = {chunk, read, .used = ENVELOPE_BYTES};
-  call_begin_locally(&call, &arena);
+  arena_open(&arena, &room, NULL);
   PROTECT_WITH_INDEX(chunk, &chunker.index);
   int64_t sizes[2] = {0};
   take(&chunker, (struct span[]){span_of(sizes, sizeof sizes)}, sizeof sizes);
   require_sound(sizes[0] >= 0 && sizes[1] >= 0);
-  struct message message = {call_memory(&call, sizes[0]), sizes[0], sizes[1], NULL, NULL};
+  struct message message = {arena_memory(&arena, sizes[0]), sizes[0], sizes[1], NULL, NULL};
   take(&chunker, (struct span[]){span_of(message.head, message.head_bytes)}, message.head_bytes);
-  SEXP object = call_keep(&call, unpack_message(&call, &message));
+  SEXP object = arena_keep(&arena, unpack_message(&arena, &message));
   take(&chunker, message.sink, message.bulk_bytes);
   UNPROTECT(1);
-  return call_end_locally(&call, object);
+  return arena_close(&arena, object);
 }
 
 /* Takes the same time wherever the keys differ. */

@@ -1,4 +1,4 @@
-/* What R cannot do with files: sync them, lock them, sum them, and copy parts of them. */
+/* What R cannot do with files: sync them, lock them, checksum them, and copy chunks of them. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -29,7 +29,7 @@ struct file {
 
 static void check_call(const struct file *file, bool succeeded, const char *action) {
   if (!succeeded) {
-    Rf_errorcall(R_NilValue, "Cannot %s '%s': %s.", action, file->path, strerror(errno));
+    stop_tutti("tutti_rank_error", "Cannot %s '%s': %s.", action, file->path, strerror(errno));
   }
 }
 
@@ -156,8 +156,8 @@ static bool is_same_file(int descriptor, const char *path) {
          open.st_dev == named.st_dev;
 }
 
-/* Locks a file until r_close_file() or the end of this process, however that comes. Returns the
- * lock, which is `held` if that still is one on this file; NA if another process has it. */
+/* Locks a file until r_close_file() or the end of this process. Returns the lock's descriptor,
+ * which is `held` if that is still open on this file; NA if another process has the lock. */
 SEXP r_lock_file(SEXP path, SEXP held) {
   struct file file = {Rf_translateChar(STRING_ELT(path, 0)), .descriptor = Rf_asInteger(held)};
   if (file.descriptor == NA_INTEGER || !is_same_file(file.descriptor, file.path)) {

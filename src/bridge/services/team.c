@@ -85,7 +85,7 @@ SEXP r_slots_unlink(SEXP name) {
   return R_NilValue;
 }
 
-/* Only for a letter of one chunk, as it could overtake the others. */
+/* Only for a message of one chunk, as it could overtake the others. */
 SEXP r_slots_put(SEXP slots, SEXP rank, SEXP chunk) {
   return Rf_ScalarLogical(slots != R_NilValue && slots_put(slots_in(slots), Rf_asInteger(rank),
                                                            RAW(chunk), XLENGTH(chunk)));

@@ -37,7 +37,7 @@ static SEXP search_attribute(SEXP name, SEXP value, void *data) {
 
 static copying copying_for(SEXP x, struct place place) {
   const SEXPTYPE type = TYPEOF(x);
-  /* Only serialization checks the stack. */
+  /* Deep values are serialized, as duplicating them could overflow the C stack. */
   if (place.depth++ > MOST_DEPTH) {
     return ROUND_TRIP;
   }
@@ -50,7 +50,7 @@ static copying copying_for(SEXP x, struct place place) {
     return Rf_topenv(R_NilValue, env) == env ? NO_COPY : ROUND_TRIP;
   }
   place.is_reachable |= MAYBE_SHARED(x);
-  /* Nearly all names and classes are shared, as they are in any of R's own results. */
+  /* Attribute vectors are not copied: R's own results have names and classes in common too. */
   struct attribute_search attributes = {place, NO_COPY};
   attributes.place.vectors_can_change &= type == S4SXP;
   R_mapAttrib(x, search_attribute, &attributes);
@@ -68,16 +68,14 @@ static copying copying_for(SEXP x, struct place place) {
   return most;
 }
 
-static SEXP round_trip(struct call *call, SEXP x) {
-  struct packer packer = packer_begin(call, 0);
+static SEXP round_trip(struct arena *arena, SEXP x) {
+  struct packer packer = packer_begin(arena, 0);
   pack_object(&packer, x);
   struct message message = packer_end(&packer);
-  struct unpacker unpacker = unpacker_begin(call, &message);
-  /* A connection or the like works only where it was made, and only while its owner lives. */
-  if (packer.holds_pointer) {
-    unpacker.serialized = call_keep(call, packer_serialized(&packer));
-  }
-  SEXP copy = call_keep(call, unpack_object(&unpacker));
+  struct unpacker unpacker = unpacker_begin(arena, &message);
+  SEXP originals = packer_originals(&packer);
+unpacker.serialized = originals == NULL ? unpacker.serialized : originals;
+  SEXP copy = arena_keep(arena, unpack_object(&unpacker));
   unpacker_end(&unpacker);
   message_copy_bulk(&message);
   return copy;
@@ -94,45 +92,45 @@ static SEXP duplicate_numbers(SEXP x) {
   return copy;
 }
 
-static SEXP copy_by(struct call *call, SEXP x, copying how) {
+static SEXP copy_by(struct arena *arena, SEXP x, copying how) {
   if (how == NO_COPY) {
     return x;
   }
   if (how == ROUND_TRIP) {
-    return round_trip(call, x);
+    return round_trip(arena, x);
   }
-  SEXP copy = call_keep(call, element_bytes(TYPEOF(x)) > 0 && !ALTREP(x) ? duplicate_numbers(x)
+  SEXP copy = arena_keep(arena, element_bytes(TYPEOF(x)) > 0 && !ALTREP(x) ? duplicate_numbers(x)
                                                                          : Rf_duplicate(x));
   SEXP revived = r_revive(copy);
-  return revived == copy ? copy : call_keep(call, revived);
+  return revived == copy ? copy : arena_keep(arena, revived);
 }
 
-/* A request works on a snapshot. */
-SEXP own_copy_of_element(struct call *call, SEXP x, bool is_reachable) {
-  return call->request != NULL
+/* A request has taken a snapshot already. */
+SEXP own_copy_of_element(struct arena *arena, SEXP x, bool is_reachable) {
+  return arena->request != NULL
              ? x
-             : copy_by(call, x, copying_for(x, (struct place){is_reachable, has_data_table, 0}));
+             : copy_by(arena, x, copying_for(x, (struct place){is_reachable, has_data_table, 0}));
 }
 
-SEXP own_copy(struct call *call, SEXP x) { return own_copy_of_element(call, x, false); }
+SEXP own_copy(struct arena *arena, SEXP x) { return own_copy_of_element(arena, x, false); }
 
-SEXP snapshot(struct call *call, SEXP x) {
+SEXP snapshot(struct arena *arena, SEXP x) {
   if (x == R_NilValue) {
     return x;
   }
   if (element_bytes(TYPEOF(x)) > 0 && !ANY_ATTRIB(x) && !ALTREP(x)) {
-    return call_keep(call, MAYBE_SHARED(x) ? duplicate_numbers(x) : x);
+    return arena_keep(arena, MAYBE_SHARED(x) ? duplicate_numbers(x) : x);
   }
-  return copy_by(call, x,
+  return copy_by(arena, x,
                  copying_for(x, (struct place){true, true, 0}) == ROUND_TRIP ? ROUND_TRIP
                                                                              : DUPLICATE);
 }
 
 SEXP r_own_copy(SEXP x) {
+  struct arena_room room;
   struct arena arena;
-  struct call call;
-  call_begin_locally(&call, &arena);
-  return call_end_locally(&call, own_copy(&call, x));
+  arena_open(&arena, &room, NULL);
+  return arena_close(&arena, own_copy(&arena, x));
 }
 
 static SEXP revive_attribute(SEXP name, SEXP value, void *x) {
@@ -143,7 +141,7 @@ static SEXP revive_attribute(SEXP name, SEXP value, void *x) {
   return NULL;
 }
 
-/* Does to a value that was just duplicated, or read from a file, what unpacking does. */
+/* Makes the data.tables in a value fit for `:=` again, after duplicating it or reading it back. */
 SEXP r_revive(SEXP x) {
   if (TYPEOF(x) != VECSXP && !ANY_ATTRIB(x)) {
     return x;

@@ -3,15 +3,15 @@
 #ifndef TUTTI_COPY_H
 #define TUTTI_COPY_H
 
-#include "bridge/frame/call.h"
+#include "bridge/values/arena.h"
 
 /* `x` itself, unless other code could change it. */
-SEXP own_copy(struct call *call, SEXP x);
+SEXP own_copy(struct arena *arena, SEXP x);
 
-/* The same for an element of a list, which other code may reach. */
-SEXP own_copy_of_element(struct call *call, SEXP x, bool is_reachable);
+/* The same for an element of a list. `is_reachable` says that other code refers to the list. */
+SEXP own_copy_of_element(struct arena *arena, SEXP x, bool is_reachable);
 
 /* A copy that nothing can change. */
-SEXP snapshot(struct call *call, SEXP x);
+SEXP snapshot(struct arena *arena, SEXP x);
 
 #endif

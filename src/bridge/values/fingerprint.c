@@ -1,5 +1,6 @@
-/* A checksum of what a value means, which is the same in another run of the script. It is part of
- * the stored format. R follows the functions, environments and formulas in the value. */
+/* A checksum of a value that is the same in another run of the script. It is part of the stored
+ * format. The functions, environments and formulas in the value are only listed, for R to
+ * follow. */
 #include <string.h>
 
 #include "bridge/entry.h"
@@ -10,7 +11,7 @@ enum { CHECKSUM, REFERENCES, SYMBOLS };
 
 struct fingerprint {
   struct checksum checksum;
-  SEXP found; /* the result, with pairlists for the last two */
+  SEXP found; /* the result; references and symbols are pairlists */
   SEXP owner; /* of the attributes under way */
 };
 

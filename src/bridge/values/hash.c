@@ -9,8 +9,8 @@ static uint64_t hash_string(uint64_t hash, SEXP string) {
              : hash_bytes(hash + Rf_getCharCE(string), CHAR(string), LENGTH(string));
 }
 
-/* A loop passes the same names again and again, and comparing addresses is far faster than
- * hashing. What is remembered is a copy, as data.table renames in place. */
+/* A loop passes the same names again and again, so the last vector of each size class is
+ * remembered with its hash. It is remembered as a copy, as data.table renames in place. */
 static uint64_t hash_strings(SEXP x) {
   enum { SHORTEST = 6, LONGEST = 1 << 18, SIZE_CLASSES = 19 };
   static SEXP copies;
@@ -87,7 +87,7 @@ static uint64_t hash_nested(uint64_t hash, SEXP x, int32_t depth) {
   case CLOSXP:
     return hash_nested(hash, R_ClosureExpr(x), depth);
   case LANGSXP:
-    /* Beyond this depth code counts as equal, rather than as an error. */
+    /* Code that is nested deeper is ignored, so that it is no error. */
     for (SEXP cell = x; cell != R_NilValue && depth < MOST_DEPTH / 2; cell = CDR(cell)) {
       const bool is_source = Rf_inherits(CAR(cell), "srcref");
       hash = hash_nested(hash, is_source ? R_NilValue : CAR(cell), depth + 1);
@@ -121,7 +121,7 @@ static SEXP comparable_string(SEXP string) {
   return string;
 }
 
-/* The place of the first string that has another form, or else the length. */
+/* The index of the first string that comparable_string() changes, or else the length. */
 static R_xlen_t first_incomparable(const SEXP *strings, R_xlen_t length) {
   enum { BITS = 10 };
   SEXP seen[1 << BITS];

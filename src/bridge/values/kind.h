@@ -34,7 +34,8 @@ SEXP elements_of(SEXP x);
 SEXPTYPE storage_of(value_type type);
 value_type stored_type(SEXPTYPE storage);
 
-/* Whether it is bare, logical and all NA, as is a column of which a reader has seen no value. */
+/* Whether it is logical, all NA and has no class, like an empty column that was read from a
+ * file. */
 bool is_blank(SEXP x);
 
 #endif

@@ -1,17 +1,9 @@
 #include "bridge/values/pack.h"
 
 #include "base/numbers.h"
-#include "base/pages.h"
 #include "bridge/values/kind.h"
 
 enum { LONGEST_NUMBER = 10, ALWAYS_IN_HEAD = 256, SHORTEST_VIEW = 32768 };
-
-void growing_enlarge(struct call *call, struct growing *array, int64_t bytes) {
-  array->room = max64(array->bytes + bytes + 128, 2 * array->room);
-  uint8_t *data = call_memory(call, array->room);
-  pages_expect_writes(data, array->bytes + bytes);
-  array->data = array->bytes > 0 ? memcpy(data, array->data, (size_t)array->bytes) : data;
-}
 
 struct span placement_span(struct placement placement, const void *data, int64_t element_size) {
   const bool contiguous = placement.segment == placement.stride;
@@ -22,11 +14,11 @@ struct span placement_span(struct placement placement, const void *data, int64_t
 }
 
 static uint8_t *extend_head(struct packer *packer, int64_t bytes) {
-  return growing_extend(packer->call, &packer->head, bytes);
+  return growing_extend(packer->arena, &packer->head, bytes);
 }
 
-struct packer packer_begin(struct call *call, int64_t head_limit) {
-  struct packer packer = {call, .head_limit = head_limit, .native = native_encoding()};
+struct packer packer_begin(struct arena *arena, int64_t head_limit) {
+  struct packer packer = {arena, .head_limit = head_limit, .native = native_encoding()};
   memset(extend_head(&packer, sizeof(int64_t)), 0, sizeof(int64_t));
   return packer;
 }
@@ -79,7 +71,7 @@ static void pack_strings(struct packer *packer, SEXP x, struct placement placeme
   const SEXP *strings = STRING_PTR_RO(x);
   const int32_t bits = (int32_t)min64(64 - __builtin_clzll((uint64_t)placement.count + 1), 14);
   const int64_t table_bytes = (int64_t)sizeof(struct seen) << bits;
-  struct seen *table = memset(call_memory(packer->call, table_bytes), 0, (size_t)table_bytes);
+  struct seen *table = memset(arena_memory(packer->arena, table_bytes), 0, (size_t)table_bytes);
   const int64_t length = XLENGTH(x);
   int64_t position = 0;
   EACH_INDEX (i, placement) {
@@ -97,7 +89,7 @@ static void pack_strings(struct packer *packer, SEXP x, struct placement placeme
 
 static void add_bulk(struct packer *packer, struct span span) {
   if (span.bytes > 0) {
-    *(struct span *)growing_extend(packer->call, &packer->spans, sizeof span) = span;
+    *(struct span *)growing_extend(packer->arena, &packer->spans, sizeof span) = span;
     packer->bulk_bytes += span.bytes;
   }
 }
@@ -124,7 +116,7 @@ static void pack_bytes(struct packer *packer, SEXP x, struct placement placement
     add_bulk(packer, span);
     add_bulk(
         packer,
-        span_of(padding, packer->bulk == BULK_FOR_VIEWS ? -span.bytes & (VIEW_ALIGNMENT - 1) : 0));
+        span_of(padding, packer->bulk == BULK_FOR_VIEWS ? view_padding(span.bytes) : 0));
   } else {
     cursor_read(&(struct cursor){&span, 0}, out + 1, span.bytes);
   }
@@ -164,7 +156,7 @@ static SEXP pack_attribute(SEXP name, SEXP value, void *data) {
   struct packer *packer = attributes->packer;
   const bulk_rule rule = packer->bulk;
   if (attributes->cut != NULL) {
-    value = call_keep(packer->call, attributes->cut(name, value, attributes->context));
+    value = arena_keep(packer->arena, attributes->cut(name, value, attributes->context));
   }
   /* R reads these as they are set, which is before any bulk has arrived. */
   packer->bulk =
@@ -186,7 +178,7 @@ static void note_class(struct packer *packer, SEXP x) {
     }
   }
   if (may_need_package(x)) {
-    *(SEXP *)growing_extend(packer->call, &packer->classes, sizeof x) = classes;
+    *(SEXP *)growing_extend(packer->arena, &packer->classes, sizeof x) = classes;
   }
 }
 
@@ -225,7 +217,8 @@ static bool has_typed_form(SEXP x) {
                             (!ALTREP(x) || XLENGTH(x) <= 64 || DATAPTR_OR_NULL(x) != NULL));
 }
 
-/* A long list is mostly short bare vectors, which need none of the general steps. */
+/* A shortcut that writes the same bytes as the general steps. A long list is mostly short
+ * vectors without attributes. */
 static bool pack_if_short(struct packer *packer, SEXP x) {
   const SEXPTYPE type = TYPEOF(x);
   const int64_t length = element_bytes(type) > 0 && packer->depth > 0 ? XLENGTH(x) : 0;
@@ -255,7 +248,7 @@ void pack_object(struct packer *packer, SEXP x) {
       note_class(packer, x);
     }
     pack_number(packer, TAG_SERIALIZED);
-    *(SEXP *)growing_extend(packer->call, &packer->serialized, sizeof x) = x;
+    *(SEXP *)growing_extend(packer->arena, &packer->serialized, sizeof x) = x;
     return;
   }
   if (TYPEOF(x) == S4SXP) {
@@ -278,20 +271,20 @@ static SEXP list_of(const struct growing *values) {
   return list;
 }
 
-SEXP packer_serialized(const struct packer *packer) { return list_of(&packer->serialized); }
+SEXP packer_originals(const struct packer *packer) { return packer->holds_pointer ? arena_keep(packer->arena, list_of(&packer->serialized)) : NULL; }
 
 /* R loads a namespace when it unserializes one. */
 static void add_namespaces(struct packer *packer) {
   SEXP namespaces = CALL_R("namespaces_of", PROTECT(list_of(&packer->classes)));
   if (Rf_xlength(namespaces) > 0) {
-    call_keep(packer->call, namespaces);
-    *(SEXP *)growing_extend(packer->call, &packer->serialized, sizeof namespaces) = namespaces;
+    arena_keep(packer->arena, namespaces);
+    *(SEXP *)growing_extend(packer->arena, &packer->serialized, sizeof namespaces) = namespaces;
   }
   UNPROTECT(1);
 }
 
 static void serialize_rest(struct packer *packer) {
-  SEXP rest = PROTECT(packer_serialized(packer));
+  SEXP rest = PROTECT(list_of(&packer->serialized));
   if (packer->is_deep) {
     CALL_R("check_nesting", rest);
   }
@@ -311,8 +304,8 @@ struct message packer_end(struct packer *packer) {
                           (const struct span *)packer->spans.data, NULL};
 }
 
-struct message pack_message(struct call *call, SEXP x, int64_t head_limit) {
-  struct packer packer = packer_begin(call, head_limit);
+struct message pack_message(struct arena *arena, SEXP x, int64_t head_limit) {
+  struct packer packer = packer_begin(arena, head_limit);
   pack_object(&packer, x);
   return packer_end(&packer);
 }

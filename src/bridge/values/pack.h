@@ -15,27 +15,11 @@
 #ifndef TUTTI_PACK_H
 #define TUTTI_PACK_H
 
-#include "bridge/frame/call.h"
+#include "bridge/values/arena.h"
 #include "bridge/values/view.h"
 #include "core/delivery.h"
 
 enum { TAG_SERIALIZED = 0xFF };
-
-/* A growing array in the call's memory. */
-struct growing {
-  uint8_t *data;
-  int64_t bytes, room;
-};
-
-void growing_enlarge(struct call *call, struct growing *array, int64_t bytes);
-
-static inline void *growing_extend(struct call *call, struct growing *array, int64_t bytes) {
-  if (array->bytes + bytes > array->room) {
-    growing_enlarge(call, array, bytes);
-  }
-  array->bytes += bytes;
-  return array->data + array->bytes - bytes;
-}
 
 /* Which elements of a vector: `count` of them from `first`, in segments that start `stride` apart.
  */
@@ -65,7 +49,7 @@ typedef enum {
 } bulk_rule;
 
 struct packer {
-  struct call *call;
+  struct arena *arena;
   struct growing head, spans, serialized, classes;
   int64_t bulk_bytes;
   int64_t head_limit; /* vectors go in the head while it stays this short */
@@ -76,12 +60,13 @@ struct packer {
   cetype_t native; /* the mark for unmarked text, as the receiver may have another locale */
 };
 
-struct packer packer_begin(struct call *call, int64_t head_limit);
+struct packer packer_begin(struct arena *arena, int64_t head_limit);
 void pack_number(struct packer *packer, uint64_t number);
 void pack_elements(struct packer *packer, SEXP x, struct placement placement);
 void pack_object(struct packer *packer, SEXP x);
 
-/* As objects: a string; and a bare list, whose elements the caller packs in between. */
+/* These pack an object that R does not have: a string, or a list without attributes whose
+ * elements the caller packs in between. */
 void pack_text(struct packer *packer, const char *text);
 void pack_list_start(struct packer *packer, int64_t length);
 void pack_list_end(struct packer *packer);
@@ -93,10 +78,12 @@ void pack_selection(struct packer *packer, SEXP x, struct placement placement,
 
 struct message packer_end(struct packer *packer);
 
-/* The list of what has no typed form. */
-SEXP packer_serialized(const struct packer *packer);
+/* For a rank that unpacks its own message. A connection or the like does not survive
+ * serialization, so if the message has one, this gives the objects to use as
+ * `unpacker.serialized`. Otherwise it gives a null pointer. */
+SEXP packer_originals(const struct packer *packer);
 
-/* One object as a whole part. */
-struct message pack_message(struct call *call, SEXP x, int64_t head_limit);
+/* One object as a whole message. */
+struct message pack_message(struct arena *arena, SEXP x, int64_t head_limit);
 
 #endif

@@ -14,7 +14,7 @@ static int64_t unshared_bytes(SEXP x, int32_t depth) {
   return bytes;
 }
 
-/* A promise counts as one reference, but dots and method dispatch share it with other frames. */
+/* A promise counts as one reference, even where dots or method dispatch let other frames see it. */
 static bool owns_promises(SEXP env) {
   static SEXP sys_call, generic;
   if (sys_call == NULL) {

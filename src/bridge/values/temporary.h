@@ -3,8 +3,8 @@
 
 #include "bridge/values/values.h"
 
-/* Whether `x`, the value of an argument of the function whose frame is `env`, is worth writing
- * over, and nothing but that argument refers to it. Its elements may still be shared. */
+/* Whether `x` is large enough to be worth writing over, and nothing refers to it but an argument
+ * of the function whose frame is `env`. Other values may still refer to its elements. */
 bool is_large_temporary(SEXP x, SEXP env);
 
 #endif

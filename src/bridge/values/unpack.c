@@ -1,11 +1,10 @@
 #include "bridge/values/unpack.h"
 
 #include "base/numbers.h"
-#include "bridge/frame/jump.h"
 
 void require_sound(bool condition) {
   if (!condition) {
-    Rf_error("A message from another rank is damaged.");
+    stop_tutti("tutti_rank_error", "A message from another rank is damaged.");
   }
 }
 
@@ -19,8 +18,8 @@ static void read_bytes(void *unpacker, void *out, int64_t bytes) {
   memcpy(out, take(unpacker, bytes), (size_t)bytes);
 }
 
-struct unpacker unpacker_begin(struct call *call, struct message *message) {
-  struct unpacker unpacker = {call,          message,
+struct unpacker unpacker_begin(struct arena *arena, struct message *message) {
+  struct unpacker unpacker = {arena,          message,
                               message->head, message->head + message->head_bytes,
                               R_NilValue,    .bulk_left = message->bulk_bytes};
   unpacker.unmarked = native_encoding() == CE_LATIN1 ? CE_UTF8 : CE_NATIVE;
@@ -31,7 +30,7 @@ struct unpacker unpacker_begin(struct call *call, struct message *message) {
                   serialized_at < message->head_bytes);
     struct unpacker rest = {.next = message->head + serialized_at, .end = unpacker.end};
     unpacker.end = rest.next;
-    unpacker.serialized = call_keep(call, unserialize_from(read_bytes, &rest));
+    unpacker.serialized = arena_keep(arena, unserialize_from(read_bytes, &rest));
     require_sound(TYPEOF(unpacker.serialized) == VECSXP);
   }
   return unpacker;
@@ -84,7 +83,7 @@ static void add_sink(struct unpacker *unpacker, struct span span) {
   unpacker->bulk_left -= span.bytes;
   require_sound(unpacker->bulk_left >= 0);
   if (span.bytes > 0) {
-    *(struct span *)growing_extend(unpacker->call, &unpacker->sinks, sizeof span) = span;
+    *(struct span *)growing_extend(unpacker->arena, &unpacker->sinks, sizeof span) = span;
   }
 }
 
@@ -94,7 +93,7 @@ static void unpack_bytes(struct unpacker *unpacker, SEXP x, struct placement pla
     static uint8_t padding[VIEW_ALIGNMENT];
     add_sink(unpacker, span);
     add_sink(unpacker,
-             span_of(padding, unpacker->is_padded ? -span.bytes & (VIEW_ALIGNMENT - 1) : 0));
+             span_of(padding, unpacker->is_padded ? view_padding(span.bytes) : 0));
   } else {
     cursor_write(&(struct cursor){&span, 0}, take(unpacker, span.bytes), span.bytes);
   }
@@ -125,7 +124,7 @@ static void unpack_attributes(struct unpacker *unpacker, SEXP x, uint64_t count)
     SEXP value = PROTECT(unpack_object(unpacker));
     /* R may store a copy of an attribute, and the bulk must still have somewhere to go. */
     if (unpacker->sinks.bytes > sinks_before) {
-      call_keep(unpacker->call, value);
+      arena_keep(unpacker->arena, value);
     }
     if (TYPEOF(x) == S4SXP && name != R_ClassSymbol) {
       R_do_slot_assign(x, name, value);
@@ -145,7 +144,7 @@ static SEXP unpack_vector(struct unpacker *unpacker, uint64_t type) {
   const int64_t bytes = (int64_t)length * element_bytes((SEXPTYPE)type);
   if (unpacker->mapping != NULL && bytes > 0 && *unpacker->next) {
     take(unpacker, 1);
-    unpacker->bulk_left -= round_up(bytes, VIEW_ALIGNMENT);
+    unpacker->bulk_left -= bytes + view_padding(bytes);
     return next_view(unpacker->mapping, (SEXPTYPE)type, (int64_t)length);
   }
   if (bytes > 0 && bytes <= KIB && unpacker->next < unpacker->end && *unpacker->next == false) {
@@ -178,7 +177,7 @@ SEXP unpack_object(struct unpacker *unpacker) {
   SEXP revived = revive_table(x);
   if (revived != x) {
     PROTECT(revived);
-    call_keep(unpacker->call, x);
+    arena_keep(unpacker->arena, x);
     UNPROTECT(1);
   }
   UNPROTECT(1);
@@ -190,93 +189,19 @@ void unpacker_end(struct unpacker *unpacker) {
   unpacker->message->sink = (const struct span *)unpacker->sinks.data;
 }
 
-SEXP unpack_message(struct call *call, struct message *message) {
-  struct unpacker unpacker = unpacker_begin(call, message);
+SEXP unpack_message(struct arena *arena, struct message *message) {
+  struct unpacker unpacker = unpacker_begin(arena, message);
   SEXP x = unpack_object(&unpacker);
   unpacker_end(&unpacker);
   return x;
 }
 
-void keep_heads(struct call *call, const struct delivery *delivery) {
-  for (struct message *message = delivery->messages; message < delivery->messages + delivery->count;
-       message++) {
-    message->head =
-        memcpy(call_memory(call, message->head_bytes), message->head, (size_t)message->head_bytes);
-  }
-  delivery_drop_heads(delivery);
-}
-
-static SEXP raise_no_memory(void *unused) {
-  (void)unused;
-  check_status(NULL, STATUS_NO_MEMORY);
-  return R_NilValue;
-}
-
-struct unpacking {
-  struct call *call;
-  struct delivery *unfinished;
-  SEXP (*work)(void *);
-  void *data;
-};
-
-static void drop_bulk_if_unfinished(void *data) {
-  const struct unpacking *unpacking = data;
-  if (unpacking->unfinished != NULL) {
-    const poll_mode before = polling;
-    polling = POLL_NEVER;
-    unpacking->call->frame.is_done = delivery_drop_bulk(unpacking->unfinished) == STATUS_OK;
-    polling = before;
-  }
-}
-
-static SEXP run_unpacking(void *data) {
-  struct unpacking *unpacking = data;
-  SEXP result = unpacking->work(unpacking->data);
-  unpacking->unfinished = NULL;
-  return result;
-}
-
-/* Where there is no vote, the others go on to the transfer however this rank's work ends. */
-SEXP receive_messages(struct call *call, struct delivery *delivery, status heads,
-                      SEXP (*work)(void *), void *data) {
-  struct unpacking unpacking = {call, delivery, heads == STATUS_NO_MEMORY ? raise_no_memory : work,
-                                data};
-  check_status(call, heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
-  SEXP result = NULL;
-  if (delivery->votes) {
-    result = call_prepare(call, unpacking.work, data);
-  } else if (delivery->continues) {
-    result = R_ExecWithCleanup(run_unpacking, &unpacking, drop_bulk_if_unfinished, &unpacking);
-  } else {
-    call_done(call);
-    result = unpacking.work(data);
-  }
-  PROTECT(result);
-  check_status(call, delivery_bulk(delivery));
-  call_done(call);
-  UNPROTECT(1);
-  return result;
-}
-
-SEXP unpack_arrived(struct call *call, const struct delivery *delivery) {
-  SEXP objects = call_keep(call, Rf_allocVector(VECSXP, delivery->count));
+SEXP unpack_arrived(struct arena *arena, const struct delivery *delivery) {
+  SEXP objects = arena_keep(arena, Rf_allocVector(VECSXP, delivery->count));
   for (int64_t i = 0; i < delivery->count; i++) {
-    SET_VECTOR_ELT(objects, i, unpack_message(call, &delivery->messages[i]));
+    SET_VECTOR_ELT(objects, i, unpack_message(arena, &delivery->messages[i]));
     message_copy_bulk(&delivery->messages[i]);
   }
   return objects;
 }
 
-SEXP swap_objects(struct call *call, SEXP x) {
-  struct delivery delivery;
-  struct packer packer = packer_begin(call, 0);
-  packer.bulk = BULK_NONE;
-  pack_object(&packer, x);
-  const struct message own = packer_end(&packer);
-  check_status(NULL, delivery_begin(&delivery, call->comm, EVERYONE, EVERYONE));
-  *delivery_own_messages(&delivery) = own;
-  call_intent(call);
-  const status heads = delivery_heads(&delivery, (struct intent){0});
-  check_status(heads == STATUS_CALLS_DIFFER ? NULL : call, heads);
-  return unpack_arrived(call, &delivery);
-}

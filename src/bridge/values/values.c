@@ -1,6 +1,8 @@
 #include "bridge/values/values.h"
 
 #include <langinfo.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/numbers.h"
 #include "base/pages.h"
@@ -33,12 +35,23 @@ SEXP call_r(const char *function, int32_t count, const SEXP *arguments) {
     SETCAR(cell, Rf_lang2(R_QuoteSymbol, arguments[i]));
   }
   SEXP result = PROTECT(Rf_eval(call, package));
-  /* Or the dead call would make its arguments look shared for ever. */
+  /* Otherwise R would go on counting these references, and copy an argument when it is changed. */
   for (cell = CDR(call); cell != R_NilValue; cell = CDR(cell)) {
     SETCADR(CAR(cell), R_NilValue);
   }
   UNPROTECT(2);
   return result;
+}
+
+void stop_tutti(const char *class, const char *format, ...) {
+  /* Room for a path, and a sentence about it. */
+  char text[8 * KIB];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  CALL_R("stop_tutti", PROTECT(Rf_mkString(class)), PROTECT(Rf_mkString(text)));
+  __builtin_unreachable();
 }
 
 void check_depth(int32_t depth, int32_t most) {
@@ -122,7 +135,8 @@ static void read_bytes(R_inpstream_t stream, void *out, int bytes) {
 
 static bool has_met_pointer;
 
-/* A data.table's pointer to NULL, and the pointer to the table that it protects, do not count. */
+/* Notes an external pointer that serialization would break. The two in a data.table do not
+ * count, as they are made anew. */
 static SEXP note_pointer(SEXP x, SEXP unused) {
   static SEXP to_table;
   (void)unused;
@@ -134,7 +148,7 @@ static SEXP note_pointer(SEXP x, SEXP unused) {
   return R_NilValue;
 }
 
-/* The binary format never reads or writes a single character. */
+/* R's binary format needs no functions for single characters. */
 bool serialize_to(SEXP x, void (*write)(void *to, const void *data, int64_t bytes), void *to) {
   struct stream_end end = {write, NULL, to};
   struct R_outpstream_st stream;

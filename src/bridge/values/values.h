@@ -34,7 +34,7 @@ typedef enum {
 
 extern SEXP argument_symbols[ARGUMENT_COUNT], argument_defaults[ARGUMENT_COUNT];
 
-/* .External2() leaves a result as visible as whatever was evaluated last. */
+/* The result of .External2() is visible only if the last thing that R evaluated was. */
 static inline void make_visible(void) { Rf_eval(R_NilValue, R_BaseEnv); }
 
 static inline void make_invisible(void) {
@@ -46,6 +46,11 @@ static inline void make_invisible(void) {
 SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
 #define CALL_R(function, ...)                                                                      \
   call_r(function, sizeof(SEXP[]){__VA_ARGS__} / sizeof(SEXP), (SEXP[]){__VA_ARGS__})
+
+/* Each raises an error on this rank alone, through R/conditions.R. */
+__attribute__((noreturn, format(printf, 2, 3))) void stop_tutti(const char *class, const char *format, ...);
+#define stop_bad_argument(...) stop_tutti("tutti_bad_argument", __VA_ARGS__)
+#define stop_no_memory(what) stop_tutti("tutti_rank_error", "This rank has no memory for " what ".")
 
 void check_depth(int32_t depth, int32_t most);
 
@@ -76,27 +81,27 @@ SEXP revive_table(SEXP x);
 SEXP renew_table(SEXP x);
 bool is_table_index(SEXP attribute);
 
-/* Whether an attribute stays as it is when the length changes. For hash_attributes(). */
+/* Whether an attribute describes the class, and not the shape. A filter for hash_attributes(). */
 bool is_of_class(SEXP attribute, const void *unused);
 
 /* A data frame's row names, or R_NilValue if they are automatic; and how many rows it has. */
 SEXP given_row_names(SEXP frame, int64_t *rows);
 
-/* Leaves NULL in the list, so that the element does not look shared. */
+/* Leaves NULL in the list, so that R does not copy the element when it is next changed. */
 static inline SEXP take_element(SEXP list, R_xlen_t index) {
   SEXP element = VECTOR_ELT(list, index);
   SET_VECTOR_ELT(list, index, R_NilValue);
   return element;
 }
 
-/* Strings lie all over the heap, so a loop over them asks for those that it is coming to. */
+/* Strings lie all over the heap, so a loop over them prefetches those a little ahead. */
 static inline void prefetch_string(const SEXP *strings, int64_t index, int64_t length) {
   const char *ahead = (const char *)strings[index + 16 < length ? index + 16 : index];
   __builtin_prefetch(ahead);
   __builtin_prefetch(ahead + 56);
 }
 
-/* What unmarked text is in this locale, as far as R has a mark for that. */
+/* CE_LATIN1 in a Latin-1 locale, and otherwise CE_NATIVE. */
 cetype_t native_encoding(void);
 
 /* A vector that is about to be written in full. */
