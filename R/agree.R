@@ -15,6 +15,12 @@ agree <- function(comm, options = NULL, value = NULL) .External2(C_agree, comm)
 
 gather_list <- function(x, comm) allgather(x, "list", comm)
 
+# Each of the numbers `x` if all ranks have it, and otherwise NA. A rank may have NULL.
+common_values <- function(x, comm) {
+  extremes <- allreduce(if (!is.null(x)) list(high = x, low = -x), "max", comm = comm)
+  replace(extremes$high, extremes$high != -extremes$low, NA)
+}
+
 take_steps <- function(steps, comm) steps(comm)
 
 # Evaluates `expr` on one rank, so that no rank's locale or time zone can give another result. All

@@ -1,13 +1,26 @@
-# What read_rows() learns of a file from its first hundred rows or so, its head. fread() gets each
-# later piece behind that head, so that it finds the title and the header as it would in the whole.
+# What read_rows() learns of a file from its top: any title, the header and a hundred rows or so.
+# fread() gets each later chunk behind a copy of the top, so that it finds the title and the header
+# as it would in the whole file.
 #
-# A layout has the file's `name`, `path` and `size`, the bytes and rows of its head, its `marks` for
-# C, its `columns`, the `fields` of a row and the `options` for fread(). A file that cannot be cut
-# is all head.
+# A layout is a list of:
+#
+# - the file's `name` for messages, its `path` and `size`, and whether it `is_packed`;
+# - `top_bytes` and `top_rows`. A file that cannot be cut is all top;
+# - `marks`: the separator and the quote, as raw;
+# - the names of the `columns`, and the `options` for fread();
+# - if all rows must have as many fields, that `field_count`, and the `first_line` to have them.
+
+# The states of quoting at a place in a file, numbered as in C. A file is irregular from where a
+# quote closes in the middle of a field.
+outside <- 0L
+quoted <- 1L
+irregular <- 2L
+
+least_top_rows <- 100L
 
 lay_out_file <- function(path, reader, name = path) {
   layout <- list(name = name, path = path, size = file.size(path), options = reader$options)
-  layout$head <- layout$size
+  layout$top_bytes <- layout$size
   layout$is_packed <- compression_of(path) != "file" || grepl("[.](zip|tar)$", path)
   if (layout$is_packed || layout$size == 0 || isTRUE(reader$options$yaml)) {
     return(layout)
@@ -15,23 +28,24 @@ lay_out_file <- function(path, reader, name = path) {
   for (bytes in 2^seq(13, 52, 2)) {
     # What `skip` looks for may lie further on.
     may_fail <- !is.null(reader$options$skip) && bytes < layout$size
-    found <- tryCatch(read_head(layout, bytes, reader$scratch), error = function(error) {
-      if (!may_fail || inherits(error, "tutti_error")) stop(error)
+    found <- tryCatch(read_top(layout, bytes, reader$scratch), tutti_error = function(error) {
+      if (!may_fail || !isTRUE(error$is_from_fread)) stop(error)
     })
-    if (isTRUE(found$head == layout$size || found$head_rows >= 100L)) break
+    if (isTRUE(found$top_bytes == layout$size || found$top_rows >= least_top_rows)) break
   }
   found
 }
 
-# The name of the function that opens it.
+# "gzfile", "bzfile" or "xzfile"; "file" for no compression.
 compression_of <- function(path) {
   connection <- file(normalizePath(path))
   on.exit(close(connection))
   summary(connection)$class
 }
 
-read_head <- function(layout, bytes, scratch) {
-  options <- as_text_options(layout$options)
+# Completes a layout from the file's first `bytes`, and the rest of the record that they end in.
+read_top <- function(layout, bytes, scratch) {
+  options <- for_whole_table(layout$options)
   copy_bytes(layout$path, 0, .Call(C_record_end, layout$path, raw(2L), bytes, outside), scratch, 0)
   layout$marks <- c(
     as_mark(find_separator(scratch, layout, options)),
@@ -39,37 +53,43 @@ read_head <- function(layout, bytes, scratch) {
   )
   quoting <- .Call(C_pass_quotes, layout$path, layout$marks, c(0, bytes))[[1L]]
   if (quoting != irregular) {
-    layout$head <- .Call(C_record_end, layout$path, layout$marks, bytes, quoting)
-    copy_bytes(layout$path, 0, layout$head, scratch, 0)
+    layout$top_bytes <- .Call(C_record_end, layout$path, layout$marks, bytes, quoting)
+    copy_bytes(layout$path, 0, layout$top_bytes, scratch, 0)
   }
-  layout <- check_head(layout, scratch)
-  head <- parse_quietly(scratch, layout, as_text_options(layout$options))
-  layout[c("columns", "head_rows")] <- list(names(head), nrow(head))
-  if (nrow(head) >= 100L && needs_whole(layout$options, head)) {
-    replace(layout, "head", layout$size)
-  } else {
-    layout
+  fields <- fields_to_check(layout, scratch)
+  if (!is.null(fields)) {
+    layout <- find_first_line(layout, fields, scratch)
   }
+  top <- parse_quietly(scratch, layout, for_whole_table(layout$options))
+  if (!is.null(fields)) {
+    # With no header, a title that has separators looks the same as a bad first row.
+    if (is_unnamed(top)) {
+      layout$first_line <- which(fields > 1L)[1L]
+    }
+    # fread() would silently take all that comes before a bad line near the top for a title.
+    check_field_counts(fields, layout)
+  }
+  layout[c("columns", "top_rows")] <- list(names(top), nrow(top))
+  if (nrow(top) >= least_top_rows && needs_whole(layout$options, top)) {
+    layout$top_bytes <- layout$size
+  }
+  layout
 }
 
-# What these options make of a row depends on the other rows.
-needs_whole <- function(options, head) {
+# Whether what these options make of a row depends on the other rows.
+needs_whole <- function(options, top) {
   classes <- options$colClasses
   times <- length(if (is.list(classes)) classes$POSIXct else which(classes == "POSIXct"))
   is.finite(options$nrows %||% Inf) ||
     options$logical01 %||% getOption("datatable.logical01", FALSE) ||
-    times > sum(vapply(head, inherits, NA, "POSIXct"))
+    times > sum(vapply(top, inherits, NA, "POSIXct"))
 }
 
-# As C has them.
-outside <- 0L
-quoted <- 1L
-irregular <- 2L
-
+# The byte of a separator or quote; 0 for none.
 as_mark <- function(text) c(charToRaw(sub("\n", "", text, fixed = TRUE)), as.raw(0L))[[1L]]
 
-# For all rows and columns.
-as_text_options <- function(options) {
+# Drops the options that choose rows, columns or classes.
+for_whole_table <- function(options) {
   options[!names(options) %in% c("select", "drop", "colClasses", "nrows")]
 }
 
@@ -79,12 +99,14 @@ parse_file <- function(path, layout, options) {
   withCallingHandlers(
     do.call(data.table::fread, c(list(file = path, data.table = FALSE), options)),
     error = function(error) {
-      stop(sprintf("In '%s': %s", layout$name, conditionMessage(error)), call. = FALSE)
+      text <- sprintf("In '%s': %s", layout$name, conditionMessage(error))
+      stop_tutti("tutti_bad_argument", text, is_from_fread = TRUE)
     }
   )
 }
 
-# fread() does not say which it has chosen.
+# fread() does not say which separator it has chosen, so this looks for one that gives the same
+# rows.
 find_separator <- function(path, layout, options) {
   if ("sep" %in% names(options) && !identical(options$sep, "auto")) {
     return(options$sep %||% "")
@@ -100,32 +122,30 @@ find_separator <- function(path, layout, options) {
   (if (length(chosen) > 1L) Find(is_chosen, c(",", "\t", ";", "|", " ", ":"))) %||% ""
 }
 
-# fread() takes all that comes before a bad or blank line near the top for a title, and says
-# nothing.
-check_head <- function(layout, scratch) {
+# The number of fields in each line of the top, with NA for the lines that `skip` leaves out. NULL
+# if rows may differ in that number, or have only one field.
+fields_to_check <- function(layout, scratch) {
   options <- layout$options
   if (layout$marks[[1L]] == 0 || isTRUE(options$fill > 0) || any(nzchar(options$comment.char))) {
-    return(layout)
+    return(NULL)
   }
   fields <- .Call(C_count_fields, scratch, layout$marks)
-  fields[seq_len(lines_skipped(scratch, options$skip))] <- NA
-  layout$fields <- which.max(tabulate(fields) + seq_len(max(fields, 1L, na.rm = TRUE)) * 1e-9)
-  rows <- which(fields == layout$fields)
+  replace(fields, seq_len(lines_skipped(scratch, options$skip)), NA)
+}
+
+# Adds the `field_count` and the `first_line` to a layout, and options that make fread() agree.
+find_first_line <- function(layout, fields, scratch) {
+  frequencies <- tabulate(fields)
+  layout$field_count <- max(which(frequencies == max(frequencies)))
+  lines <- which(fields == layout$field_count)
   # One line of a title may have as many separators as a row.
-  if (
-    isTRUE(any(!is.na(fields[rows[1L] + 1L]) & rows[2L] > rows[1L] + 1L)) &&
-      has_header(scratch, layout, rows[[2L]] - 1L)
-  ) {
-    layout$options$skip <- rows[[2L]] - 1L
-    rows <- rows[-1L]
+  starts_apart <- isTRUE(!is.na(fields[lines[1L] + 1L]) && lines[2L] > lines[1L] + 1L)
+  if (starts_apart && has_header(scratch, layout, lines[[2L]] - 1L)) {
+    layout$options$skip <- lines[[2L]] - 1L
+    lines <- lines[-1L]
   }
-  layout$options$blank.lines.skip <- options$blank.lines.skip %||% TRUE
-  layout$first_line <- rows[1L]
-  # With no header, nothing tells a title that has separators from a bad first row.
-  if (is_unnamed(parse_quietly(scratch, layout, as_text_options(layout$options)))) {
-    layout$first_line <- which(fields > 1L)[1L]
-  }
-  stop_at_bad_line(fields, layout)
+  layout$options$blank.lines.skip <- layout$options$blank.lines.skip %||% TRUE
+  layout$first_line <- lines[1L]
   layout
 }
 
@@ -143,15 +163,15 @@ lines_skipped <- function(path, skip) {
 
 # Whether a line of names, above typed values, follows the first `lines`.
 has_header <- function(path, layout, lines) {
-  options <- as_text_options(replace(layout$options, "skip", lines))
+  options <- for_whole_table(replace(layout$options, "skip", lines))
   rows <- parse_quietly(path, layout, options[names(options) != "header"])
   !isFALSE(options$header) && !is_unnamed(rows) && !all(vapply(rows, is.character, NA))
 }
 
 is_unnamed <- function(rows) identical(names(rows), paste0("V", seq_along(rows)))
 
-# fread() takes the rest of the file for such a field, and says nothing.
-require_closed <- function(layout, quoting) {
+# fread() would silently take the rest of the file for a field whose quote is never closed.
+check_quotes_closed <- function(layout, quoting) {
   check(
     quoting != quoted,
     "A quote in line ",
@@ -162,15 +182,16 @@ require_closed <- function(layout, quoting) {
   )
 }
 
-# `fields` are those of the lines of a scratch file. `number_of` gives such a line's in the file.
-stop_at_bad_line <- function(fields, layout, number_of = identity) {
+# `fields` has a count for each line that was parsed. `number_of` turns the number of such a line
+# into its number in the file.
+check_field_counts <- function(fields, layout, number_of = identity) {
   lines <- seq_len(min(
     max(which(fields > 0L), 0L),
     layout$first_line + (layout$options$nrows %||% Inf),
     na.rm = TRUE
   ))
-  is_odd <- fields[lines] != layout$fields & (fields[lines] > 0L | !layout$options$blank.lines.skip)
-  bad <- which(is_odd & lines >= layout$first_line)[1L]
+  is_row <- fields[lines] > 0L | !layout$options$blank.lines.skip
+  bad <- which(is_row & fields[lines] != layout$field_count & lines >= layout$first_line)[1L]
   check(
     is.na(bad),
     sprintf(
@@ -178,7 +199,7 @@ stop_at_bad_line <- function(fields, layout, number_of = identity) {
       number_of(bad),
       layout$name,
       count_of(fields[bad], "field"),
-      layout$fields
+      layout$field_count
     ),
     "\nMend it; or pass `fill = TRUE` for short rows, or `skip` for a title."
   )

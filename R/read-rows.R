@@ -1,22 +1,25 @@
-#' Read a share of the rows of delimited files
+#' Read each rank's shard of delimited files
 #'
-#' The files' bytes are divided evenly among the ranks, at the ends of records, and
-#' [data.table::fread()] parses each rank's part. Gathered, the result is `fread()` of the whole: a
-#' column has one type on all ranks, and one that is text anywhere is read as text everywhere, with
-#' its leading zeros. Several files count as one, and their columns pair by name.
+#' The files' bytes are divided evenly among the ranks, at the ends of records, and each rank parses
+#' its own with [data.table::fread()]. Gathered, the result is `fread()` of the whole: a column has
+#' one type on all ranks, and one that is text anywhere is read as text everywhere, with its leading
+#' zeros. Several files count as one, and their columns pair by name.
 #'
 #' Where `fread()` would leave rows out, there is an error on all ranks that names the file and
 #' line. Blank lines between rows are skipped, unless there is only one column or `fill` is set. A
 #' title above the header is skipped as `fread()` skips it.
 #'
-#' Every rank must see every file. Each reads a file's first hundred rows or so, and its own part. A
-#' file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and
-#' then shares out, a file with backslashes or other stray quotes inside quoted fields; and any with
-#' `nrows` (which counts for each file), `yaml`, `logical01`, or `POSIXct` in `colClasses` for times
-#' that are not ISO 8601.
+#' Every rank must see every file. A rank reads its own bytes of a file, and the first hundred rows
+#' or so. A file that is compressed by gzip, bzip2 or xz goes to one rank whole, which unpacks it in
+#' [tempdir()].
 #'
-#' @param files A character vector of paths.
-#' @param ... Named arguments for [data.table::fread()].
+#' Some files cannot be cut, so one rank reads all of such a file and sends the others their rows.
+#' That is so if it has backslashes or other stray quotes inside quoted fields; and with `nrows`,
+#' `yaml`, `logical01`, or `POSIXct` in `colClasses` for times that are not ISO 8601.
+#'
+#' @param files A character vector: the paths of the files, in the order of their rows.
+#' @param ... Named arguments for [data.table::fread()], other than its input. `nrows` and `skip`
+#'   apply to each file.
 #' @inheritParams comm_world
 #' @return This rank's rows, as a data.table; with `data.table = FALSE`, as a data frame.
 #' @seealso [write_rows()], and [repartition()] for equal numbers of rows.
@@ -29,18 +32,19 @@
 read_rows <- function(files, ..., comm = comm_world()) {
   collective("read_rows", comm, function(comm) {
     evaluate(files, ...)
-    options <- NULL
-    sizes <- agree(
-      comm,
-      c(list(files = files), options <- read_options(list(...))),
-      file_sizes(files)
-    )
-    extremes <- allreduce(list(sizes, -sizes), "max", comm = comm)
-    changed <- files[extremes[[1L]] != -extremes[[2L]]]
+    options <- agree(comm, value = read_options(list(...)))
+    sizes <- agree(comm, c(list(files = files), options), file_sizes(files))
+    changed <- files[is.na(common_values(sizes, comm))]
     check(length(changed) == 0L, "The ranks see different sizes of the file '", changed[1L], "'.")
+    # These apply to the pooled rows, and not to a chunk.
     is_later <- names(options) %in% c("key", "index", "data.table", "col.names", "stringsAsFactors")
     read <- with_memory_file(function(scratch) {
-      reader <- list(scratch = scratch, options = with_threads(options[!is_later], comm))
+      reader <- list2env(list(
+        options = with_threads(options[!is_later], comm),
+        scratch = scratch,
+        unpacked = tempfile()
+      ))
+      on.exit(unlink(reader$unpacked))
       read_files(path.expand(files), sizes, reader, comm)
     })
     finish_table(read, options[is_later], comm)
@@ -67,59 +71,71 @@ file_sizes <- function(files) {
   file.size(files)
 }
 
-# A list of this rank's `columns`, their pooled `samples`, and whether the shares are `uneven`.
+# A list of this rank's `columns`, their `names`, a pooled sample of each in `samples`, and whether
+# to `even_out` the shards. NULL if all files are empty.
 read_files <- function(files, sizes, reader, comm) {
-  pieces <- plan_pieces(sizes, comm)
-  own <- which(pieces$rank == comm_rank(comm))
-  wanted <- unique(pieces$file[own])
+  division <- divide_files(sizes, comm)
+  own <- which(division$rank == comm_rank(comm))
+  own_files <- unique(division$file[own])
   layouts <- vector("list", length(files))
-  layouts[wanted] <- together(lapply(files[wanted], lay_out_file, reader), comm)
-  pieces$quoting <- quoting_at_ends(pieces, own, layouts, comm)
-  is_whole <- seq_along(files) %in% pieces$file[pieces$quoting == irregular]
-  repeat {
-    cut <- agree(comm, value = lapply(own, cut_piece, pieces, layouts, is_whole))
-    tables <- together(
-      lapply(cut, function(piece) if (!is.null(piece)) read_piece(piece, reader)),
-      comm
-    )
-    samples <- allgather(lapply(tables, samples_read), comm = comm)
-    file_of <- pieces$file[lengths(samples) > 0L]
-    samples <- samples[lengths(samples) > 0L]
-    # fread() judges the header, and with `fill` the columns, by samples from the whole.
-    is_steady <- mapply(
-      identical,
-      lapply(samples, names),
-      lapply(samples, names)[match(file_of, file_of)]
-    )
-    if (all(unlist(is_steady))) {
-      break
-    }
-    is_whole[file_of[!is_steady]] <- TRUE
-  }
-  if (length(samples) == 0L) {
+  layouts[own_files] <- together(lapply(files[own_files], lay_out_file, reader), comm)
+  division$quoting <- quoting_at_ends(division, own, layouts, comm)
+  read <- read_own_chunks(division, own, layouts, reader, comm)
+  if (length(read$samples) == 0L) {
     return(NULL)
   }
-  pooled <- pool_columns(samples, files[file_of])
-  has_rows <- lengths(tables) > 0L
-  columns <- together(comm = comm, {
-    cast <- Map(with_classes, tables[has_rows], cut[has_rows], list(pooled), list(reader))
-    join_tables(cast, vapply(tables[has_rows], attr, 0L, "repeated"))
-  })
-  is_packed <- allreduce(any(unlist(field_of(layouts, "is_packed"))), "any", comm = comm)
-  names <- allgather(if (any(has_rows)) list(names(tables[has_rows][[1L]])), comm = comm)[[1L]]
-  uneven <- !is_packed && (sum(sizes) < 2^20 || any(is_whole[pieces$file[duplicated(pieces$file)]]))
-  list(columns = columns, names = names, samples = pooled, uneven = uneven)
+  pooled <- pool_columns(read$samples, files[read$file_of_sample])
+  columns <- together(join_chunks(read$tables, read$chunks, pooled, reader), comm)
+  names <- allgather(lapply(utils::head(read$tables, 1L), names), comm = comm)[[1L]]
+  has_packed <- allreduce(any(unlist(field_of(layouts, "is_packed"))), "any", comm = comm)
+  # The first rank gets all of a file's top, which may be most of a small file.
+  is_lopsided <- sum(sizes) < 2^20 || any(read$is_whole[division$file[duplicated(division$file)]])
+  list(columns = columns, names = names, samples = pooled, even_out = is_lopsided && !has_packed)
 }
 
-join_tables <- function(tables, repeated) {
-  if (identical(repeated, 0L)) {
-    tables[[1L]]
-  } else if (length(tables) > 0L) {
-    lapply(seq_along(tables[[1L]]), function(i) .Call(C_join_tails, field_of(tables, i), repeated))
+# A list of this rank's `chunks` and the `tables` read from them; the `samples` of all ranks' tables
+# and the `file_of_sample`; and whether each file `is_whole`, that is, was read as one chunk.
+read_own_chunks <- function(division, own, layouts, reader, comm) {
+  is_whole <- seq_along(layouts) %in% division$file[division$quoting == irregular]
+  read <- function(chunk) if (!is.null(chunk)) read_chunk(chunk, reader)
+  repeat {
+    chunks <- agree(comm, value = lapply(own, cut_chunk, division, layouts, is_whole))
+    tables <- together(lapply(chunks, read), comm)
+    samples <- allgather(lapply(tables, samples_read), comm = comm)
+    file_of_sample <- division$file[lengths(samples) > 0L]
+    samples <- samples[lengths(samples) > 0L]
+    # fread() judges the header, and with `fill` the columns, by rows from all over its input. So if
+    # a file's chunks come out with different columns, only reading it whole gives fread()'s answer.
+    names <- lapply(samples, names)
+    is_like_first <- as.logical(Map(identical, names, names[match(file_of_sample, file_of_sample)]))
+    if (all(is_like_first)) {
+      break
+    }
+    is_whole[file_of_sample[!is_like_first]] <- TRUE
   }
+  list(
+    chunks = chunks[lengths(tables) > 0L],
+    tables = tables[lengths(tables) > 0L],
+    samples = samples,
+    file_of_sample = file_of_sample,
+    is_whole = is_whole
+  )
 }
 
-# As fread() makes it: with levels in the order of their bytes.
+# The columns of this rank's tables end to end, less the rows that were copied from a file's top.
+join_chunks <- function(tables, chunks, pooled, reader) {
+  if (length(tables) == 0L) {
+    return(NULL)
+  }
+  copied <- vapply(tables, attr, 0L, "copied_rows")
+  tables <- Map(with_classes, tables, chunks, list(pooled), list(reader))
+  if (identical(copied, 0L)) {
+    return(tables[[1L]])
+  }
+  lapply(seq_along(pooled), function(i) .Call(C_join_tails, field_of(tables, i), copied))
+}
+
+# As in fread(), the levels are in the order of their bytes.
 as_sorted_factor <- function(x, comm) {
   levels <- unique(allgather(unique(x), comm = comm))
   factor(x, levels[order(comparable(levels), na.last = NA, method = "radix")])
@@ -129,11 +145,12 @@ as_data_table <- function(columns, names) {
   renew_table(`class<-`(frame_of(`names<-`(columns, names)), c("data.table", "data.frame")))
 }
 
+# Makes the result from what read_files() gives, with the options that apply to the pooled rows.
 finish_table <- function(read, options, comm) {
   rows <- data.table::data.table()
   if (!is.null(read)) {
     shard <- as_shard(if (!is.null(read$columns)) as_data_table(read$columns, read$names), comm)
-    columns <- as.list(if (read$uneven) even_out(shard, comm) else shard$x)
+    columns <- as.list(if (read$even_out) even_out(shard, comm) else shard$x)
     is_factor <- vapply(read$samples, class_read, "") %in%
       c("factor", if (isTRUE(options$stringsAsFactors)) "character")
     columns[is_factor] <- lapply(columns[is_factor], as_sorted_factor, comm)
@@ -143,15 +160,7 @@ finish_table <- function(read, options, comm) {
     agree(comm, value = as_bad_argument(data.table::setnames(rows, options$col.names)))
   }
   if (!is.null(options$key)) {
-    key <- if (length(options$key) == 1L) {
-      strsplit(options$key, ",", fixed = TRUE)[[1L]]
-    } else {
-      options$key
-    }
-    check(all(key %in% names(rows)), "`key` must name columns.")
-    # data.table puts NA first.
-    by <- unlist(lapply(as.list(rows)[key], function(x) list(!is.na(x), x)), FALSE, FALSE)
-    rows <- data.table::setkeyv(global_sort(rows, by, comm = comm), key)
+    rows <- sort_by_key(rows, options$key, comm)
   }
   if (!is.null(options$index)) {
     data.table::setindexv(
@@ -164,4 +173,14 @@ finish_table <- function(read, options, comm) {
   } else {
     data.table::setDF(rows)[]
   }
+}
+
+sort_by_key <- function(rows, key, comm) {
+  if (length(key) == 1L) {
+    key <- strsplit(key, ",", fixed = TRUE)[[1L]]
+  }
+  check(all(key %in% names(rows)), "`key` must name columns.")
+  # data.table puts NA first.
+  by <- unlist(lapply(as.list(rows)[key], function(x) list(!is.na(x), x)), FALSE, FALSE)
+  data.table::setkeyv(global_sort(rows, by, comm = comm), key)
 }

@@ -154,7 +154,7 @@ bucket_groups <- function(keys, of_item, total, comm) {
   ordering <- as_ordering(portable_keys(keys, comm))
   drawn <- of_item[spread_sample(length(of_item), max(1024, 64 * comm_size(comm)) / total)]
   sample <- pool_sorted(ordering, drawn, drawn, comm)
-  splitters <- lapply(sample, `[`, utils::head(share_ends(length(sample[[1L]]), comm), -1L))
+  splitters <- lapply(sample, `[`, utils::head(local_ends(length(sample[[1L]]), comm), -1L))
   .Call(C_bucket_by_order, ordering$keys, NULL, splitters, ordering$decreasing, NULL)
 }
 

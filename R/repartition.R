@@ -39,7 +39,7 @@ repartition <- function(x, by, comm = comm_world()) {
 }
 
 even_out <- function(shard, comm) {
-  ends <- pmin(pmax(share_ends(sum(shard$counts), comm) - shard$before, 0), NROW(shard$x))
+  ends <- pmin(pmax(local_ends(sum(shard$counts), comm) - shard$before, 0), NROW(shard$x))
   shuffle_rows(shard$x, diff(c(0, ends)), comm)
 }
 
@@ -95,7 +95,7 @@ sort_shard <- function(shard, keys, decreasing, comm) {
     ordering <- as_ordering(keys, decreasing)
     last_rows <- select_rows(
       ordering,
-      utils::head(share_ends(sum(shard$counts), comm), -1L),
+      utils::head(local_ends(sum(shard$counts), comm), -1L),
       shard,
       comm
     )
@@ -124,6 +124,6 @@ columns_with <- function(keys, x, comm) {
     Position(function(column) identical(column, key), columns_of(x), nomatch = 0L)
   }
   homes <- vapply(keys, find, 0L, USE.NAMES = FALSE)
-  extremes <- allreduce(if (NROW(x) > 0L) list(homes, -homes), "max", comm = comm)
-  ifelse(extremes[[1L]] == -extremes[[2L]], extremes[[1L]], 0L)
+  homes <- common_values(if (NROW(x) > 0L) homes, comm)
+  replace(homes, is.na(homes), 0L)
 }

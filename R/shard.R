@@ -194,7 +194,7 @@ send_buckets <- function(x, buckets, comm, sizes = tabulate(buckets, comm_size(c
 }
 
 # How many rows there are up to the end of each rank's local_indices() share.
-share_ends <- function(total, comm) {
+local_ends <- function(total, comm) {
   ranks <- seq_len(comm_size(comm))
   ranks * (total %/% length(ranks)) + pmin(ranks, total %% length(ranks))
 }
