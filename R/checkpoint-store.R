@@ -9,13 +9,6 @@ write_synced <- function(content, path, as_is = FALSE) .Call(C_write_synced, con
 
 sync_folder <- function(path) .Call(C_sync_folder, path)
 
-# Base R reports why a file operation failed only in a warning.
-or_stop <- function(operation) {
-  withCallingHandlers(operation, warning = function(warning) {
-    stop(conditionMessage(warning), call. = FALSE)
-  })
-}
-
 make_folder <- function(dir) {
   if (!dir.exists(dir)) {
     check(!utils::file_test("-f", dir), "'", dir, "' is a file, not a folder.")
@@ -68,17 +61,6 @@ write_manifest <- function(draft, checksums, streams) {
   sync_folder(draft)
 }
 
-stop_damaged <- function(path, how = "damaged") {
-  stop(errorCondition(
-    sprintf("The checkpoint file '%s' is %s.", path, how),
-    class = "tutti_damage"
-  ))
-}
-
-catch_damage <- function(expr) {
-  tryCatch(expr, tutti_damage = function(damage) list(damage = conditionMessage(damage)))
-}
-
 require_known_format <- function(format, path, newest = checkpoint_format) {
   check(
     !isTRUE(format > newest),
@@ -102,7 +84,7 @@ read_manifest <- function(version) {
 reading <- function(path, expr) {
   tryCatch(or_stop(expr), error = function(error) {
     if (file.exists(path) || (dir.exists(dirname(path)) && file.access(dirname(path), 1L) != 0L)) {
-      stop(sprintf("Cannot read '%s': %s", path, conditionMessage(error)), call. = FALSE)
+      stop_file_failure(sprintf("Cannot read '%s': %s", path, conditionMessage(error)))
     }
     stop_damaged(path, "missing")
   })

@@ -13,6 +13,30 @@ stop_tutti <- function(class, message, ranks = integer(), ...) {
 
 stop_bad_argument <- function(message) stop_tutti("tutti_bad_argument", message)
 
+stop_file_failure <- function(message) stop_tutti("tutti_rank_error", message)
+
+# Base R reports why a file operation failed only in a warning.
+or_stop <- function(operation) {
+  withCallingHandlers(operation, warning = function(warning) {
+    stop_file_failure(conditionMessage(warning))
+  })
+}
+
+# Users never see this class: catch_damage() turns it into list(damage = message).
+stop_damaged <- function(path, how = "damaged") {
+  stop_tutti("tutti_damage", sprintf("The checkpoint file '%s' is %s.", path, how), call = NULL)
+}
+
+catch_damage <- function(expr) {
+  tryCatch(expr, tutti_damage = function(damage) list(damage = conditionMessage(damage)))
+}
+
+# Stands for a failure of the user's own code, such as an interrupt or a jump. It is no
+# `tutti_error`, as cause_among() would take that for the mere effect of another error.
+user_code_error <- function(message) simpleError(message)
+
+stop_user_code <- function(...) stop(user_code_error(paste0(...)))
+
 as_bad_argument <- function(expr) {
   withCallingHandlers(expr, error = function(error) stop_bad_argument(conditionMessage(error)))
 }
@@ -41,7 +65,7 @@ is_string <- function(x) is.character(x) && length(x) == 1L && !is.na(x) && nzch
 
 as_rank <- function(x, name, comm) .Call(C_as_rank, x, name, comm)
 
-# The innermost call of an export that the package did not make itself.
+# The call to blame: the innermost call of an export that came from outside the package.
 user_call <- function() {
   package <- topenv()
   exports <- mget(getNamespaceExports(package), package)
@@ -58,6 +82,7 @@ user_call <- function() {
   NULL
 }
 
+# `ranks` are absent from the call `name`. Each has `left` the job, or else only that call.
 raise_absence <- function(name, ranks, left, reason) {
   # The reason may have been cut short inside a character.
   reason <- trimws(iconv(reason, "", "", sub = ""))
@@ -102,7 +127,8 @@ pooled_error <- function(errors, class = "tutti_rank_error", what = "Error") {
   error
 }
 
-# Drops a call that is only the evaluator's, and the whole data sets that do.call() puts in one.
+# Makes a condition fit to send. Its call goes if it only shows how tutti evaluated the code, and
+# loses its arguments if they are large, as do.call() puts whole data sets there.
 portable_condition <- function(condition) {
   call <- condition$call
   if (!is.call(call) || deparse(call[[1L]])[[1L]] %in% c("withVisible", "doTryCatch", "eval")) {

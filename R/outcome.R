@@ -36,7 +36,7 @@ error_of <- function(outcome, name) {
   caught <- outcome$condition
   text <- if (inherits(caught, "condition")) conditionMessage(caught) else caught
   text <- text %||% "a restart, return(), break or next has left it on that rank alone"
-  simpleError(paste(
+  user_code_error(paste(
     c(sprintf("The expression jumped out of %s()", name), trimws(text)),
     collapse = ": "
   ))

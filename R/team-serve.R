@@ -49,7 +49,7 @@ serve_until_error <- function() {
     withCallingHandlers(
       serve_commands(),
       condition = handle_condition,
-      interrupt = function(interrupt) stop("Interrupted.", call. = FALSE)
+      interrupt = function(interrupt) stop_user_code("Interrupted.")
     ),
     error = function(error) {
       server$error <- cause_among(unwinding$error, error)
@@ -132,7 +132,7 @@ answer <- function(kind, content) {
     receive_rest()
   }
   send_answer(kind, content, server$kind == "eval" && .Call(C_is_in_step))
-  server$kind <- server$traceback <- server$last_words <- NULL
+  server$kind <- server$traceback <- server$last_text <- NULL
   if (!is.null(unwinding$error)) {
     # The code has gone on after an error, through a restart.
     set_unwinding(NULL)
@@ -152,7 +152,7 @@ answer_failure <- function(error) {
 
 recover_command <- function() {
   error <- server$error %||%
-    simpleError(paste(c("The code jumped to the top level.", server$last_words), collapse = " "))
+    user_code_error(paste(c("The code jumped to the top level.", server$last_text), collapse = " "))
   server$error <- NULL
   if (!is.null(server$first_chunk) && .Call(C_is_in_step)) {
     server$traceback <- NULL
@@ -162,7 +162,7 @@ recover_command <- function() {
   server$first_chunk <- NULL
   if (identical(server$failed_command, server$last_command)) {
     # Even the error could not be sent.
-    error <- simpleError(substr(conditionMessage(error), 1L, 1000L))
+    error <- user_code_error(substr(conditionMessage(error), 1L, 1000L))
   }
   server$failed_command <- server$last_command
   server$call_error <- if (server$kind == "call") error

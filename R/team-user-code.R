@@ -6,7 +6,7 @@ prepare_workspace <- function() {
     attachNamespace("tutti")
   }
   refusal <- function(what, cure) {
-    function(...) stop(what, " cannot run on a rank of a team. ", cure, call. = FALSE)
+    function(...) stop_user_code(what, " cannot run on a rank of a team. ", cure)
   }
   ending <- refusal("quit()", "To end the team, call stop_team() at the console.")
   browsing <- refusal(
@@ -79,7 +79,7 @@ handle_condition <- function(condition) {
     send_report("condition", plain)
   } else {
     # stop() of a condition that is no error, as in testthat's skip(), jumps to the top level next.
-    server$last_words <- condition$message
+    server$last_text <- condition$message
   }
   if (is_warning || inherits(condition, "message")) {
     tryInvokeRestart(if (is_warning) "muffleWarning" else "muffleMessage")
