@@ -21,7 +21,7 @@ make_folder <- function(dir) {
   normalizePath(dir)
 }
 
-# A name that no other process uses, and that says whose it is.
+# The name holds the writer's place and process id, so that a later writer can tell if it has died.
 draft_path <- function(dir) {
   tempfile(sprintf("tutti-draft-%s-%d-", .Call(C_process_space), Sys.getpid()), dir)
 }
@@ -49,17 +49,20 @@ list_versions <- function(dir) {
 }
 
 write_manifest <- function(draft, checksums, streams) {
-  files <- c(streams_file, state_file(seq_along(checksums) - 1L))
+  files <- version_files(length(checksums))
   checksums <- c(write_synced(streams, file.path(draft, streams_file)), checksums)
-  body <- paste0(
-    c(paste("tutti checkpoint format", checkpoint_format), paste(files, checksums)),
-    "\n",
-    collapse = ""
-  )
-  manifest <- paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n")
-  write_synced(charToRaw(manifest), file.path(draft, manifest_file), as_is = TRUE)
+  lines <- c(paste("tutti checkpoint format", checkpoint_format), paste(files, checksums))
+  write_synced(manifest_bytes(lines), file.path(draft, manifest_file), as_is = TRUE)
   sync_folder(draft)
 }
+
+# The lines, and a last one with their checksum.
+manifest_bytes <- function(lines) {
+  body <- paste0(lines, "\n", collapse = "")
+  charToRaw(paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n"))
+}
+
+version_files <- function(size) c(streams_file, state_file(seq_len(size) - 1L))
 
 require_known_format <- function(format, path, newest = checkpoint_format) {
   check(
@@ -76,11 +79,12 @@ require_known_format <- function(format, path, newest = checkpoint_format) {
 
 read_manifest <- function(version) {
   path <- file.path(version, manifest_file)
-  # Far more than a million ranks need.
+  # A damaged file may have any size. The limit holds the manifest of a million ranks.
   parse_manifest(reading(path, readBin(path, "raw", min(file.size(path), 2^27))), path)
 }
 
-# Only a file that is gone is damage. Any other failure to read says nothing about the checkpoint.
+# Evaluates `expr`, which reads `path`. A missing file counts as damage. Any other failure, such as
+# a lack of permission, is an error, as the checkpoint may be sound.
 reading <- function(path, expr) {
   tryCatch(or_stop(expr), error = function(error) {
     if (file.exists(path) || (dir.exists(dirname(path)) && file.access(dirname(path), 1L) != 0L)) {
@@ -97,13 +101,9 @@ parse_manifest <- function(bytes, path) {
     stop_damaged(path)
   }
   require_known_format(as.integer(sub(".* ", "", lines[[1L]])), path)
-  body <- paste0(lines[-length(lines)], "\n", collapse = "")
   entries <- lines[-c(1L, length(lines))]
-  files <- c(streams_file, state_file(seq_len(max(length(entries) - 1L, 1L)) - 1L))
-  is_whole <- identical(
-    bytes,
-    charToRaw(paste0(body, "end ", .Call(C_checksum, charToRaw(body)), "\n"))
-  )
+  files <- version_files(max(length(entries) - 1L, 1L))
+  is_whole <- identical(bytes, manifest_bytes(lines[-length(lines)]))
   if (!is_whole || !identical(sub(" .*", "", entries), files)) {
     stop_damaged(path)
   }
@@ -126,18 +126,18 @@ own_files <- function(folder) {
   list.files(folder, "^(manifest|streams|rank-[0-9]+)\\.tutti$", full.names = TRUE)
 }
 
-# Leaves a folder that holds anything else. `unlink()` would read wildcards in the path.
+# Also removes the folder, if that empties it. unlink() would expand wildcards in the path.
 remove_own_files <- function(folder) suppressWarnings(file.remove(c(own_files(folder), folder)))
 
-# Drafts of processes that have died: known at once in this container or host, and after a day
-# elsewhere.
+# A draft from this host or container is abandoned if its process has died. Any draft is abandoned
+# after a day without change.
 remove_abandoned_drafts <- function(dir) {
   pattern <- "^tutti-draft-(.+)-([0-9]+)-[0-9a-f]+$"
   for (draft in list.files(dir, pattern, full.names = TRUE)) {
     is_here <- sub(pattern, "\\1", basename(draft)) == .Call(C_process_space)
     is_dead <- is_here && !tools::pskill(as.integer(sub(pattern, "\\2", basename(draft))), 0L)
     idle <- difftime(Sys.time(), max(file.mtime(c(draft, own_files(draft)))), units = "days")
-    # Renamed first, so that a writer that does live fails rather than commits what is left.
+    # Renamed first, so that a writer that is still alive cannot commit a half-removed draft.
     doomed <- draft_path(dir)
     if ((is_dead || isTRUE(idle > 1)) && suppressWarnings(file.rename(draft, doomed))) {
       remove_own_files(doomed)

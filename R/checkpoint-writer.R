@@ -8,7 +8,8 @@ most_locks <- 64L
 # Versions that resume() has found damaged, which therefore do not count toward `keep`.
 damaged_versions <- new.env(parent = emptyenv())
 
-# The lock on a kind of file in a folder; `held` is the one that this process had before, if any.
+# Locks the "versions" or the "tasks" of a folder. Returns `held`, this process's earlier lock, if
+# that is still good.
 lock_folder <- function(dir, kind, held = NA_integer_) {
   lock <- .Call(C_lock_file, file.path(dir, paste0(".tutti-", kind, "-lock")), held)
   check(
@@ -20,10 +21,12 @@ lock_folder <- function(dir, kind, held = NA_integer_) {
   lock
 }
 
+# Makes this process the writer of `dir`, and returns what it remembers of the folder.
 claim_versions <- function(dir, comm) {
   dir <- make_folder(dir)
   writer <- writers[[dir]] %||% list2env(list(dir = dir, lock = NA_integer_), parent = emptyenv())
   held <- writer$lock
+  # If lock_folder() fails, it has closed the old lock.
   writer$lock <- NA_integer_
   writer$lock <- lock_folder(dir, "versions", held)
   writer$comm <- comm
@@ -34,7 +37,7 @@ claim_versions <- function(dir, comm) {
     release_folders(names(which.min(unlist(eapply(writers, `[[`, "claimed", all.names = TRUE)))))
   }
   if (!identical(held, writer$lock) || !is_current(writer)) {
-    survey(writer)
+    scan_versions(writer)
   }
   writer
 }
@@ -58,13 +61,15 @@ note_damaged <- function(version) {
 
 version_path <- function(dir, number) file.path(dir, sprintf("tutti-version-%09d", number))
 
+# Whether the newest version on disk is still the one that the writer remembers.
 is_current <- function(writer) {
   !is.null(writer$newest) &&
     identical(dir.exists(version_path(writer$dir, writer$newest + 0:1)), c(TRUE, FALSE))
 }
 
-# Finds the versions that are tutti's to prune, oldest first, and which of them count.
-survey <- function(writer) {
+# Lists the versions that may be pruned, oldest first, and notes which count toward `keep`. One of a
+# later format is left alone, or is an error if it is the newest.
+scan_versions <- function(writer) {
   writer$newest <- NULL
   versions <- rev(list_versions(writer$dir))
   is_whole <- vapply(

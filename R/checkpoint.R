@@ -10,21 +10,21 @@
 #' `resume()` reads the newest whole version. If a file of it is damaged, a message names the file
 #' and the version before it is used. If every version is damaged, that is an error.
 #'
-#' With another number of ranks, a state that two or more ranks all shared resumes. Differing
-#' states, or that of a lone rank, are a `tutti_mismatch`; read those with `all = TRUE` and share
-#' them out again. Ranks beyond the old number keep their current random stream, unless all the old
-#' ranks shared one.
+#' A job with another number of ranks can resume if two or more ranks saved the version, all with
+#' the same state. Differing states, or that of a lone rank, are a `tutti_mismatch`; read those with
+#' `all = TRUE` and divide them again. Ranks beyond the old number keep their current random stream,
+#' unless all the old ranks had the same one.
 #'
 #' A folder has one writer: the first rank of `comm`, until its process ends, `comm` is freed, or it
-#' has written to 64 other folders. `checkpoint()` from another job, or from another part of this
-#' one, is refused meanwhile. That takes a file system with locks.
+#' has written to 64 other folders. Meanwhile `checkpoint()` is refused to another job, and to a
+#' communicator with another first rank. That takes a file system with locks.
 #'
 #' `vignette("reliability")` describes the format.
 #'
-#' @param state Any object that [saveRDS()] can save.
+#' @param state What this rank needs to go on: any object that [saveRDS()] can save.
 #' @param dir A string: the folder. It is created if need be, and may hold other files.
 #' @param keep A whole number, 1 or more, or `Inf`: how many versions to keep.
-#' @param init An expression, evaluated only if there is no version.
+#' @param init An expression for the first state. It is evaluated only if there is no version.
 #' @param all A logical: whether to return every old rank's state, as a list.
 #' @inheritParams comm_world
 #' @return `checkpoint()` returns the new version's number, invisibly. `resume()` returns this
@@ -48,7 +48,7 @@ checkpoint <- function(state, dir, keep = 2, comm = comm_world()) {
     on.exit(if (is_root(comm)) remove_own_files(draft))
     path <- file.path(draft, state_file(comm_rank(comm)))
     own <- list(checksum = together(write_synced(state, path), steps), stream = random_state())
-    # A resumed run cannot have it, and must draw what this one does.
+    # The spare cannot be saved, and this run must draw what a resumed one would.
     drop_spare_normal(own$stream)
     saved <- gather_to(own, 0, "list", steps)
     on_root(comm = steps, {
@@ -113,34 +113,34 @@ resume_newest <- function(dir, init, all, comm) {
   init
 }
 
-# list(state, stream), or list(damage).
+# Returns this rank's list(state, stream), or on all ranks list(damage).
 load_version <- function(version, all, comm) {
-  shares <- NULL
+  assignments <- NULL
   dealt <- on_root(
     comm = comm,
     catch_damage({
-      shares <- deal_version(version, comm)
+      assignments <- deal_version(version, comm)
       NULL
     })
   )
   if (!is.null(dealt$damage)) {
     return(dealt)
   }
-  share <- scatter_from(shares, 0L, "list", comm)
-  read <- function(file) read_checked(version, file, share$checksums[[file]])
-  own <- together(catch_damage(list(states = lapply(names(share$checksums), read))), comm)
+  assigned <- scatter_from(assignments, 0L, "list", comm)
+  read <- function(file) read_checked(version, file, assigned$checksums[[file]])
+  own <- together(catch_damage(list(states = lapply(names(assigned$checksums), read))), comm)
   damage <- allgather(own$damage, comm = comm)
   if (!is.null(damage)) {
     return(list(damage = paste(damage, collapse = " ")))
   }
   state <- if (all) {
     allgather(own$states, comm = comm)
-  } else if (share$old_size == comm_size(comm)) {
+  } else if (assigned$old_size == comm_size(comm)) {
     own$states[[1L]]
   } else {
-    shared_state(own$states, share$old_size, comm)
+    common_state(own$states, assigned$old_size, comm)
   }
-  list(state = state, stream = share$stream)
+  list(state = state, stream = assigned$stream)
 }
 
 # For each rank: the files that it reads, with their checksums, and its random stream.
@@ -158,13 +158,14 @@ deal_version <- function(version, comm) {
   })
 }
 
-shared_state <- function(states, old_size, comm) {
+# For a job with another number of ranks: the one state that all the old ranks had.
+common_state <- function(states, old_size, comm) {
   first <- bcast(states[1L], comm = comm)[[1L]]
   # Environments that were read from different files are never identical.
   is_same <- function(state) {
     identical(state, first) || identical(serialize(state, NULL), serialize(first, NULL))
   }
-  # A lone rank's state may be the whole of what the ranks should divide.
+  # A lone rank's state may hold all the data, which every rank would then count again.
   if (old_size == 1L || !allreduce(all(vapply(states, is_same, NA)), "all", comm = comm)) {
     stop_tutti(
       "tutti_mismatch",

@@ -7,7 +7,7 @@
 #' None of these is a collective, but the first use of any communicator starts the job, which
 #' waits for all ranks.
 #'
-#' @param comm A communicator.
+#' @param comm A communicator: the ranks that the call applies to.
 #' @return `comm_rank()` and `comm_size()` return an integer, and `is_root()` whether this is rank
 #'   0. The rest return a communicator; `comm_between()` returns `NULL` on ranks that lead no node.
 #' @examples
@@ -55,12 +55,13 @@ print.tutti_comm <- function(x, ...) {
 #' Ranks that pass the same `color` form a new communicator, which knows its own nodes.
 #'
 #' `comm_free()` is a collective of the communicator that it frees. It is optional: once every
-#' rank has garbage-collected its part of a split, the next `comm_split()` of the same parent frees
-#' all those parts.
+#' rank has garbage-collected its communicator from a split, the next `comm_split()` of the same
+#' parent frees all of those.
 #'
-#' @param color A single number, string, logical or factor value; `NA` to take no part.
-#' @param key A single number. It orders the new ranks; ties keep their old order.
-#' @inheritParams comm_world
+#' @param color A single number, string, logical or factor value: which new communicator this rank
+#'   joins. With `NA` it joins none.
+#' @param key A single number, which orders the new ranks. Ties keep their old order.
+#' @param comm A communicator: the one to split, or to free.
 #' @return `comm_split()` returns a communicator, or `NULL` where `color` is `NA`. `comm_free()`
 #'   returns `NULL`, invisibly.
 #' @examples
@@ -95,6 +96,9 @@ comm_free <- function(comm) {
 
 #' Wait for all ranks
 #'
+#' Every collective waits for all ranks, so this is needed only to order other work, such as the
+#' writing and reading of a file.
+#'
 #' @inheritParams comm_world
 #' @return `NULL`, invisibly, once every rank has called it.
 #' @examples
@@ -112,9 +116,9 @@ barrier <- function(comm = comm_world()) {
 #'
 #' @return `NULL`, invisibly.
 #' @examples
-#' if (FALSE) {
-#'   finalize()
-#' }
+#' # In a process of its own, as no collective can follow it.
+#' script <- "total <- tutti::allreduce(1); tutti::finalize(); print(total)"
+#' system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(script)), env = "R_TESTS=")
 #' @export
 finalize <- function() {
   check(!is_serving(), "A rank of a team cannot finalize. Call stop_team() at the console.")

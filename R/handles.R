@@ -13,10 +13,11 @@
 #' lasts until [comm_free()] or the end of the job. The job must have started: if only some ranks
 #' call it, first make any call on all of them.
 #'
-#' @param handle An integer.
-#' @inheritParams comm_world
-#' @return An integer, and a communicator.
+#' @param handle An integer: the handle of the MPI communicator to adopt.
+#' @param comm A communicator: the ranks to give a handle for.
+#' @return `comm_handle()` returns an integer, and `comm_from_handle()` a communicator.
 #' @examples
+#' # MPI runs under a launcher, and not under plain Rscript.
 #' if (mpi_info()$started) {
 #'   twin <- comm_from_handle(comm_handle())
 #'   allreduce(1, comm = twin)
@@ -34,6 +35,7 @@ comm_from_handle <- function(handle) {
   .Call(C_comm_from_handle, handle)
 }
 
+# Describes a call of the C interface, so that a mismatch is worded as for a call from R.
 describe_c_call <- function(name, numbers, problem) {
   options <- as.list(`names<-`(
     numbers,
@@ -43,7 +45,7 @@ describe_c_call <- function(name, numbers, problem) {
   describe_call(name, options, problem)
 }
 
-# An error's status and message. Statuses count from TUTTI_MISMATCH.
+# An error's status and message. The classes are in the order of the statuses in tutti.h.
 status_for_c <- function(error) {
   classes <- c("tutti_mismatch", "tutti_bad_argument", "tutti_rank_error", "tutti_timeout")
   list(match(class(error)[[1L]], classes, nomatch = 5L), conditionMessage(error))

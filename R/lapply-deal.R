@@ -2,40 +2,48 @@
 
 clock <- function() unclass(Sys.time())
 
-# `draw()` gives this rank's next position among `total`, or NA. `cancel()` ends every rank's draws.
-# `mark()` raises a level that all ranks share, and gives what it was.
+# Deals out the positions 1 to `total`, from a counter on the root. Returns three functions:
+#
+# - draw() gives this rank's next position, or NA when none is left.
+# - cancel() ends every rank's draws.
+# - mark(level) raises a second counter to `level`, and gives its old value.
+#
+# Without a counter, the ranks take positions in turn, and `mark` is NULL.
 task_dealer <- function(total, comm) {
   size <- comm_size(comm)
   # A lone rank needs no counter, and a loop inside one of its tasks would reset it.
   is_near <- if (size > 1L) .Call(C_tickets_open, comm) else NA
-  position <- if (is.na(is_near)) comm_rank(comm) + 1 - size else 0
-  batch <- list(end = 0, size = 1, started = -Inf)
-  draw_batch <- function() {
+  has_counter <- !is.na(is_near)
+  position <- if (has_counter) 0 else comm_rank(comm) + 1 - size
+  chunk <- list(end = 0, size = 1, started = -Inf)
+  # A draw from another node takes a message, so it takes a chunk: about 20 ms of tasks, but at most
+  # twice the last chunk, and few enough to leave work for all ranks.
+  draw_chunk <- function() {
     wanted <- min(
-      2 * batch$size,
-      batch$size * 0.02 / (clock() - batch$started),
+      2 * chunk$size,
+      chunk$size * 0.02 / (clock() - chunk$started),
       (total - position) / (4 * size)
     )
     count <- max(1, floor(wanted))
     first <- .Call(C_tickets_draw, count, comm)
-    batch <<- list(end = first + count, size = count, started = clock())
+    chunk <<- list(end = first + count, size = count, started = clock())
     first + 1
   }
   list(
     draw = function() {
-      position <<- if (is.na(is_near)) {
+      position <<- if (!has_counter) {
         position + size
       } else if (is_near) {
         .Call(C_tickets_draw, 1, comm) + 1
-      } else if (position < batch$end) {
+      } else if (position < chunk$end) {
         position + 1
       } else {
-        draw_batch()
+        draw_chunk()
       }
       if (position <= total) position else NA
     },
-    cancel = function() if (!is.na(is_near)) .Call(C_tickets_draw, total, comm),
-    mark = if (!is.na(is_near)) function(level) .Call(C_tickets_mark, level, comm)
+    cancel = function() if (has_counter) .Call(C_tickets_draw, total, comm),
+    mark = if (has_counter) function(level) .Call(C_tickets_mark, level, comm)
   )
 }
 
@@ -66,8 +74,8 @@ progress_reporter <- function(progress, total, todo, mark, is_root) {
   }
 }
 
-# Each returns a function that tells whether this rank is the one to report so many tenths; NA if
-# that is not known yet.
+# These two return a function of the tenths that are done, which says whether this rank should
+# report them, or NA if it cannot tell yet. mark() holds the tenths that any rank has reported.
 root_turns <- function(mark) function(tenths) is.null(mark) || mark(tenths) < tenths
 
 late_turns <- function(mark) {

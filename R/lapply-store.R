@@ -21,12 +21,13 @@ get_checked <- function(file, folder) {
 
 tasks_format <- 2L
 
-# lapply() makes a list of an expression only if that has source references.
+# new_loop() has made a list of an expression only if that had source references, which must not
+# change the fingerprint.
 fingerprint_tasks <- function(x) fingerprint(if (is.expression(x)) as.list(x) else x, "locals")
 
-# What a loop's results depend on. It may force arguments of closures, which must not part the
-# ranks' random streams.
-describe_loop <- function(x, f, dots) {
+# Fingerprints what a loop's results depend on. That may force promises that draw random numbers,
+# which would put the root's stream ahead of the other ranks'.
+fingerprint_inputs <- function(x, f, dots) {
   keeping_generator(list(
     x = fingerprint_tasks(x),
     code = fingerprint(f, "functions"),
@@ -34,21 +35,21 @@ describe_loop <- function(x, f, dots) {
   ))
 }
 
-# Adds to the plan its `folder`, the `earlier` batches of results, and the generator that those
-# used. `loop` is from describe_loop().
-open_task_store <- function(folder, plan, loop, any_seed, reuse) {
-  plan$folder <- folder
+# Refuses a folder that belongs to another loop. Adds to `loop` its `folder` and the `earlier`
+# chunks of results, and with `any_seed` the seed that those had. `inputs` are the fingerprints.
+open_task_store <- function(folder, loop, inputs, any_seed, reuse) {
+  loop$folder <- folder
   remove_abandoned_drafts(folder)
   refuse <- function(...) stop_bad_argument(paste0(..., " Use another `.checkpoint` folder."))
-  own <- c(list(format = tasks_format), plan[c("seed", "kinds")], loop)
+  own <- c(list(format = tasks_format), loop[c("seed", "kinds")], inputs)
   files <- checked_files(folder, "tasks")
-  batches <- lapply(checked_files(folder, "results"), get_checked, folder)
-  if (length(files) == 0L && length(batches) > 0L) {
+  chunks <- lapply(checked_files(folder, "results"), get_checked, folder)
+  if (length(files) == 0L && length(chunks) > 0L) {
     refuse("'", folder, "' holds results, but no record of their tasks.")
   }
   records <- lapply(files, read_record, folder, own)
   if (any_seed && length(records) > 0L) {
-    own$seed <- plan$seed <- records[[1L]]$seed
+    own$seed <- loop$seed <- records[[1L]]$seed
   }
   for (record in records) {
     if (!is.null(record$damage)) {
@@ -66,7 +67,7 @@ open_task_store <- function(folder, plan, loop, any_seed, reuse) {
     }
     changed <- c("another `FUN`", "other arguments in `...`")[c(differs("code"), differs("dots"))]
     check(
-      length(changed) == 0L || reuse || length(batches) == 0L,
+      length(changed) == 0L || reuse || length(chunks) == 0L,
       sprintf("'%s' holds the results of %s. ", folder, paste(changed, collapse = " and ")),
       "If they still hold, pass `.reuse = TRUE`; otherwise use another `.checkpoint` folder."
     )
@@ -75,11 +76,11 @@ open_task_store <- function(folder, plan, loop, any_seed, reuse) {
     current <- put_checked(own, folder, "tasks")
     or_stop(file.remove(file.path(folder, setdiff(files, current))))
   }
-  for (damage in unlist(field_of(batches, "damage"))) {
+  for (damage in unlist(field_of(chunks, "damage"))) {
     message(damage, " Its tasks will run again.")
   }
-  plan$earlier <- batches
-  plan
+  loop$earlier <- chunks
+  loop
 }
 
 read_record <- function(file, folder, own) {

@@ -8,9 +8,8 @@
 #' A task that fails stops the loop, and is an error on every rank that names it. A warning names
 #' its task, on the rank that ran it.
 #'
-#' Ranks on other nodes take short tasks in batches of about 20 ms, from a thread of the root. If
-#' MPI does not run at `MPI_THREAD_MULTIPLE`, tasks on several nodes are dealt out in
-#' turn instead.
+#' Ranks on other nodes take short tasks in chunks of about 20 ms, from a thread of the root. If
+#' MPI does not run at `MPI_THREAD_MULTIPLE`, tasks on several nodes are dealt out in turn instead.
 #'
 #' @section Checkpoints:
 #' With `.checkpoint`, results are saved as tasks finish. A rerun on any number of ranks says how
@@ -22,18 +21,22 @@
 #' is `TRUE`. Data that `FUN` finds outside itself is not compared: pass it in `...`. Nor is what
 #' lies behind an external pointer, or the methods of a generic.
 #'
-#' @param X A vector or list. Only the root's is used.
-#' @param FUN A function. Each rank calls its own, with its own `...`.
+#' @param X A vector or list, with an element for each task. Only that of the root, rank 0, is used.
+#' @param FUN A function, or its name, to call on each element. Each rank calls its own, with its
+#'   own `...`.
 #' @param ... Further arguments for `FUN`. They are evaluated before the loop, so they may call
-#'   collectives. One that is meant for the data, as the condition of [subset()] is, is left to
-#'   `FUN`: one that names a column of `X[[1]]`, or that fails for want of a variable.
-#' @param .seed `NULL` or a whole number. With `NULL`, every rank draws one number from its own
-#'   stream, and the root's is the seed.
-#' @param .checkpoint `NULL` or a string: a folder that all ranks see.
+#'   collectives. But one that names a column of `X[[1]]`, or that fails for want of a variable, is
+#'   left for `FUN` to evaluate, as the condition of [subset()] must be.
+#' @param .seed `NULL` or a whole number from which the tasks' random streams derive. With `NULL`,
+#'   every rank draws one number from its own stream, and the root's is the seed; a rerun with
+#'   `.checkpoint` takes the saved seed.
+#' @param .checkpoint `NULL` or a string: the folder in which to save results. All ranks must see
+#'   it.
 #' @param .progress A logical: whether to report progress, in a message for each tenth of the tasks.
 #'   `NA` reports only once the loop has taken two seconds. The root reports, unless it is in a long
 #'   task.
-#' @param .on_error `"stop"`, or `"keep"` to make a failed task's error its result and go on.
+#' @param .on_error A string: `"stop"` ends the loop when a task fails, and `"keep"` makes the error
+#'   that task's result and goes on.
 #' @param .tasks `NULL`, or a vector of positions or names in `X`: the only tasks to run. Each has
 #'   the random stream that it has in the whole loop.
 #' @param .reuse A logical: whether saved results still hold after a change of `FUN` or `...`.
@@ -59,15 +62,15 @@ spmd_lapply <- function(
   comm = comm_world()
 ) {
   caller <- parent.frame()
-  frame <- environment()
+  env <- environment()
   collective("spmd_lapply", comm, function(comm) {
     evaluate(X, FUN)
-    dots <- if (...length() > 0L) evaluate_dots(frame, caller, bcast(column_names(X), comm = comm))
+    dots <- if (...length() > 0L) evaluate_dots(env, caller, bcast(column_names(X), comm = comm))
     evaluate(.seed, .checkpoint, .progress, .on_error, .tasks, .reuse)
     f <- agree(
       comm,
       options <- lapply_options(.seed, .checkpoint, .progress, .on_error, .tasks, .reuse),
-      find_function(FUN, substitute(FUN, frame), caller)
+      find_function(FUN, substitute(FUN, env), caller)
     )
     seed <- .seed %||% sample.int(.Machine$integer.max, 1L)
     lock <- NULL
@@ -76,29 +79,30 @@ spmd_lapply <- function(
       if (!is.null(lock)) {
         .Call(C_close_file, lock)
       }
-      # The next task that writes to a task's folder may run on another rank.
+      # Frees the folders in which tasks have called checkpoint(), as in a later loop those tasks
+      # may run on other ranks.
       if (length(writers) > 0L) release_folders(setdiff(names(writers), claimed))
     })
-    plan <- on_root(comm = comm, {
-      plan <- plan_tasks(X, seed, .tasks, .progress)
+    loop <- on_root(comm = comm, {
+      loop <- new_loop(X, seed, .tasks, .progress)
       if (!is.null(.checkpoint)) {
         folder <- make_folder(.checkpoint)
         lock <- lock_folder(folder, "tasks")
-        loop <- describe_loop(plan$x, f, dots)
-        plan <- restore_tasks(open_task_store(folder, plan, loop, is.null(.seed), .reuse))
+        inputs <- fingerprint_inputs(loop$x, f, dots)
+        loop <- restore_tasks(open_task_store(folder, loop, inputs, is.null(.seed), .reuse))
       }
-      plan
+      loop
     })
-    finished <- keeping_generator(as_lapply(plan$x, f, frame, caller, function(run_task) {
-      run_tasks(plan, run_task, options$.on_error == "keep", comm)
+    finished <- keeping_generator(as_lapply(loop$x, f, env, caller, function(run_task) {
+      run_tasks(loop, run_task, options$.on_error == "keep", comm)
     }))
-    arrange_results(c(plan$earlier, finished), plan$wanted, names(plan$x))
+    arrange_results(c(loop$earlier, finished), loop$wanted, names(loop$x))
   })
 }
 
-arrange_results <- function(batches, wanted, names) {
-  values <- do.call(c, c(list(list()), field_of(batches, "values")))
-  `names<-`(values[match(wanted, unlist(field_of(batches, "indices")))], names[wanted])
+arrange_results <- function(chunks, wanted, names) {
+  values <- do.call(c, c(list(list()), field_of(chunks, "values")))
+  `names<-`(values[match(wanted, unlist(field_of(chunks, "indices")))], names[wanted])
 }
 
 lapply_options <- function(seed, folder, progress, on_error, tasks, reuse) {
@@ -131,7 +135,9 @@ find_function <- function(f, expr, caller) {
   f
 }
 
-plan_tasks <- function(x, seed, tasks, progress) {
+# What all ranks need to know of a loop. `wanted` are the positions in `x` of the results to return,
+# and `todo` those of the tasks to run.
+new_loop <- function(x, seed, tasks, progress) {
   x <- if (!is.vector(x) || is.object(x)) as.list(x) else x
   wanted <- if (is.character(tasks)) match(tasks, names(x)) else tasks %||% seq_along(x)
   is_unknown <- if (!is.null(tasks)) {
@@ -148,24 +154,24 @@ plan_tasks <- function(x, seed, tasks, progress) {
   )
 }
 
-restore_tasks <- function(plan) {
-  is_done <- plan$todo %in% unlist(field_of(plan$earlier, "indices"))
+restore_tasks <- function(loop) {
+  is_done <- loop$todo %in% unlist(field_of(loop$earlier, "indices"))
   if (any(is_done)) {
     total <- count_of(length(is_done), "task")
-    message(sprintf("Restored %d of %s from '%s'.", sum(is_done), total, plan$folder))
+    message(sprintf("Restored %d of %s from '%s'.", sum(is_done), total, loop$folder))
   }
-  plan$restored <- sum(is_done)
-  plan$todo <- plan$todo[!is_done]
-  plan
+  loop$restored <- sum(is_done)
+  loop$todo <- loop$todo[!is_done]
+  loop
 }
 
-# Every rank's batch of results, or the first failures as an error.
-run_tasks <- function(plan, run_task, keeps_errors, comm) {
-  todo <- length(plan$todo)
+# Returns each rank's chunk of results, or raises the ranks' errors as one.
+run_tasks <- function(loop, run_task, keeps_errors, comm) {
+  todo <- length(loop$todo)
   dealer <- task_dealer(todo, comm)
-  total <- sum(todo, plan$restored)
-  report <- progress_reporter(plan$progress, total, todo, dealer$mark, is_root(comm))
-  outcomes <- gather_list(work_through(plan, run_task, keeps_errors, dealer, report, comm), comm)
+  total <- sum(todo, loop$restored)
+  report <- progress_reporter(loop$progress, total, todo, dealer$mark, is_root(comm))
+  outcomes <- gather_list(work_through(loop, run_task, keeps_errors, dealer, report, comm), comm)
   .Call(C_tickets_close, comm)
   errors <- field_of(outcomes, "error")
   if (any(lengths(errors) > 0L)) {
@@ -177,25 +183,27 @@ run_tasks <- function(plan, run_task, keeps_errors, comm) {
   outcomes
 }
 
-work_through <- function(plan, run_task, keeps_errors, dealer, report, comm) {
-  suppressWarnings(set.seed(plan$seed, "L'Ecuyer-CMRG", plan$kinds[[1L]], plan$kinds[[2L]]))
+# Runs tasks on this rank until none is left or one fails. Returns list(indices, values, error).
+work_through <- function(loop, run_task, keeps_errors, dealer, report, comm) {
+  suppressWarnings(set.seed(loop$seed, "L'Ecuyer-CMRG", loop$kinds[[1L]], loop$kinds[[2L]]))
   first_stream <- random_state()
-  save <- task_saver(plan$folder)
+  save <- task_saver(loop$folder)
   indices <- integer()
   values <- list()
   failures <- list()
   running <- NULL
-  others <- comm_size(comm)
+  size <- comm_size(comm)
   name_task <- function(warning) {
     if (!is.null(running)) {
-      warning(task_condition(warning, "Task %s: %s", running, plan$x))
+      warning(task_condition(warning, "Task %s: %s", running, loop$x))
       tryInvokeRestart("muffleWarning")
     }
   }
   work <- function() {
     while (!is.na(position <- dealer$draw())) {
-      report(position - others)
-      running <<- index <- plan$todo[[position]]
+      # Of the tasks drawn so far, each rank may still be running one.
+      report(position - size)
+      running <<- index <- loop$todo[[position]]
       set_random_state(task_stream(first_stream, index))
       values[length(values) + 1L] <<- list(run_task(index))
       running <<- NULL
@@ -219,7 +227,7 @@ work_through <- function(plan, run_task, keeps_errors, dealer, report, comm) {
     if (is.null(running) || !keeps_errors) {
       break
     }
-    failures[[length(failures) + 1L]] <- task_condition(error, NULL, running, plan$x)
+    failures[[length(failures) + 1L]] <- task_condition(error, NULL, running, loop$x)
     running <- NULL
   }
   on.exit()
@@ -227,7 +235,7 @@ work_through <- function(plan, run_task, keeps_errors, dealer, report, comm) {
     dealer$cancel()
   }
   if (!is.null(running)) {
-    error <- task_condition(error, "Task %s failed: %s", running, plan$x)
+    error <- task_condition(error, "Task %s failed: %s", running, loop$x)
   }
   saved <- attempt_alone("spmd_lapply", comm, save(indices, values, now = TRUE))
   list(

@@ -1,11 +1,12 @@
-# How the user's code has ended on one rank, held so that the ranks can tell each other before any
-# of them acts on it. An outcome is a list with one of:
+# An outcome says how the user's code ended on one rank. The ranks compare their outcomes before any
+# of them acts on its own. It is one of these lists:
 #
-# - a `value`, and whether it is `visible`;
-# - an `error`, and from the root perhaps the `warning` that a handler has caught there;
-# - any other `jump`, which only its own rank can resume, and the `condition` if it `is_to_handler`.
+# - list(value, visible): the code returned.
+# - list(error, warning): it failed. `warning` is set if a handler on the root caught that warning.
+# - list(jump, is_to_handler, condition): it left in another way, which only this rank can resume.
+#   `condition` is set if the jump is to a handler.
 
-# `expr` gives an outcome itself, unless it is left.
+# Returns the value of `expr`, or a jump outcome if R jumps out of it.
 hold_jump <- function(expr) .External2(C_hold_jump)
 
 as_outcome <- function(error) list(error = error)
@@ -15,7 +16,8 @@ attempt <- function(expr) hold_jump(tryCatch(expr, error = as_outcome))
 # For C, which holds jumps itself.
 attempt_visibly <- function(expr) tryCatch(withVisible(expr), error = as_outcome)
 
-deliver <- function(outcome) {
+# Ends as the code did: returns its value, raises its error or resumes its jump.
+act_on <- function(outcome) {
   if (!is.null(outcome$jump)) {
     .Call(C_resume_jump, outcome$jump)
   }
@@ -28,7 +30,7 @@ deliver <- function(outcome) {
   if (outcome$visible) outcome$value else invisible(outcome$value)
 }
 
-# What an outcome that has no value means to the other ranks.
+# The error that the other ranks get for an error or a jump in the call `name`.
 error_of <- function(outcome, name) {
   if (!is.null(outcome$error)) {
     return(portable_condition(outcome$error))
@@ -42,8 +44,8 @@ error_of <- function(outcome, name) {
   ))
 }
 
-# Evaluates `expr` while the other ranks of `comm` are busy elsewhere, so that it must not call on
-# them.
+# Evaluates `expr` on this rank alone. A collective in it that needs other ranks of `comm` is an
+# error, as they are busy elsewhere.
 work_alone <- function(name, comm, expr) {
   .Call(C_enter_solo, name, comm)
   on.exit(.Call(C_leave_solo))
@@ -58,13 +60,14 @@ attempt_alone <- function(name, comm, expr) {
   )
 }
 
-# What the root tells the others of an outcome that has no value.
+# The outcome that the root sends the other ranks after an error or a jump.
 failure_of <- function(outcome, name) {
   caught <- if (inherits(outcome$condition, "warning")) portable_condition(outcome$condition)
   list(error = error_of(outcome, name), warning = caught)
 }
 
+# Every rank raises the root's `failure`, but a root that jumped resumes its `own` outcome.
 deliver_failure <- function(failure, own, root) {
   failure$error <- error_of_rank(failure$error, root)
-  deliver(if (is.null(own$jump)) failure else own)
+  act_on(if (is.null(own$jump)) failure else own)
 }

@@ -5,8 +5,9 @@
 #' [parallel::mclapply()] repeat no other rank's draws, nor those of a task of [spmd_lapply()]. This
 #' is not a collective.
 #'
-#' @param seed A whole number, the same on every rank.
-#' @param stream A whole number from 0 to 10^7.
+#' @param seed A whole number from which all streams derive. Pass the same on every rank.
+#' @param stream A whole number from 0 to 10^7: which stream this rank takes. Ranks that pass the
+#'   same one draw the same numbers.
 #' @return `NULL`, invisibly.
 #' @examples
 #' set_rank_seed(42)
@@ -30,7 +31,7 @@ as_seed <- function(seed, name) {
   as.integer(seed)
 }
 
-# The parallel package gives a process's children the streams that follow its own.
+# Leaves a gap after each stream, as the parallel package gives forked children the next ones.
 nth_stream <- function(first, n) .Call(C_skip_streams, first, n * 2^24)
 
 # Tasks come after all the streams that ranks can have.
@@ -41,21 +42,22 @@ random_state <- function() globalenv()[[".Random.seed"]]
 set_random_state <- function(state) {
   global <- globalenv()
   global[[".Random.seed"]] <- state
-  # Or mcparallel() would go on from the stream that it last saw.
+  # Otherwise mcparallel() would go on from the stream that it last saw.
   if (state[[1L]] %% 100L == lecuyer) {
     parallel::mc.reset.stream()
   }
   drop_spare_normal(state)
 }
 
+# Box-Muller draws numbers in pairs, and keeps the second outside .Random.seed. Selecting that kind
+# again drops it.
 drop_spare_normal <- function(state) {
-  # This kind keeps every second number outside the state, until it is selected again.
   if (!is.null(state) && state[[1L]] %/% 100L %% 100L == box_muller) {
     RNGkind(normal.kind = "Box-Muller")
   }
 }
 
-# As .Random.seed codes them.
+# The codes of these kinds in the first element of .Random.seed.
 lecuyer <- 7L
 box_muller <- 2L
 

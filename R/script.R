@@ -1,12 +1,12 @@
-#' A rank's share of the indices
+#' The indices of a rank's shard
 #'
-#' Shares are contiguous and in rank order. The first `n %% comm_size(comm)` ranks get one more.
-#' This is not a collective.
+#' Divides `1:n` among the ranks, into contiguous shards in rank order. The first
+#' `n %% comm_size(comm)` ranks get one index more. This is not a collective.
 #'
-#' @param n A whole number, 0 or more.
-#' @param rank A rank.
+#' @param n A whole number, 0 or more: how many rows or elements there are to divide.
+#' @param rank A whole number, from 0: the rank whose indices to give.
 #' @inheritParams comm_world
-#' @return The rank's part of `1:n`, which may be empty.
+#' @return A vector of indices, which may be empty.
 #' @examples
 #' mtcars[local_indices(nrow(mtcars)), ]
 #' @export
@@ -24,9 +24,10 @@ local_indices <- function(n, rank = comm_rank(comm), comm = comm_world()) {
 #' Print once for the whole job
 #'
 #' These print on rank 0 alone. They are not collectives, but every rank evaluates the arguments,
-#' so `print_root(allreduce(x))` works. An error in other code there is the rank's own.
+#' so `print_root(allreduce(x))` works. An error in an argument reaches the other ranks only if it
+#' is inside such a collective.
 #'
-#' @param x Any object.
+#' @param x Any object: the value to print.
 #' @param ... Arguments for [print()] or [cat()].
 #' @inheritParams comm_world
 #' @return `print_root()` returns `x`, and `cat_root()` returns `NULL`, both invisibly.
@@ -56,8 +57,8 @@ cat_root <- function(..., comm = comm_world()) {
 
 #' Print from every rank, in order
 #'
-#' Rank 0 prints each rank's output as one block, under a line that names the rank. Ranks that print
-#' nothing get no block. These are collectives.
+#' Rank 0 prints each rank's whole output, under a line that names the rank. Ranks that print
+#' nothing are left out. These are collectives.
 #'
 #' @inheritParams print_root
 #' @return `print_ranks()` returns `x`, and `cat_ranks()` returns `NULL`, both invisibly.
@@ -83,20 +84,20 @@ cat_ranks <- function(..., comm = comm_world()) {
   invisible()
 }
 
-# The call's closing round keeps any rank's later output from overtaking these blocks.
+# The call's closing round keeps any rank's later output from overtaking this.
 show_in_order <- function(printing, arguments, comm) {
   lines <- agree(comm, value = {
     refuse_pbd_arguments(arguments)
     utils::capture.output(invisible(printing))
   })
-  blocks <- gather_to(lines, 0, "list", comm)
-  for (i in which(lengths(blocks) > 0L)) {
-    writeLines(c(sprintf("[rank %d]", i - 1L), blocks[[i]]))
+  outputs <- gather_to(lines, 0, "list", comm)
+  for (i in which(lengths(outputs) > 0L)) {
+    writeLines(c(sprintf("[rank %d]", i - 1L), outputs[[i]]))
   }
   flush(stdout())
 }
 
-# cat() would print them, and print() ignore them.
+# A ported script may still pass pbdMPI's arguments, which cat() would print and print() ignore.
 refuse_pbd_arguments <- function(names) {
   cures <- c(
     quiet = "Drop it: print_root() and cat_root() print no label.",

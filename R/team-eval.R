@@ -209,7 +209,7 @@ team_error <- function(request) {
   ranks <- sort(request$failed) - 1L
   failures <- vector("list", length(request$ranks))
   failures[ranks + 1L] <- lapply(ranks + 1L, read_answer, request = request)
-  error <- block_error(field_of(failures, "error"))
+  error <- common_error(field_of(failures, "error"))
   # testthat would take it for an expectation of the console's own.
   class(error) <- grep("^expectation", class(error), value = TRUE, invert = TRUE)
   error$tracebacks <- `names<-`(field_of(failures, "traceback")[error$ranks + 1L], error$ranks)

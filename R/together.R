@@ -1,4 +1,4 @@
-#' Share errors among ranks
+#' Make one rank's error every rank's
 #'
 #' An error that one rank catches alone, outside any call of tutti, leaves the others a step ahead.
 #' These two functions turn it into the same `tutti_rank_error` on every rank, so a script can
@@ -7,7 +7,7 @@
 #'
 #' `together()` evaluates `expr` on every rank. An error on any rank reaches the others, also where
 #' they wait for it in another call. Equal warnings are raised once, on rank 0, with their ranks.
-#' Blocks may nest. A `return()`, `break` or `next` in `expr` ends the block on that rank. A
+#' Calls of `together()` may nest. A `return()`, `break` or `next` in `expr` ends it on that rank. A
 #' collective that [on.exit()] makes after an error works only if all ranks are cleaning up.
 #'
 #' `on_root()` evaluates `expr` on `root` alone. A collective in it that needs the waiting ranks is
@@ -18,8 +18,8 @@
 #' ranks signal that warning too, so that the same handler runs on all. Where nothing catches it,
 #' and after any other condition that ends `expr`, they get an error with its text.
 #'
-#' @param expr An expression.
-#' @param root A rank.
+#' @param expr An expression: the code to run, in the caller's environment.
+#' @param root A whole number, from 0: the rank that evaluates `expr`.
 #' @inheritParams comm_world
 #' @return `together()` returns this rank's value of `expr`. `on_root()` returns the root's value,
 #'   on every rank.
@@ -35,14 +35,14 @@ together <- function(expr, comm = comm_world()) {
   code <- substitute(expr)
   outcome <- collective("together", comm, function(comm) {
     barrier(comm)
-    run_block(expr, comm, code)
+    run_together(expr, comm, code)
   })
-  deliver(outcome)
+  act_on(outcome)
 }
 
-# For ranks that are known to enter the block together. It closes the frame of `comm`, and gives an
-# outcome for deliver(). `code` is the expression of `expr`.
-run_block <- function(expr, comm, code = NULL) {
+# Evaluates `expr`, whose unevaluated form is `code`, and returns the outcome that the ranks agree
+# on. All ranks must have met before it. It makes the closing round of the frame of `comm`.
+run_together <- function(expr, comm, code) {
   warnings <- NULL
   keep_warning <- function(warning) {
     if (getOption("warn") < 2L) {
@@ -64,7 +64,8 @@ run_block <- function(expr, comm, code = NULL) {
     if (is.null(outcome$jump)) {
       return(outcome)
     }
-    # These only end the block early. R does not tell their jumps from that to a restart.
+    # return(), break and next only end `expr` early; any other jump is a failure. R does not tell
+    # those three from a jump to a restart, so the code is searched for them.
     if (outcome$is_to_handler || !any(c("return", "break", "next") %in% all.names(code))) {
       .Call(C_resume_jump, outcome$jump)
     }
@@ -83,11 +84,11 @@ run_block <- function(expr, comm, code = NULL) {
   if (any(lengths(field_of(reports, "warnings")) > 0L)) {
     on_root(raise_warnings(field_of(reports, "warnings")), comm = comm)
   }
-  error <- block_error(field_of(reports, "error"))
+  error <- common_error(field_of(reports, "error"))
   if (is.null(error) || (has_failed && !is.null(outcome$jump))) outcome else list(error = error)
 }
 
-# The error that is unwinding a block on this rank, while on.exit() and `finally` code runs.
+# Holds the error that is leaving the user's code, while its on.exit() and `finally` code runs.
 unwinding <- new.env(parent = emptyenv())
 
 set_unwinding <- function(error) {
@@ -95,13 +96,14 @@ set_unwinding <- function(error) {
   .Call(C_set_cleanup, !is.null(error))
 }
 
-# A call in cleanup code fails because of the user's error, and must not hide it.
+# The error to report. After the user's own error, a collective in cleanup code may fail too, and
+# that must not hide the first.
 cause_among <- function(first, last) {
   is_hidden <- inherits(last, "tutti_error") && !is.null(first) && !inherits(first, "tutti_error")
   if (is_hidden) first else last
 }
 
-# Distinct warnings by their text, each with its place in the order.
+# Keeps the first warning of each text. A hash table has no order, so each entry has its position.
 add_warning <- function(warnings, warning) {
   warnings <- warnings %||% utils::hashtab()
   if (is.null(utils::gethash(warnings, conditionMessage(warning)))) {
@@ -120,7 +122,8 @@ list_warnings <- function(warnings) {
   listed
 }
 
-block_error <- function(errors) {
+# The one error that all ranks raise, given each rank's own or NULL.
+common_error <- function(errors) {
   # A rank that was only stopped by another's failure is not at fault.
   is_consequence <- vapply(errors, function(error) isTRUE(error$is_consequence), NA)
   if (any(lengths(errors) > 0L & !is_consequence)) {
@@ -131,6 +134,7 @@ block_error <- function(errors) {
     return(NULL)
   }
   error <- failed[[1L]]
+  # An error from a collective already names the ranks at fault.
   is_pooled <- inherits(error, "tutti_error") &&
     length(error$ranks) > 0L &&
     (length(failed) == length(errors) || isTRUE(error$is_consequence)) &&

@@ -43,8 +43,8 @@ format_layout <- function(topology) {
 #' * `host_ranks`, `host_cores`: the job's ranks on this host, and the cores that they may use.
 #' * `blas_threads`: the threads that each rank's BLAS will use, judged by the library's name and
 #'   the environment.
-#' * `messages_sent`, `bytes_sent`: what this rank has sent through MPI, but for `notices_sent`, the
-#'   messages with which ranks find out whom they wait for.
+#' * `messages_sent`, `bytes_sent`: what this rank has sent through MPI, without its notices.
+#' * `notices_sent`: its notices, the messages with which ranks find out whom they wait for.
 #' @examples
 #' mpi_info()
 #' @export

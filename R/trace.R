@@ -1,26 +1,26 @@
 #' Trace the collectives of some code
 #'
-#' Evaluates `expr` on every rank, and records each call that it makes to the core. A function that
-#' takes several steps has a row for each. Times are in seconds, from a barrier before
-#' `expr`. With no trace on, recording costs one test of a flag.
+#' Evaluates `expr` on every rank, and records each call of tutti that communicates. A function that
+#' takes several steps has a row for each. Times are in seconds, from a barrier before `expr`. With
+#' no trace on, recording costs one test of a flag.
 #'
-#' A call's time is split into three parts:
+#' A call's time is split into three phases:
 #' * `wait`: meeting the other ranks. For a small call between nodes this includes the network's
 #'   latency.
 #' * `network`: during a large transfer between nodes, having nothing to do.
 #' * `node`: the rest, which is allocating, copying and combining.
 #'
-#' @param expr An expression.
+#' @param expr An expression: the code to trace. Its value is dropped.
 #' @param file `NULL` or a string: a path to which rank 0 writes the trace as Chrome trace JSON, for
 #'   Perfetto and other viewers.
-#' @param x,object A trace.
+#' @param x,object A trace from `with_trace()`, to plot or to summarize.
 #' @param ... For `plot()`, graphical parameters; otherwise unused.
 #' @inheritParams comm_world
 #' @return On every rank, a data frame with a row per call and rank: `rank`, `call`, `start`,
 #'   `duration`, `bytes` (that the rank contributed), `wait`, `node` and `network`.
 #'
 #'   `summary()` gives a list that prints as a report: `slowest`, the rank that computes longest;
-#'   `waiting`, the share of all ranks' time spent waiting; and totals `by_rank` and `by_call`.
+#'   `waiting`, the fraction of all ranks' time spent waiting; and totals `by_rank` and `by_call`.
 #'   `plot()` draws a timeline for each rank.
 #' @examples
 #' trace <- with_trace(for (i in 1:5) {
@@ -87,13 +87,13 @@ write_chrome_trace <- function(trace, file) {
 summary.tutti_trace <- function(object, ...) {
   elapsed <- attr(object, "elapsed") %||%
     rep(max(object$start + object$duration), max(object$rank) + 1L)
-  parts <- c("wait", "node", "network")
-  totals <- function(by) vapply(split(object[parts], by), colSums, numeric(3))
+  phases <- c("wait", "node", "network")
+  totals <- function(by) vapply(split(object[phases], by), colSums, numeric(3))
   by_rank <- data.frame(
     rank = seq_along(elapsed) - 1L,
     t(totals(factor(object$rank, seq_along(elapsed) - 1L)))
   )
-  by_rank <- cbind(by_rank[1L], compute = elapsed - rowSums(by_rank[parts]), by_rank[parts])
+  by_rank <- cbind(by_rank[1L], compute = elapsed - rowSums(by_rank[phases]), by_rank[phases])
   calls <- factor(object$call)
   by_call <- data.frame(
     call = levels(calls),
@@ -134,7 +134,7 @@ plot.tutti_trace <- function(x, ...) {
   totals <- summary(x)$by_rank
   colors <- c(compute = "grey85", wait = "#D55E00", node = "#0072B2", network = "#009E73")
   ends <- rowSums(totals[names(colors)])
-  frame <- list(
+  axes <- list(
     NA,
     xlim = c(0, max(ends)),
     ylim = c(nrow(totals) - 0.5, -0.5),
@@ -143,16 +143,16 @@ plot.tutti_trace <- function(x, ...) {
     yaxt = "n",
     bty = "n"
   )
-  do.call(graphics::plot.default, utils::modifyList(frame, list(...)))
+  do.call(graphics::plot.default, utils::modifyList(axes, list(...)))
   graphics::axis(2, intersect(pretty(totals$rank, 10), totals$rank), las = 1, tick = FALSE)
-  bars <- function(from, to, rank, part) {
-    graphics::rect(from, rank - 0.4, to, rank + 0.4, col = colors[[part]], border = NA)
+  bars <- function(from, to, rank, phase) {
+    graphics::rect(from, rank - 0.4, to, rank + 0.4, col = colors[[phase]], border = NA)
   }
   bars(0, ends, totals$rank, "compute")
   from <- x$start
-  for (part in if (nrow(x) > 0L) names(colors)[-1L]) {
-    bars(from, from + x[[part]], x$rank, part)
-    from <- from + x[[part]]
+  for (phase in if (nrow(x) > 0L) names(colors)[-1L]) {
+    bars(from, from + x[[phase]], x$rank, phase)
+    from <- from + x[[phase]]
   }
   graphics::legend(
     "bottom",

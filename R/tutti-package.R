@@ -11,10 +11,10 @@
 #' * Ranks count from 0. Joined results are in rank order, however ranks are placed on nodes.
 #' * Every rank gets the same bits, and a rerun on the same layout gets them again.
 #' * Every collective waits for all ranks, and every rank evaluates every argument.
-#' * No call changes a value that other code can see, or shares one on some ranks only. A rank's own
-#'   environment, closure or data.table comes back as a copy, as the other ranks' do; so does any
-#'   vector once data.table is loaded. What holds an external pointer, such as a connection, stays
-#'   the original, as it works nowhere else.
+#' * No call changes a value that other code can see. A rank's own environment, closure or
+#'   data.table comes back as a copy, as the other ranks' do, so a change by reference acts alike on
+#'   all ranks. Once data.table is loaded, so does any vector. What holds an external pointer, such
+#'   as a connection, stays the original, as it works nowhere else.
 #' * `NULL` from a rank means "I have nothing". It is left out of a reduction or a join.
 #' * Ranks must agree on the function, its options and the shape of the data. Types, levels,
 #'   units and classes may differ; see [tutti-classes].
@@ -35,7 +35,7 @@
 #' |---|---|
 #' | `tutti_mismatch` | The ranks disagree, or wait for each other. The message says how. |
 #' | `tutti_bad_argument` | An argument is invalid on at least one rank. |
-#' | `tutti_rank_error` | A rank has left the job or the call, or cannot allocate the result. |
+#' | `tutti_rank_error` | A rank has left the job or the call, or its code, memory or files failed. |
 #' | `tutti_timeout` | A wait has lasted longer than `tutti.timeout`. The job cannot go on. |
 #' | `tutti_mpi_error` | MPI has failed, or this process cannot use it. |
 #'
@@ -49,7 +49,7 @@
 #' | | `TUTTI_ALONE` | `false` | `true`, set before loading, forces a job of one rank |
 #'
 #' The first call checks all of these. The two limits can be changed later, and an option overrides
-#' its variable.
+#' its variable. [start_team()] also reads `TUTTI_MPIEXEC`.
 #'
 #' @useDynLib tutti, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"

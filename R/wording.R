@@ -2,15 +2,15 @@
 
 count_of <- function(n, noun) paste0(n, " ", noun, if (n != 1L) "s")
 
-# "rank 2", "ranks 0-3, 7".
+# As "rank 2" or "ranks 0-3, 7".
 format_ranks <- function(ranks) {
   ranks <- sort(as.integer(ranks))
   starts <- c(TRUE, diff(ranks) != 1L)
   first <- ranks[starts]
   last <- ranks[c(starts[-1L], TRUE)]
   joint <- ifelse(last - first == 1L, ", ", "-")
-  runs <- ifelse(first == last, first, paste0(first, joint, last))
-  paste(if (length(ranks) == 1L) "rank" else "ranks", paste(abridge(runs, 12L), collapse = ", "))
+  ranges <- ifelse(first == last, first, paste0(first, joint, last))
+  paste(if (length(ranks) == 1L) "rank" else "ranks", paste(abridge(ranges, 12L), collapse = ", "))
 }
 
 abridge <- function(x, most) if (length(x) > most) c(x[seq_len(most)], "...") else x
@@ -38,10 +38,10 @@ format_value <- function(x, from = 1L) {
   paste(c(if (from > 1L) "...", abridge(text, 6L)), collapse = ", ")
 }
 
-# Names as they can stand in a message, whatever their bytes.
+# Escapes any bytes of names that a message could not show.
 printable <- function(names) encodeString(as.character(names))
 
-# A line for a message about ranks that have other numbers in the job.
+# A line that gives these ranks' numbers in the whole job, or "" if they are the same there.
 in_job <- function(ranks) {
   numbers <- .Call(C_job_ranks)[ranks + 1L]
   if (isTRUE(any(numbers != ranks))) {
