@@ -1,7 +1,7 @@
 # A team as a cluster of the parallel and snow packages, which send a call to a node and later take
-# that node's answer. Their calls carry no number, so those of one function form a batch, and
-# answers are taken from the newest batch. One that an earlier function has left untaken thus stays
-# there.
+# that node's answer. They do not say which call they want the answer to. So the calls that one
+# cluster function sends form a batch, and answers come from the newest batch. An answer that an
+# earlier function has left behind is thus never taken for a later one.
 
 send_call <- function(node, call, sender) {
   link <- .subset2(node, "link")
@@ -26,7 +26,7 @@ send_call <- function(node, call, sender) {
   link$batch <- batch
 }
 
-# The first answer from any of `ranks`, in the form of those packages, and with its rank.
+# The first answer from any of `ranks`, as parallel and snow expect it, and with its rank.
 take_answer <- function(link, ranks) {
   above <- NULL
   batch <- link$batch
@@ -66,8 +66,8 @@ take_answer <- function(link, ranks) {
   )
 }
 
-# Those packages report the first node's error. That of a rank which only waited in vain for another
-# gives way to the other's.
+# parallel and snow show only the first node's error. So a rank that failed only because it waited
+# for another reports the other's error.
 try_error_of <- function(request, error, batch) {
   link <- request$link
   is_consequence <- function(error) {
@@ -88,13 +88,13 @@ try_error_of <- function(request, error, batch) {
   structure(text, class = c("snow-try-error", "try-error"))
 }
 
-# Those packages choose these names.
+# parallel and snow choose these names.
 # nolint start: object_name_linter.
 
 #' @exportS3Method parallel::sendData
 #' @rawNamespace S3method(snow::sendData, tutti_node)
 sendData.tutti_node <- function(node, data) {
-  # The frames between are those of postNode() and sendCall().
+  # The cluster function is three calls up, above postNode() and sendCall().
   if (data$type == "EXEC") send_call(node, data$data, parent.frame(3L))
 }
 

@@ -6,8 +6,8 @@
 #' The ranks follow the console's library paths, working directory, locale and time zone. They load
 #' a package from its source whenever `pkgload::load_all()` has done so at the console. An
 #' expression in a package, or in its tests, sees that package's functions and imports. Other
-#' variables and attached packages are not shared: send the first, and call [library()] on the
-#' ranks.
+#' variables, attached packages and [options()] do not reach the ranks: send variables in `...`, and
+#' call [library()] and `options()` on the ranks.
 #'
 #' Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot
 #' is drawn on the console's device. An error on any rank stops all of them, as in [together()], and
@@ -18,18 +18,18 @@
 #' An interrupt stops the ranks in the same way, also in [await()]. If a rank is in compiled code
 #' that does not check for interrupts, a message says so, and the next call waits for it.
 #'
-#' @param .team A team from [start_team()].
+#' @param .team A team from [start_team()], whose ranks evaluate `.expr`.
 #' @param .n A whole number: how many ranks to start.
 #' @param .expr An expression for the ranks to evaluate.
 #' @param ... Values to assign on every rank first: named, or variables, which go under their own
 #'   names. They travel as in [bcast()]. For `spmd_eval()`, also `.scatter`, `.ranks` and `.quoted`.
 #' @param .scatter `NULL` or a named list. Each rank is assigned its rows of each element, as by
 #'   [scatter_from()].
-#' @param .ranks `NULL` or a vector of the ranks whose values to return.
+#' @param .ranks A numeric vector of the ranks whose values to return, or `NULL` for all.
 #' @param .quoted A stored expression, as from [quote()] or [parse()], in place of `.expr`.
-#' @param .wait A flag. `FALSE` returns at once, while the ranks work through their commands in
-#'   order. What they print, signal and plot shows in [await()] or [is_ready()]. Stopping the team
-#'   stops them, with a message.
+#' @param .wait A logical: whether to wait for the values. `FALSE` returns at once, while the ranks
+#'   work through their commands in order. What they print, signal and plot shows in [await()] or
+#'   [is_ready()]. Stopping the team stops them, with a message.
 #' @return A list with each rank's value, or `NULL` where that is invisible. The list is itself
 #'   invisible if all are. With `.wait = FALSE`, a request, of which [await()] gives that list.
 #' @examples
@@ -100,6 +100,7 @@ is_named_list <- function(x) {
   is.list(x) && (length(x) == 0L || (!is.null(names(x)) && all(nzchar(names(x)))))
 }
 
+# Also catches a shortened option, such as `.rank`, which R would put in `...`.
 check_names <- function(names) {
   if (anyDuplicated(names) > 0L) {
     stop_bad_argument(sprintf("The variable `%s` is given twice.", names[[anyDuplicated(names)]]))
@@ -151,9 +152,9 @@ values_of <- function(request) {
   }
   wanted <- (if (is.null(request$wanted)) request$ranks else request$wanted) + 1L
   answers <- if (is.null(request$is_bundled)) {
-    lapply(request$answers[wanted], read_letter)
+    lapply(request$answers[wanted], unpack_message)
   } else {
-    read_letter(request$answers[[1L]])[wanted]
+    unpack_message(request$answers[[1L]])[wanted]
   }
   if (is.null(answers)) {
     return(invisible(vector("list", length(wanted))))
@@ -162,13 +163,15 @@ values_of <- function(request) {
   if (any(lengths(answers) > 0L)) values else invisible(values)
 }
 
+# Whether the user has yet to learn that a request is unfinished or has failed.
 has_news <- function(request) {
   is.null(request$is_read) &&
     is.null(request$is_dropped) &&
     (!request$is_done || !is.null(request$failed))
 }
 
-# For when the team ends. As a message, so that it shows at R's exit and cuts nothing short.
+# Runs when the team ends. A warning would not show at R's exit, and could be turned into an error
+# that cuts the ending short, so this gives a message.
 tell_of_unawaited <- function(link) {
   take_arrived(link)
   for (request in Filter(has_news, link$unawaited)) {
@@ -202,7 +205,7 @@ await_team <- function(handle) {
 
 team_is_ready <- function(handle) {
   request <- request_of(handle)
-  await_any(request$link, list(request), blocks = FALSE) > 0L
+  await_any(request$link, list(request), waits = FALSE) > 0L
 }
 
 team_error <- function(request) {
@@ -262,7 +265,8 @@ spmd_eval <- function(.n, .expr, ...) {
   check(!".wait" %in% ...names(), "spmd_eval() always waits, as its team ends with it.")
   team <- start_team(.n)
   on.exit(stop_team(team))
-  # As if the caller had made this call, whose expression and variables are its own.
+  # Calls team_eval() from the caller's environment, so that the ranks see the caller's package and
+  # the variables in `...` keep their names.
   call <- substitute(tutti::team_eval(.team, expr, ...), list(expr = substitute(.expr)))
   as.function(c(formals(function(.team, ...) NULL), call), parent.frame())(team, ...)
 }

@@ -3,7 +3,7 @@
 # team.
 
 team_plan <- function() {
-  # future calls this before 1.40, and the factory since.
+  # Before version 1.40, future calls this function. Later versions call the `factory`.
   plan <- function(..., workers = NULL, persistent = FALSE, envir = parent.frame()) {
     future <- future::MultiprocessFuture(..., envir = envir)
     class(future) <- c("TeamFuture", class(future))
@@ -54,7 +54,7 @@ launch_future <- function(future, backend) {
   }
   task <- list(
     expr = future::getExpression(future, mc.cores = 1L, immediateConditions = TRUE),
-    # Since 1.40, the expression holds them.
+    # From future 1.40 on, the expression holds the globals.
     globals = if (!inherits(backend, "FutureBackend")) lapply(future$globals, identity),
     persistent = isTRUE(backend$persistent)
   )
@@ -65,9 +65,9 @@ launch_future <- function(future, backend) {
 }
 
 # Returns whether the future has its result.
-collect_future <- function(future, blocks) {
+collect_future <- function(future, waits) {
   request <- future$request
-  if (is.null(future$result) && await_any(request$link, list(request), blocks) > 0L) {
+  if (is.null(future$result) && await_any(request$link, list(request), waits) > 0L) {
     result <- read_answer(request)
     request$answers <- NULL
     if (future$state == "running" && is.null(request$failed)) {
@@ -86,7 +86,8 @@ collect_future <- function(future, blocks) {
   !is.null(future$result)
 }
 
-# On a rank. Futures come and go singly, so that a collective in one could pair with anything.
+# Runs on a rank. Each future starts by itself, so a collective in one could pair with any other
+# call, and is refused.
 run_future <- function(task) {
   if (!task$persistent) {
     own <- set_workspace_aside()
@@ -152,7 +153,7 @@ register_future_methods <- function(...) {
       }
       future
     },
-    # The team is its owner's to stop, and its futures still finish.
+    # A change of plan leaves the team and its futures running; only stop_team() ends them.
     stopWorkers.TeamFutureBackend = function(backend, ...) TRUE,
     run.TeamFuture = function(future, ...) {
       is_old <- !is.null(future$backend) && !inherits(future$backend, "FutureBackend")
@@ -169,21 +170,21 @@ register_future_methods <- function(...) {
         }
         return(FALSE)
       }
-      collect_future(x, blocks = FALSE) && NextMethod()
+      collect_future(x, waits = FALSE) && NextMethod()
     },
     result.TeamFuture = function(future, ...) {
       if (future$state == "created") {
         future::run(future)
       }
-      collect_future(future, blocks = TRUE)
+      collect_future(future, waits = TRUE)
       if (inherits(future$result, "FutureError")) stop(future$result) else future$result
     }
   )
   namespace <- asNamespace("future")
   for (name in names(methods)) {
-    parts <- strsplit(name, ".", fixed = TRUE)[[1L]]
-    if (exists(parts[[1L]], namespace, inherits = FALSE)) {
-      registerS3method(parts[[1L]], parts[[2L]], methods[[name]], namespace)
+    generic <- sub("\\..*", "", name)
+    if (exists(generic, namespace, inherits = FALSE)) {
+      registerS3method(generic, sub(".*\\.", "", name), methods[[name]], namespace)
     }
   }
 }

@@ -13,7 +13,7 @@ launch_team <- function(n, hosts, launcher, args, address, timeout) {
     on.exit(close_link(link, patience = 0))
     invitation <- invite(link, address, has_other_hosts)
     link$log <- tempfile("launcher")
-    # processx draws the name that it tracks a process by.
+    # processx draws random numbers, to name the process.
     link$process <- keeping_generator(processx::process$new(
       Sys.which(launcher),
       c(launcher_args(launcher, n, hosts), args, rank_command(n, hosts, invitation)),
@@ -27,7 +27,8 @@ launch_team <- function(n, hosts, launcher, args, address, timeout) {
     link
   }
   named <- host_names(hosts %||% if (in_slurm()) Sys.getenv("SLURM_JOB_NODELIST"))
-  # A host file can name other hosts too, which only the ranks find out.
+  # A host file can put ranks on other hosts too. Only they can tell, and they then quit, so that
+  # the launch can start again with a listener for them.
   withRestarts(
     launch(!all(named %in% c("localhost", "127.0.0.1", Sys.info()[["nodename"]]))),
     admit_other_hosts = function() launch(TRUE)
@@ -45,7 +46,7 @@ count_slots <- function(hosts) {
     slots <- suppressWarnings(as.integer(substring(hosts, nchar(host_names(hosts)) + 2L)))
     return(sum(replace(slots, is.na(slots), 1L)))
   }
-  # Slurm, PBS, LSF and Grid Engine. One task stands for all of its cores.
+  # Slurm, PBS, LSF and Grid Engine. An allocation of one task gets a rank for each of its cores.
   tasks <- Sys.getenv(c(
     "SLURM_NTASKS",
     "SLURM_CPUS_ON_NODE",
@@ -91,7 +92,7 @@ launcher_env <- function(secret, n, hosts) {
   if (any(c("PMIX_RANK", "PMI_RANK") %in% names(env))) {
     env <- env[!grepl(given, names(env), perl = TRUE)]
   }
-  # srun would take the shape and binding of this process's own task for those of the ranks.
+  # Otherwise srun would give each rank the cores and binding of this process's own task.
   own <- "^(SLURM_(CPU_BIND|PTY_|STEP_?ID)|(SLURM|SRUN)_CPUS_PER_TASK|TUTTI_ALONE)"
   env <- env[!grepl(own, names(env))]
   if (n != Sys.getenv("SLURM_NTASKS")) {
@@ -148,12 +149,13 @@ threads_per_rank <- function(n, hosts) {
   if (in_slurm()) {
     shape <- suppressWarnings(as.integer(Sys.getenv(c("SLURM_NTASKS", "SLURM_CPUS_PER_TASK"))))
     shape[is.na(shape)] <- 1L
-    # More ranks than tasks share the tasks' cores out.
+    # With more ranks than tasks, the ranks divide the tasks' cores.
     return(max(1L, shape[[2L]] %/% as.integer(ceiling(n / shape[[1L]]))))
   }
   max(1L, (.Call(C_own_cores) * max(1L, length(unique(host_names(hosts))))) %/% as.integer(n))
 }
 
+# Gives the launcher time to end by itself, then asks it to, and then kills it.
 end_launcher <- function(link) {
   for (signal in if (!is.null(link$process)) c(0L, tools::SIGTERM, tools::SIGKILL)) {
     if (link$process$is_alive()) {
@@ -164,10 +166,10 @@ end_launcher <- function(link) {
 }
 
 report_death <- function(link) {
-  # Ranks that end now would hide the first one in the launcher's account.
+  # The launcher must first report the rank that died. Closing the link ends the others too.
   link$process$wait(3000)
   if (is.null(link$is_admitted)) {
-    if (identical(link$process$get_exit_status(), status_of_strangers)) {
+    if (identical(link$process$get_exit_status(), other_hosts_status)) {
       tryInvokeRestart("admit_other_hosts")
     }
     lose_team(link, "The team did not start.")
@@ -197,7 +199,7 @@ lose_team <- function(link, what) {
   )
 }
 
-# What to do about what launchers say.
+# Advice for the user, named by patterns of the launcher's output.
 launch_cures <- c(
   "run as root" = paste(
     "To run as root, set the environment variables OMPI_ALLOW_RUN_AS_ROOT=1 and",

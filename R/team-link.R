@@ -1,7 +1,10 @@
-# The console's end of its connections. Each rank has two: a main line, which its R reads while it
-# is idle, and a side line, which a thread reads at any time. On both, the rank asks and the console
-# replies, so one socket serves all, and a stranger is never sent anything. A manager has MPI in
-# place of the main lines, and short letters on one host take slots of shared memory instead.
+# A link is the console's end of its connections to a team. Each rank has two lines: a main line,
+# which its R reads while it is idle, and a side line, which a thread reads at any time. On both,
+# the rank asks and the console replies. So one socket serves all ranks, and a peer without the
+# secret is never sent anything.
+#
+# A manager uses MPI in place of the main lines. On the console's host, a short message takes a slot
+# of shared memory in place of its main line.
 
 # nanonext aborts a forked child that collects one of its objects, so none is ever dropped.
 sockets <- new.env(parent = emptyenv())
@@ -25,11 +28,12 @@ new_link <- function(n, is_manager = FALSE) {
   link$descriptor <- nanonext::opt(link$socket, "recv-fd")
   link$secret <- nanonext::random(32L)
   link$keys <- keys_of(link$secret)
-  # By line, the main ones first: the way back, whether the rank has asked, and a letter's first
-  # chunks.
+  # These three have an element for each main line, and then for each side line: the context to
+  # reply on, whether the rank awaits a reply, and the chunks so far of an unfinished message.
   link$contexts <- lapply(seq_len(2L * n), function(line) nanonext::context(link$socket))
   link$has_asked <- logical(2L * n)
-  link$parts <- vector("list", 2L * n)
+  link$chunks <- vector("list", 2L * n)
+  # Receives the next chunk. If that asks for a reply, it swaps with the context of its line.
   link$spare <- nanonext::context(link$socket)
   keep_for_ever(link$contexts, link$spare)
   link$requests <- utils::hashtab()
@@ -63,7 +67,7 @@ invite <- function(link, address, has_other_hosts) {
     certificate <- certificate_for(address)
     tls <- nanonext::tls_config(server = certificate$server)
     keep_for_ever(tls)
-    # The first serves IPv4 too.
+    # The IPv6 listener serves IPv4 too.
     url <- listen_at(link, c("tls+tcp://[::]:0", "tls+tcp://0.0.0.0:0"), tls)
     check(
       !grepl(":", address, fixed = TRUE) || grepl("[", url, fixed = TRUE),
@@ -79,7 +83,7 @@ invite <- function(link, address, has_other_hosts) {
   invitation
 }
 
-# At the first that works, as a host may have only one of IPv4 and IPv6. Returns it with its port.
+# Listens at the first URL that works, as a host may lack IPv4 or IPv6. Returns it with its port.
 listen_at <- function(link, urls, tls = NULL) {
   for (url in urls) {
     outcome <- nanonext::listen(link$socket, url, tls, fail = "none")
@@ -90,7 +94,7 @@ listen_at <- function(link, urls, tls = NULL) {
   stop_tutti("tutti_mpi_error", paste("Cannot listen for the ranks:", nanonext::nng_error(outcome)))
 }
 
-# A key takes seconds to make.
+# Certificates are kept, as making a key takes seconds.
 certificate_for <- function(address) {
   if (is.null(sockets$certificates[[address]])) {
     sockets$certificates[[address]] <- nanonext::write_cert(address, "99991231235959")
@@ -119,7 +123,7 @@ require_open <- function(link) {
   if (!is_open(link)) stop_bad_argument("The team has stopped, or belongs to another process.")
 }
 
-# A launcher takes a second or two to end after one of its ranks.
+# Also counts the connections, as a launcher outlives a dead rank by a second or two.
 has_lost_rank <- function(link) {
   !is.null(link$process) &&
     (!link$process$is_alive() ||
@@ -154,7 +158,8 @@ take_chunk <- function(link, line) {
   index <- envelope$rank + 1L
   is_side <- switch(kind, answer = , failure = , bundle = , ready = FALSE, TRUE)
   own_line <- if (is_side) link$size + index else index
-  if (line == "socket" && (if (is_side) kind == "side ready" else !envelope$has_more)) {
+  asks_for_reply <- if (is_side) kind == "side ready" else !envelope$has_more
+  if (line == "socket" && asks_for_reply) {
     context <- link$spare
     link$spare <- link$contexts[[own_line]]
     link$contexts[[own_line]] <- context
@@ -168,11 +173,11 @@ take_chunk <- function(link, line) {
     stdout = ,
     stderr = file_report(link, envelope, chunk, 1L),
     if (envelope$has_more) {
-      link$parts[[own_line]][[length(link$parts[[own_line]]) + 1L]] <- chunk
+      link$chunks[[own_line]][[length(link$chunks[[own_line]]) + 1L]] <- chunk
     } else {
-      chunks <- c(link$parts[[own_line]], list(chunk))
-      link$parts[own_line] <- list(NULL)
-      file_letter(link, envelope, chunks)
+      chunks <- c(link$chunks[[own_line]], list(chunk))
+      link$chunks[own_line] <- list(NULL)
+      file_message(link, envelope, chunks)
     }
   )
 }
@@ -187,15 +192,16 @@ read_line <- function(line, slots, socket, after) {
   )
 }
 
-read_letter <- function(chunks) {
+unpack_message <- function(chunks) {
   taken <- 1L
   .Call(C_unpack_chunks, chunks[[1L]], function() chunks[[taken <<- taken + 1L]])
 }
 
-# Sends nothing if `content` cannot be packed. The caller has suspended interrupts.
-send_letter <- function(link, rank, kind, command, content = NULL, by_side = TRUE) {
+# Sends nothing if `content` cannot be packed. The caller must suspend interrupts.
+send_message <- function(link, rank, kind, command, content = NULL, by_side = TRUE) {
   slots <- if (!by_side) link$slots
   write <- function(chunk) {
+    # A last chunk in a slot could overtake this one.
     slots <<- NULL
     send_chunk(link, rank, chunk, by_side)
   }
@@ -216,8 +222,8 @@ send_chunk <- function(link, rank, chunk, by_side) {
   nanonext::send(link$contexts[[line]], chunk, "raw", block = TRUE)
 }
 
-# A letter that is cut short cannot be taken back, so an interrupt counts only once the rank seems
-# frozen, and then ends the team.
+# Half a message cannot be taken back. So an interrupt is held until the rank seems frozen, and then
+# ends the team.
 await_asking <- function(link, line) {
   on.exit(close_link(link, patience = 0))
   deadline <- clock() + 30
@@ -227,7 +233,8 @@ await_asking <- function(link, line) {
   on.exit()
 }
 
-# Idle ranks are asked to end. Closing the socket ends any that remain. C dismisses a manager's.
+# Asks idle ranks to end, and waits `patience` seconds for them. Closing the socket ends any that
+# remain. A manager only cancels its requests: C dismisses its ranks when the job ends.
 close_link <- function(link, patience = 5) {
   if (!is_open(link)) {
     return()
@@ -242,7 +249,7 @@ close_link <- function(link, patience = 5) {
   if (is_whole && all(link$unanswered == 0L)) {
     suspendInterrupts(
       for (rank in link$ranks) {
-        send_letter(link, rank, "stop", 0)
+        send_message(link, rank, "stop", 0)
       }
     )
     link$process$wait(1000 * patience)

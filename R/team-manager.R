@@ -43,7 +43,7 @@ manage_job <- function(address, timeout) {
   link
 }
 
-# The ranks cannot end before the job does.
+# Stops a manager's team. Its ranks cannot end before the job does, so they are only emptied.
 rest_team <- function(link) {
   if (is_open(link)) {
     tell_of_unawaited(link)

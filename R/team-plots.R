@@ -54,19 +54,20 @@ send_page <- function() {
   page[1L] <- list(as.pairlist(c(page[[1L]], recorded[[1L]])))
   plots$page <- page
   if (any(vapply(recorded[[1L]], is_drawing, NA))) {
-    # Another host's process may have the console's number, and R would then trust its addresses.
+    # R trusts the addresses in a plot with its own process id, which a rank on another host may
+    # have too.
     send_report("plot", `attr<-`(page, "pid", -1L))
   }
 }
 
-# As opposed to a setting for the next page.
+# Whether a recorded step draws, rather than sets up the next page.
 is_drawing <- function(step) {
   routine <- step[[2L]][[1L]]
   !is.list(routine) || !isTRUE(routine$name %in% c("C_par", "C_layout", "palette", "palette2"))
 }
 
 show_plot <- function(page, link) {
-  # knitr takes the previous page in these.
+  # knitr saves the previous page in these hooks.
   for (hook in getHook("before.grid.newpage")) {
     match.fun(hook)()
   }
@@ -76,7 +77,7 @@ show_plot <- function(page, link) {
       warning("A rank's plot does not fit this device: ", conditionMessage(error), call. = FALSE)
     }
   )
-  # Devices have no identity, so this setting, which R keeps but never uses, marks the one.
+  # Device numbers are reused, so this marks the device, with a setting that R keeps but never uses.
   if (grDevices::dev.cur() > 1L) {
     graphics::par(err = -1L)
   }

@@ -21,21 +21,22 @@ new_request <- function(link, ranks) {
 send_command <- function(link, rank, kind, content) {
   suspendInterrupts({
     is_busy <- link$unanswered[[rank + 1L]] > 0L
-    send_letter(link, rank, kind, link$last_command + 1, content, by_side = is_busy)
+    send_message(link, rank, kind, link$last_command + 1, content, by_side = is_busy)
     new_request(link, rank)
   })
 }
 
-# A command for all goes to rank 0, which broadcasts it. If all are idle, it also wakes the others.
+# A command for all ranks. Only rank 0 gets its content, and broadcasts that. If all are idle, rank
+# 0 also wakes the others; otherwise the console tells each.
 send_eval <- function(link, content) {
   suspendInterrupts({
     command <- link$last_command + 1
     if (all(link$unanswered == 0L)) {
-      send_letter(link, 0L, "wake and eval", command, content, by_side = FALSE)
+      send_message(link, 0L, "wake and eval", command, content, by_side = FALSE)
     } else {
-      send_letter(link, 0L, "eval", command, content)
+      send_message(link, 0L, "eval", command, content)
       for (rank in link$ranks[-1L]) {
-        send_letter(link, rank, "eval", command)
+        send_message(link, rank, "eval", command)
       }
     }
     link$last_eval <- command
@@ -43,7 +44,7 @@ send_eval <- function(link, content) {
   })
 }
 
-file_letter <- function(link, envelope, chunks) {
+file_message <- function(link, envelope, chunks) {
   switch(
     envelope$kind,
     answer = ,
@@ -89,7 +90,8 @@ file_report <- function(link, envelope, content, count) {
   expect_reports(link, request, position, -count)
 }
 
-# An answer may overtake its reports, and says how many they are.
+# An answer may overtake its reports, so it says how many chunks they have. Each report takes its
+# own `count` off again.
 expect_reports <- function(link, request, position, count) {
   if (count != 0) {
     request$reports_due[[position]] <- request$reports_due[[position]] + count
@@ -107,8 +109,8 @@ note_wait <- function(link, envelope) {
   }
 }
 
-# Raises a request's conditions only while it is the one that the user waits for. A handler may
-# leave at any of them.
+# Reports are kept until the user waits for their request, so that the right handlers get them. A
+# handler may jump out at any report, and the rest then stay for later.
 show_reports <- function(request) {
   reports <- request$reports
   request$reports <- NULL
@@ -124,10 +126,9 @@ show_reports <- function(request) {
   }
 }
 
-# Waits until one of the requests is done, and returns its position; or 0 if none is, unless it
-# `blocks`.
-await_any <- function(link, requests, blocks = TRUE) {
-  if (!blocks) {
+# Returns the position of a request that is done. If none is, it `waits` for one, or returns 0.
+await_any <- function(link, requests, waits = TRUE) {
+  if (!waits) {
     take_arrived(link)
   }
   repeat {
@@ -143,30 +144,31 @@ await_any <- function(link, requests, blocks = TRUE) {
         }
         return(position)
       }
-      if (blocks && !is.null(request$is_waiting)) {
+      if (waits && !is.null(request$is_waiting)) {
         release_if_stranded(link, request)
       }
     }
     require_open(link)
     has_lines <- show_stale_lines(link$screen)
-    if (!blocks) {
+    if (!waits) {
       return(0L)
     }
     listen(link, if (has_lines) 0.05 else 0.5)
   }
 }
 
-# A call waits in a collective, and a rank is idle that will get no call while the console waits. An
-# empty command for all then meets that collective, and fails it if it needs the idle rank.
+# A cluster call may wait in a collective for an idle rank, which gets no call while the console
+# waits too. An empty command for all ranks breaks that deadlock: if the collective needs the idle
+# rank, it meets that command and fails as a mismatch.
 release_if_stranded <- function(link, request) {
   if (request$command > link$last_eval && request$missing > 0L && any(link$unanswered == 0L)) {
     send_eval(link, list())
   }
 }
 
-# A rank's value, or else its failure: list(error = , ...).
+# A rank's value, or if it failed, list(error, traceback, in_step).
 read_answer <- function(request, position = 1L) {
-  answer <- read_letter(request$answers[[position]])
+  answer <- unpack_message(request$answers[[position]])
   if (position %in% request$failed && !answer$in_step) {
     lose_team(
       request$link,
@@ -176,11 +178,13 @@ read_answer <- function(request, position = 1L) {
   answer
 }
 
-# Interrupts the ranks that run the request, or will. They still answer it.
+unanswered_ranks <- function(request) request$ranks[lengths(request$answers) == 0L]
+
+# Interrupts the ranks that have yet to answer the request. They still answer it.
 interrupt_request <- function(request) {
   suspendInterrupts(
-    for (rank in request$ranks[lengths(request$answers) == 0L]) {
-      send_letter(request$link, rank, "cancel", request$command)
+    for (rank in unanswered_ranks(request)) {
+      send_message(request$link, rank, "cancel", request$command)
     }
   )
 }
@@ -192,7 +196,7 @@ cancel_requests <- function(link, requests) {
     request$reports <- NULL
     interrupt_request(request)
   }
-  busy <- function() unlist(lapply(requests, function(own) own$ranks[lengths(own$answers) == 0L]))
+  busy <- function() unlist(lapply(requests, unanswered_ranks))
   deadline <- clock() + 1.5
   while (length(busy()) > 0L && clock() < deadline) {
     listen(link, 0.05)
@@ -210,7 +214,7 @@ cancel_all <- function(link) {
   cancel_requests(link, requests)
 }
 
-# For when something has cut the console's wait short.
+# Cancels requests after an interrupt or another jump has ended the console's wait for them.
 abandon <- function(link, requests) {
   requests <- Filter(function(request) request$missing > 0L, requests)
   if (!is_open(link) || length(requests) == 0L) {

@@ -4,8 +4,8 @@
 show_report <- function(link, report) {
   switch(
     report$kind,
-    condition = relay_condition(read_letter(report$content), report$rank, link$screen),
-    plot = show_plot(read_letter(report$content), link),
+    condition = relay_condition(unpack_message(report$content), report$rank, link$screen),
+    plot = show_plot(unpack_message(report$content), link),
     {
       bytes <- report$content[-seq_len(.Call(C_chunk_sizes)[["envelope"]])]
       show_text(link$screen, report$rank, report$kind, rawToChar(bytes[bytes != 0L]))
@@ -39,7 +39,7 @@ relay_condition <- function(condition, rank, screen) {
   })
 }
 
-# `lines` has the unfinished ones. `drawn` is the one on the screen, with the text that shows.
+# `lines` holds the unfinished lines. `drawn` says which of them is on the screen, and its text.
 new_screen <- function() list2env(list(lines = list()), parent = emptyenv())
 
 # What is left of lines once each carriage return has taken effect.
@@ -104,7 +104,7 @@ draw_line <- function(screen, line) {
   screen$drawn <- list(name = line$name, stream = line$stream, bytes = new)
 }
 
-# Returns whether any line is unfinished.
+# Draws one unfinished line, if it has waited long enough. Returns whether any line is unfinished.
 show_stale_lines <- function(screen) {
   if (length(screen$lines) == 0L) {
     return(FALSE)

@@ -14,14 +14,14 @@ serve_console <- function() {
   )
   if (global_any(is.null(invited_url(invitation)))) {
     finalize()
-    quit("no", status_of_strangers)
+    quit("no", other_hosts_status)
   }
   connect_rank(invitation)
   serve()
 }
 
 serve_manager <- function(invitation) {
-  # The script's own handlers must not take a rank on into the rest of it.
+  # At top level, so that no handler of the script can send this rank on to the script's next lines.
   .Call(C_at_top_level, function() {
     while (sink.number() > 0L) {
       sink()
@@ -45,7 +45,7 @@ serve <- function() {
 # One set of handlers serves all commands, as making them would take a third of a short call's time.
 serve_until_error <- function() {
   suspendInterrupts(tryCatch(
-    # The last handler is still in force while the first runs.
+    # In this order, the interrupt handler is still in force while handle_condition() runs.
     withCallingHandlers(
       serve_commands(),
       condition = handle_condition,
@@ -71,7 +71,7 @@ serve_commands <- function() {
   }
 }
 
-# `server$kind` is that of the command which has yet to be answered.
+# `server$kind` is set from a command's arrival until its answer, to show that an answer is due.
 serve_command <- function() {
   chunk <- receive_chunk(server$last_command)
   kind <- server$envelope$kind
@@ -100,22 +100,22 @@ serve_command <- function() {
       serve_eval()
     },
     settings = {
-      server$new_settings <- receive_letter(chunk)
+      server$new_settings <- receive_message(chunk)
       answer("answer", NULL)
     },
     {
-      # Before the letter is read, which may load packages.
+      # First, as unpacking the message may load packages from the console's libraries.
       if (!is.null(server$new_settings)) {
         adopt_settings()
       }
-      task <- receive_letter(chunk)
+      task <- receive_message(chunk)
       answer("answer", as_user_code(if (kind == "call") run_call(task) else run_future(task)))
     }
   )
 }
 
-# A rank's nth call of a batch pairs only with the others' nth. Its error, which foreach returns as
-# a value, is kept for those that have waited for it in vain.
+# Collectives in a rank's nth call of a batch pair only with those in the others' nth. foreach
+# returns an error as a value; it is kept, to tell ranks that wait for this one what went wrong.
 run_call <- function(call) {
   server$call_error <- NULL
   .Call(C_set_turn, call$turn)
@@ -128,6 +128,7 @@ run_call <- function(call) {
 
 answer <- function(kind, content) {
   force(content)
+  # An error while unpacking leaves the command's last chunks unread.
   while (server$envelope$has_more) {
     receive_rest()
   }
@@ -150,13 +151,15 @@ answer_failure <- function(error) {
   )
 }
 
+# Answers the command that an error or a jump has cut short.
 recover_command <- function() {
   error <- server$error %||%
     user_code_error(paste(c("The code jumped to the top level.", server$last_text), collapse = " "))
   server$error <- NULL
   if (!is.null(server$first_chunk) && .Call(C_is_in_step)) {
     server$traceback <- NULL
-    # The ranks met an earlier call's collective and not each other. That call has failed by now.
+    # The opening barrier met a collective of an earlier cluster call, which has now failed too. The
+    # command has not begun, so it can start again.
     return(serve_eval())
   }
   server$first_chunk <- NULL
@@ -181,15 +184,15 @@ serve_eval <- function() {
     if (!is.null(server$new_settings)) {
       adopt_settings()
     }
-    command <- share_command(if (server$rank == 0L) receive_letter(chunk), comm)
+    command <- spread_command(if (server$rank == 0L) receive_message(chunk), comm)
     result <- as_user_code(withVisible(eval(command$expr, globalenv())))
     if (result$visible && (is.null(command$wanted) || server$rank %in% command$wanted)) result[1L]
   })
   answer("answer", content)
 }
 
-# Assigns the command's data. Only rank 0 has the command, and only it keeps what is scattered.
-share_command <- function(command, comm) {
+# Broadcasts the command from rank 0, and assigns its variables and shards on every rank.
+spread_command <- function(command, comm) {
   scatter <- command$scatter
   if (!is.null(scatter)) {
     command$scatter <- names(scatter)

@@ -33,7 +33,7 @@ send_settings <- function(link, caller = NULL) {
   link$facts <- facts
 }
 
-# Those that pkgload::load_all() has made. Each load makes a new one.
+# The namespaces that pkgload::load_all() has made. Each load makes a new one, so a reload shows.
 source_namespaces <- function() {
   namespaces <- sapply(setdiff(loadedNamespaces(), "tutti"), .getNamespace, simplify = FALSE)
   namespaces <- Filter(function(namespace) !is.null(namespace[[".__DEVTOOLS__"]]), namespaces)

@@ -23,12 +23,12 @@ prepare_workspace <- function() {
     list(browser = browsing, quit = ending, q = ending, dev.off = closing),
     "tutti:team"
   )
-  # In the Rs that know it, this makes an error of a package's browser() too.
+  # In newer versions of R, this makes a browser() inside a package an error too.
   Sys.setenv(`_R_CHECK_BROWSER_NONINTERACTIVE_` = "true")
   record_plots()
 }
 
-# With .Random.seed, so that the ranks of a script that began with set.seed() do not draw alike.
+# Also removes .Random.seed, or the ranks of a script that began with set.seed() would draw alike.
 clear_workspace <- function() {
   rm(list = names(globalenv()), envir = globalenv())
 }
@@ -41,6 +41,7 @@ drop_interrupt <- function() {
   )
 }
 
+# Evaluates `expr` with interrupts allowed, and sends what it has plotted.
 as_user_code <- function(expr) {
   allowInterrupts({
     .Call(C_post_allow_interrupt, TRUE)
@@ -53,7 +54,7 @@ as_user_code <- function(expr) {
 }
 
 handle_condition <- function(condition) {
-  # A forked child shares these handlers, but not the connections.
+  # A forked child inherits these handlers, but cannot use the connections.
   if (.Call(C_is_forked) || is.null(server$kind)) {
     return()
   }
@@ -71,14 +72,15 @@ handle_condition <- function(condition) {
   } else if (inherits(condition, "immediateCondition")) {
     send_report("condition", portable_condition(condition))
   } else if ((is_warning || inherits(condition, "message")) && server$kind != "future") {
-    # A future records its own.
+    # Not for a future, which records its conditions itself.
     plain <- structure(
       list(message = conditionMessage(condition), call = portable_condition(condition)$call),
       class = grep("^(rlang|cli)", class(condition), value = TRUE, invert = TRUE)
     )
     send_report("condition", plain)
   } else {
-    # stop() of a condition that is no error, as in testthat's skip(), jumps to the top level next.
+    # If stop() raised this, as testthat's skip() does, R jumps to the top level next. The text then
+    # goes into that error.
     server$last_text <- condition$message
   }
   if (is_warning || inherits(condition, "message")) {

@@ -18,15 +18,16 @@
 #'
 #' @section The connection:
 #' Each rank connects to the console, which listens on the loopback interface. For ranks on other
-#' hosts it also listens on all interfaces, with TLS and a certificate made for this
-#' R session. Every message opens with a secret from the launcher's environment; one that does not,
-#' or is over 512 KiB, is dropped unread. What goes from rank to rank, and the commands and values
-#' of a manager, travel by MPI and are as private as that is.
+#' hosts it also listens on all interfaces, with TLS and a certificate made for this R session.
+#' Messages travel in chunks, each of which opens with a secret from the launcher's environment. A
+#' chunk that does not, or is over 512 KiB, is dropped unread. What goes from rank to rank, and the
+#' commands and values of a manager, travel by MPI and are as private as that is.
 #'
-#' @param n `NULL`, or how many ranks to start; without `hosts` or a scheduler's allocation, that
-#'   may exceed the cores. `NULL` means the other ranks of a launched job; elsewhere, one for each
-#'   slot of `hosts`, each task of the allocation, or else each core. Unless a variable such as
-#'   `OMP_NUM_THREADS` is set, the cores are shared out among the new ranks' BLAS threads.
+#' @param n `NULL` or a whole number: how many ranks to start. Without `hosts` or a scheduler's
+#'   allocation, that may exceed the cores. `NULL` means the other ranks of a launched job;
+#'   elsewhere, one for each slot of `hosts`, each task of the allocation, or else each core. Unless
+#'   a variable such as `OMP_NUM_THREADS` is set, the cores are divided among the new ranks' BLAS
+#'   threads.
 #' @param ... Must be empty, so that the arguments after it are named.
 #' @param hosts `NULL` or a character vector of the hosts to start ranks on, each with its slots as
 #'   in `"node1:8"`.
@@ -36,7 +37,7 @@
 #' @param address A string: the name or address by which the ranks reach this host. With any but the
 #'   default, the ranks on this host use it too.
 #' @param timeout A number: how many seconds to wait for the ranks to start.
-#' @param team A team to end.
+#' @param team A team from `start_team()`: the one to end.
 #' @return `start_team()` returns a team, which prints as its map of nodes. `stop_team()` returns
 #'   `NULL`, invisibly, and is harmless twice.
 #' @examples
@@ -100,7 +101,7 @@ link_of <- function(team, name) {
 
 ranks_of <- function(team) as.integer(unlist(lapply(unclass(team), .subset2, "rank")))
 
-# For what acts on every rank.
+# For the calls that act on every rank, and so refuse a subset such as team[1:2].
 link_of_whole <- function(team, name) {
   link <- link_of(team, name)
   if (!identical(team, link$team) && !identical(ranks_of(team), link$ranks)) {

@@ -14,7 +14,7 @@ gather_to(x, root = 0, combine = "rows", comm = comm_world())
 
 \item{combine}{One of \code{"rows"}, \code{"columns"} and \code{"list"}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
 \item{shared}{A logical: whether to hold the result once per node, as \code{\link[=node_shared]{node_shared()}} does.
 For \code{"list"}, or pieces that differ in type or levels, rank 0 first joins a copy of its own,

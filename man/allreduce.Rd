@@ -59,7 +59,7 @@ prefix_reduce(
 ranks changes a bit. Each double then travels as 16 bytes, or as 512 in a mean and where a sum
 is not finite or needs more than about 100 bits.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
 \item{root}{A rank.}
 

@@ -38,7 +38,7 @@ is not finite or needs more than about 100 bits.}
 
 \item{name}{\code{NULL} or a string: a label that must agree among the ranks, and that errors quote.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
 \item{combine}{One of \code{"rows"}, \code{"columns"} and \code{"list"}.}
 

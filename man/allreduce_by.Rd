@@ -17,7 +17,7 @@ must give a single one. A summary that gives several makes a matrix or list colu
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}, also from what a summary gets.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 A data frame, the same on every rank: the keys (a lone vector as column \code{key}), then the

@@ -7,13 +7,14 @@
 barrier(comm = comm_world())
 }
 \arguments{
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 \code{NULL}, invisibly, once every rank has called it.
 }
 \description{
-Wait for all ranks
+Every collective waits for all ranks, so this is needed only to order other work, such as the
+writing and reading of a file.
 }
 \examples{
 barrier()

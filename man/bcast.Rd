@@ -12,7 +12,7 @@ on the root alone, use \code{\link[=on_root]{on_root()}}.}
 
 \item{root}{A rank.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 The root's \code{x}. What can change by reference is a copy on the root too; see \link{tutti}.

@@ -13,15 +13,15 @@ resume(dir, init, all = FALSE, comm = comm_world())
 checkpoint_version(dir)
 }
 \arguments{
-\item{state}{Any object that \code{\link[=saveRDS]{saveRDS()}} can save.}
+\item{state}{What this rank needs to go on: any object that \code{\link[=saveRDS]{saveRDS()}} can save.}
 
 \item{dir}{A string: the folder. It is created if need be, and may hold other files.}
 
 \item{keep}{A whole number, 1 or more, or \code{Inf}: how many versions to keep.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
-\item{init}{An expression, evaluated only if there is no version.}
+\item{init}{An expression for the first state. It is evaluated only if there is no version.}
 
 \item{all}{A logical: whether to return every old rank's state, as a list.}
 }
@@ -42,14 +42,14 @@ The Box-Muller generator holds a spare number that cannot be saved, so \code{che
 \code{resume()} reads the newest whole version. If a file of it is damaged, a message names the file
 and the version before it is used. If every version is damaged, that is an error.
 
-With another number of ranks, a state that two or more ranks all shared resumes. Differing
-states, or that of a lone rank, are a \code{tutti_mismatch}; read those with \code{all = TRUE} and share
-them out again. Ranks beyond the old number keep their current random stream, unless all the old
-ranks shared one.
+A job with another number of ranks can resume if two or more ranks saved the version, all with
+the same state. Differing states, or that of a lone rank, are a \code{tutti_mismatch}; read those with
+\code{all = TRUE} and divide them again. Ranks beyond the old number keep their current random stream,
+unless all the old ranks had the same one.
 
 A folder has one writer: the first rank of \code{comm}, until its process ends, \code{comm} is freed, or it
-has written to 64 other folders. \code{checkpoint()} from another job, or from another part of this
-one, is refused meanwhile. That takes a file system with locks.
+has written to 64 other folders. Meanwhile \code{checkpoint()} is refused to another job, and to a
+communicator with another first rank. That takes a file system with locks.
 
 \code{vignette("reliability")} describes the format.
 }

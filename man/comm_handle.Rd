@@ -10,12 +10,12 @@ comm_handle(comm = comm_world())
 comm_from_handle(handle)
 }
 \arguments{
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks to give a handle for.}
 
-\item{handle}{An integer.}
+\item{handle}{An integer: the handle of the MPI communicator to adopt.}
 }
 \value{
-An integer, and a communicator.
+\code{comm_handle()} returns an integer, and \code{comm_from_handle()} a communicator.
 }
 \description{
 A handle is the integer that MPI's Fortran interface uses for a communicator. pbdMPI gives one
@@ -33,6 +33,7 @@ lasts until \code{\link[=comm_free]{comm_free()}} or the end of the job. The job
 call it, first make any call on all of them.
 }
 \examples{
+# MPI runs under a launcher, and not under plain Rscript.
 if (mpi_info()$started) {
   twin <- comm_from_handle(comm_handle())
   allreduce(1, comm = twin)

@@ -10,11 +10,12 @@ comm_split(color, key = comm_rank(comm), comm = comm_world())
 comm_free(comm)
 }
 \arguments{
-\item{color}{A single number, string, logical or factor value; \code{NA} to take no part.}
+\item{color}{A single number, string, logical or factor value: which new communicator this rank
+joins. With \code{NA} it joins none.}
 
-\item{key}{A single number. It orders the new ranks; ties keep their old order.}
+\item{key}{A single number, which orders the new ranks. Ties keep their old order.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the one to split, or to free.}
 }
 \value{
 \code{comm_split()} returns a communicator, or \code{NULL} where \code{color} is \code{NA}. \code{comm_free()}
@@ -25,8 +26,8 @@ Ranks that pass the same \code{color} form a new communicator, which knows its o
 }
 \details{
 \code{comm_free()} is a collective of the communicator that it frees. It is optional: once every
-rank has garbage-collected its part of a split, the next \code{comm_split()} of the same parent frees
-all those parts.
+rank has garbage-collected its communicator from a split, the next \code{comm_split()} of the same
+parent frees all of those.
 }
 \examples{
 half <- comm_split(comm_rank() \%\% 2)

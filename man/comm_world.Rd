@@ -25,7 +25,7 @@ comm_within(comm = comm_world())
 comm_between(comm = comm_world())
 }
 \arguments{
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 \code{comm_rank()} and \code{comm_size()} return an integer, and \code{is_root()} whether this is rank

@@ -15,7 +15,7 @@ ranks that make a collective call instead get an error. A second call does nothi
 another package started is left for that package to finalize.
 }
 \examples{
-if (FALSE) {
-  finalize()
-}
+# In a process of its own, as no collective can follow it.
+script <- "total <- tutti::allreduce(1); tutti::finalize(); print(total)"
+system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(script)), env = "R_TESTS=")
 }

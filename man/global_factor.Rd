@@ -9,7 +9,7 @@ global_factor(x, comm = comm_world())
 \arguments{
 \item{x}{A vector or a factor.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 This rank's \code{x}, as a factor.

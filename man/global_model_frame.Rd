@@ -15,7 +15,7 @@ global_model_frame(formula, data, ..., comm = comm_world())
 \code{na.action}, \code{drop.unused.levels} and \code{xlev}. Numbers in \code{subset} count pooled rows, and must
 increase.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 A data frame with a \code{terms} attribute. Its rows have their names or numbers in the pooled

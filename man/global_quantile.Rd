@@ -24,7 +24,7 @@ global_quantile(
 
 \item{type}{A whole number from 1 to 9; see \code{\link[=quantile]{quantile()}}. \code{integer64} has bit64's one type.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 A value for each of \code{probs}, the same on every rank.

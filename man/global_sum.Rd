@@ -30,7 +30,7 @@ for the extremes text, where the base function allows them.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 One value or the covariance matrix, the same on every rank.

@@ -2,23 +2,23 @@
 % Please edit documentation in R/script.R
 \name{local_indices}
 \alias{local_indices}
-\title{A rank's share of the indices}
+\title{The indices of a rank's shard}
 \usage{
 local_indices(n, rank = comm_rank(comm), comm = comm_world())
 }
 \arguments{
-\item{n}{A whole number, 0 or more.}
+\item{n}{A whole number, 0 or more: how many rows or elements there are to divide.}
 
-\item{rank}{A rank.}
+\item{rank}{A whole number, from 0: the rank whose indices to give.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
-The rank's part of \code{1:n}, which may be empty.
+A vector of indices, which may be empty.
 }
 \description{
-Shares are contiguous and in rank order. The first \code{n \%\% comm_size(comm)} ranks get one more.
-This is not a collective.
+Divides \code{1:n} among the ranks, into contiguous shards in rank order. The first
+\code{n \%\% comm_size(comm)} ranks get one index more. This is not a collective.
 }
 \examples{
 mtcars[local_indices(nrow(mtcars)), ]

@@ -7,7 +7,7 @@
 mpi_info(comm = comm_world())
 }
 \arguments{
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 A list that prints as a short report:
@@ -19,8 +19,8 @@ A list that prints as a short report:
 \item \code{host_ranks}, \code{host_cores}: the job's ranks on this host, and the cores that they may use.
 \item \code{blas_threads}: the threads that each rank's BLAS will use, judged by the library's name and
 the environment.
-\item \code{messages_sent}, \code{bytes_sent}: what this rank has sent through MPI, but for \code{notices_sent}, the
-messages with which ranks find out whom they wait for.
+\item \code{messages_sent}, \code{bytes_sent}: what this rank has sent through MPI, without its notices.
+\item \code{notices_sent}: its notices, the messages with which ranks find out whom they wait for.
 }
 }
 \description{

@@ -7,11 +7,11 @@
 node_shared(expr, root = 0, comm = comm_world())
 }
 \arguments{
-\item{expr}{An expression.}
+\item{expr}{An expression: the code to run, in the caller's environment.}
 
-\item{root}{A rank.}
+\item{root}{A whole number, from 0: the rank that evaluates \code{expr}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 The root's value of \code{expr}.

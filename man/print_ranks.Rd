@@ -10,18 +10,18 @@ print_ranks(x, ..., comm = comm_world())
 cat_ranks(..., comm = comm_world())
 }
 \arguments{
-\item{x}{Any object.}
+\item{x}{Any object: the value to print.}
 
 \item{...}{Arguments for \code{\link[=print]{print()}} or \code{\link[=cat]{cat()}}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 \code{print_ranks()} returns \code{x}, and \code{cat_ranks()} returns \code{NULL}, both invisibly.
 }
 \description{
-Rank 0 prints each rank's output as one block, under a line that names the rank. Ranks that print
-nothing get no block. These are collectives.
+Rank 0 prints each rank's whole output, under a line that names the rank. Ranks that print
+nothing are left out. These are collectives.
 }
 \examples{
 print_ranks(local_indices(10))

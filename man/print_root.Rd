@@ -10,18 +10,19 @@ print_root(x, ..., comm = comm_world())
 cat_root(..., comm = comm_world())
 }
 \arguments{
-\item{x}{Any object.}
+\item{x}{Any object: the value to print.}
 
 \item{...}{Arguments for \code{\link[=print]{print()}} or \code{\link[=cat]{cat()}}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 \code{print_root()} returns \code{x}, and \code{cat_root()} returns \code{NULL}, both invisibly.
 }
 \description{
 These print on rank 0 alone. They are not collectives, but every rank evaluates the arguments,
-so \code{print_root(allreduce(x))} works. An error in other code there is the rank's own.
+so \code{print_root(allreduce(x))} works. An error in an argument reaches the other ranks only if it
+is inside such a collective.
 }
 \examples{
 print_root(allreduce(1))

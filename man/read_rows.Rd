@@ -11,7 +11,7 @@ read_rows(files, ..., comm = comm_world())
 
 \item{...}{Named arguments for \code{\link[data.table:fread]{data.table::fread()}}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 This rank's rows, as a data.table; with \code{data.table = FALSE}, as a data frame.

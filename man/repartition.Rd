@@ -14,7 +14,7 @@ global_sort(x, by = x, decreasing = FALSE, comm = comm_world())
 
 \item{by}{A vector of keys, or a list or data frame of those, with a key for each row of \code{x}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
 \item{decreasing}{A logical, or one for each column of \code{by}.}
 }

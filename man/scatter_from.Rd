@@ -18,7 +18,7 @@ rank, or one that is named by ranks, as \code{\link[=split]{split()}} gives; ran
 
 \item{split}{One of \code{"rows"}, \code{"columns"} (the last dimension) and \code{"list"}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 \code{scatter_from()} returns this rank's \code{\link[=local_indices]{local_indices()}} part. \code{alltoall()} returns a list

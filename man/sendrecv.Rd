@@ -13,7 +13,7 @@ sendrecv(x, to, from = to, comm = comm_world())
 
 \item{from}{The rank to receive from; \code{NA} to only send.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 What \code{from} sent; \code{NULL} if \code{from} is \code{NA}.

@@ -7,9 +7,10 @@
 set_rank_seed(seed, stream = comm_rank())
 }
 \arguments{
-\item{seed}{A whole number, the same on every rank.}
+\item{seed}{A whole number from which all streams derive. Pass the same on every rank.}
 
-\item{stream}{A whole number from 0 to 10^7.}
+\item{stream}{A whole number from 0 to 10^7: which stream this rank takes. Ranks that pass the
+same one draw the same numbers.}
 }
 \value{
 \code{NULL}, invisibly.

@@ -18,31 +18,35 @@ spmd_lapply(
 )
 }
 \arguments{
-\item{X}{A vector or list. Only the root's is used.}
+\item{X}{A vector or list, with an element for each task. Only that of the root, rank 0, is used.}
 
-\item{FUN}{A function. Each rank calls its own, with its own \code{...}.}
+\item{FUN}{A function, or its name, to call on each element. Each rank calls its own, with its
+own \code{...}.}
 
 \item{...}{Further arguments for \code{FUN}. They are evaluated before the loop, so they may call
-collectives. One that is meant for the data, as the condition of \code{\link[=subset]{subset()}} is, is left to
-\code{FUN}: one that names a column of \code{X[[1]]}, or that fails for want of a variable.}
+collectives. But one that names a column of \code{X[[1]]}, or that fails for want of a variable, is
+left for \code{FUN} to evaluate, as the condition of \code{\link[=subset]{subset()}} must be.}
 
-\item{.seed}{\code{NULL} or a whole number. With \code{NULL}, every rank draws one number from its own
-stream, and the root's is the seed.}
+\item{.seed}{\code{NULL} or a whole number from which the tasks' random streams derive. With \code{NULL},
+every rank draws one number from its own stream, and the root's is the seed; a rerun with
+\code{.checkpoint} takes the saved seed.}
 
-\item{.checkpoint}{\code{NULL} or a string: a folder that all ranks see.}
+\item{.checkpoint}{\code{NULL} or a string: the folder in which to save results. All ranks must see
+it.}
 
 \item{.progress}{A logical: whether to report progress, in a message for each tenth of the tasks.
 \code{NA} reports only once the loop has taken two seconds. The root reports, unless it is in a long
 task.}
 
-\item{.on_error}{\code{"stop"}, or \code{"keep"} to make a failed task's error its result and go on.}
+\item{.on_error}{A string: \code{"stop"} ends the loop when a task fails, and \code{"keep"} makes the error
+that task's result and goes on.}
 
 \item{.tasks}{\code{NULL}, or a vector of positions or names in \code{X}: the only tasks to run. Each has
 the random stream that it has in the whole loop.}
 
 \item{.reuse}{A logical: whether saved results still hold after a change of \code{FUN} or \code{...}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 The list that \code{lapply(X, FUN, ...)} gives, or its elements \code{.tasks}, on every rank.
@@ -57,9 +61,8 @@ once; use \code{\link[=comm_self]{comm_self()}} there.
 A task that fails stops the loop, and is an error on every rank that names it. A warning names
 its task, on the rank that ran it.
 
-Ranks on other nodes take short tasks in batches of about 20 ms, from a thread of the root. If
-MPI does not run at \code{MPI_THREAD_MULTIPLE}, tasks on several nodes are dealt out in
-turn instead.
+Ranks on other nodes take short tasks in chunks of about 20 ms, from a thread of the root. If
+MPI does not run at \code{MPI_THREAD_MULTIPLE}, tasks on several nodes are dealt out in turn instead.
 }
 \section{Checkpoints}{
 

@@ -18,10 +18,11 @@ start_team(
 stop_team(team)
 }
 \arguments{
-\item{n}{\code{NULL}, or how many ranks to start; without \code{hosts} or a scheduler's allocation, that
-may exceed the cores. \code{NULL} means the other ranks of a launched job; elsewhere, one for each
-slot of \code{hosts}, each task of the allocation, or else each core. Unless a variable such as
-\code{OMP_NUM_THREADS} is set, the cores are shared out among the new ranks' BLAS threads.}
+\item{n}{\code{NULL} or a whole number: how many ranks to start. Without \code{hosts} or a scheduler's
+allocation, that may exceed the cores. \code{NULL} means the other ranks of a launched job;
+elsewhere, one for each slot of \code{hosts}, each task of the allocation, or else each core. Unless
+a variable such as \code{OMP_NUM_THREADS} is set, the cores are divided among the new ranks' BLAS
+threads.}
 
 \item{...}{Must be empty, so that the arguments after it are named.}
 
@@ -38,7 +39,7 @@ default, the ranks on this host use it too.}
 
 \item{timeout}{A number: how many seconds to wait for the ranks to start.}
 
-\item{team}{A team to end.}
+\item{team}{A team from \code{start_team()}: the one to end.}
 }
 \value{
 \code{start_team()} returns a team, which prints as its map of nodes. \code{stop_team()} returns
@@ -67,10 +68,10 @@ again, emptied. \code{hosts}, \code{launcher} and \code{args} have no effect the
 \section{The connection}{
 
 Each rank connects to the console, which listens on the loopback interface. For ranks on other
-hosts it also listens on all interfaces, with TLS and a certificate made for this
-R session. Every message opens with a secret from the launcher's environment; one that does not,
-or is over 512 KiB, is dropped unread. What goes from rank to rank, and the commands and values
-of a manager, travel by MPI and are as private as that is.
+hosts it also listens on all interfaces, with TLS and a certificate made for this R session.
+Messages travel in chunks, each of which opens with a secret from the launcher's environment. A
+chunk that does not, or is over 512 KiB, is dropped unread. What goes from rank to rank, and the
+commands and values of a manager, travel by MPI and are as private as that is.
 }
 
 \examples{

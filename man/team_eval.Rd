@@ -18,7 +18,7 @@ team_eval(
 spmd_eval(.n, .expr, ...)
 }
 \arguments{
-\item{.team}{A team from \code{\link[=start_team]{start_team()}}.}
+\item{.team}{A team from \code{\link[=start_team]{start_team()}}, whose ranks evaluate \code{.expr}.}
 
 \item{.expr}{An expression for the ranks to evaluate.}
 
@@ -28,13 +28,13 @@ names. They travel as in \code{\link[=bcast]{bcast()}}. For \code{spmd_eval()}, 
 \item{.scatter}{\code{NULL} or a named list. Each rank is assigned its rows of each element, as by
 \code{\link[=scatter_from]{scatter_from()}}.}
 
-\item{.ranks}{\code{NULL} or a vector of the ranks whose values to return.}
+\item{.ranks}{A numeric vector of the ranks whose values to return, or \code{NULL} for all.}
 
 \item{.quoted}{A stored expression, as from \code{\link[=quote]{quote()}} or \code{\link[=parse]{parse()}}, in place of \code{.expr}.}
 
-\item{.wait}{A flag. \code{FALSE} returns at once, while the ranks work through their commands in
-order. What they print, signal and plot shows in \code{\link[=await]{await()}} or \code{\link[=is_ready]{is_ready()}}. Stopping the team
-stops them, with a message.}
+\item{.wait}{A logical: whether to wait for the values. \code{FALSE} returns at once, while the ranks
+work through their commands in order. What they print, signal and plot shows in \code{\link[=await]{await()}} or
+\code{\link[=is_ready]{is_ready()}}. Stopping the team stops them, with a message.}
 
 \item{.n}{A whole number: how many ranks to start.}
 }
@@ -50,8 +50,8 @@ later calls. \code{spmd_eval()} does so on a team that lasts for this one call, 
 The ranks follow the console's library paths, working directory, locale and time zone. They load
 a package from its source whenever \code{pkgload::load_all()} has done so at the console. An
 expression in a package, or in its tests, sees that package's functions and imports. Other
-variables and attached packages are not shared: send the first, and call \code{\link[=library]{library()}} on the
-ranks.
+variables, attached packages and \code{\link[=options]{options()}} do not reach the ranks: send variables in \code{...}, and
+call \code{\link[=library]{library()}} and \code{options()} on the ranks.
 
 Output, messages, warnings and progress bars come back as they happen, labelled by rank. A plot
 is drawn on the console's device. An error on any rank stops all of them, as in \code{\link[=together]{together()}}, and

@@ -3,18 +3,18 @@
 \name{together}
 \alias{together}
 \alias{on_root}
-\title{Share errors among ranks}
+\title{Make one rank's error every rank's}
 \usage{
 together(expr, comm = comm_world())
 
 on_root(expr, root = 0, comm = comm_world())
 }
 \arguments{
-\item{expr}{An expression.}
+\item{expr}{An expression: the code to run, in the caller's environment.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
-\item{root}{A rank.}
+\item{root}{A whole number, from 0: the rank that evaluates \code{expr}.}
 }
 \value{
 \code{together()} returns this rank's value of \code{expr}. \code{on_root()} returns the root's value,
@@ -29,7 +29,7 @@ recover and go on. That error has the message, classes and call of the original,
 \details{
 \code{together()} evaluates \code{expr} on every rank. An error on any rank reaches the others, also where
 they wait for it in another call. Equal warnings are raised once, on rank 0, with their ranks.
-Blocks may nest. A \code{return()}, \code{break} or \code{next} in \code{expr} ends the block on that rank. A
+Calls of \code{together()} may nest. A \code{return()}, \code{break} or \code{next} in \code{expr} ends it on that rank. A
 collective that \code{\link[=on.exit]{on.exit()}} makes after an error works only if all ranks are cleaning up.
 
 \code{on_root()} evaluates \code{expr} on \code{root} alone. A collective in it that needs the waiting ranks is

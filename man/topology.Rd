@@ -7,7 +7,7 @@
 topology(comm = comm_world())
 }
 \arguments{
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 A data frame with a row per rank and the columns \code{rank}, \code{node}, \code{local_rank} and

@@ -19,10 +19,10 @@ same type, \code{NA}s and attributes. Where \code{NA} meets \code{NaN}, \code{NA
 \item Ranks count from 0. Joined results are in rank order, however ranks are placed on nodes.
 \item Every rank gets the same bits, and a rerun on the same layout gets them again.
 \item Every collective waits for all ranks, and every rank evaluates every argument.
-\item No call changes a value that other code can see, or shares one on some ranks only. A rank's own
-environment, closure or data.table comes back as a copy, as the other ranks' do; so does any
-vector once data.table is loaded. What holds an external pointer, such as a connection, stays
-the original, as it works nowhere else.
+\item No call changes a value that other code can see. A rank's own environment, closure or
+data.table comes back as a copy, as the other ranks' do, so a change by reference acts alike on
+all ranks. Once data.table is loaded, so does any vector. What holds an external pointer, such
+as a connection, stays the original, as it works nowhere else.
 \item \code{NULL} from a rank means "I have nothing". It is left out of a reduction or a join.
 \item Ranks must agree on the function, its options and the shape of the data. Types, levels,
 units and classes may differ; see \link{tutti-classes}.
@@ -44,7 +44,7 @@ its arguments that the rank has skipped. To protect the code between calls too, 
    Class \tab Cause \cr
    \code{tutti_mismatch} \tab The ranks disagree, or wait for each other. The message says how. \cr
    \code{tutti_bad_argument} \tab An argument is invalid on at least one rank. \cr
-   \code{tutti_rank_error} \tab A rank has left the job or the call, or cannot allocate the result. \cr
+   \code{tutti_rank_error} \tab A rank has left the job or the call, or its code, memory or files failed. \cr
    \code{tutti_timeout} \tab A wait has lasted longer than \code{tutti.timeout}. The job cannot go on. \cr
    \code{tutti_mpi_error} \tab MPI has failed, or this process cannot use it. \cr
 }
@@ -62,7 +62,7 @@ its arguments that the rank has skipped. To protect the code between calls too, 
 
 
 The first call checks all of these. The two limits can be changed later, and an option overrides
-its variable.
+its variable. \code{\link[=start_team]{start_team()}} also reads \code{TUTTI_MPIEXEC}.
 }
 
 \author{

@@ -13,32 +13,32 @@ with_trace(expr, file = NULL, comm = comm_world())
 \method{plot}{tutti_trace}(x, ...)
 }
 \arguments{
-\item{expr}{An expression.}
+\item{expr}{An expression: the code to trace. Its value is dropped.}
 
 \item{file}{\code{NULL} or a string: a path to which rank 0 writes the trace as Chrome trace JSON, for
 Perfetto and other viewers.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 
 \item{...}{For \code{plot()}, graphical parameters; otherwise unused.}
 
-\item{x, object}{A trace.}
+\item{x, object}{A trace from \code{with_trace()}, to plot or to summarize.}
 }
 \value{
 On every rank, a data frame with a row per call and rank: \code{rank}, \code{call}, \code{start},
 \code{duration}, \code{bytes} (that the rank contributed), \code{wait}, \code{node} and \code{network}.
 
 \code{summary()} gives a list that prints as a report: \code{slowest}, the rank that computes longest;
-\code{waiting}, the share of all ranks' time spent waiting; and totals \code{by_rank} and \code{by_call}.
+\code{waiting}, the fraction of all ranks' time spent waiting; and totals \code{by_rank} and \code{by_call}.
 \code{plot()} draws a timeline for each rank.
 }
 \description{
-Evaluates \code{expr} on every rank, and records each call that it makes to the core. A function that
-takes several steps has a row for each. Times are in seconds, from a barrier before
-\code{expr}. With no trace on, recording costs one test of a flag.
+Evaluates \code{expr} on every rank, and records each call of tutti that communicates. A function that
+takes several steps has a row for each. Times are in seconds, from a barrier before \code{expr}. With
+no trace on, recording costs one test of a flag.
 }
 \details{
-A call's time is split into three parts:
+A call's time is split into three phases:
 \itemize{
 \item \code{wait}: meeting the other ranks. For a small call between nodes this includes the network's
 latency.

@@ -13,7 +13,7 @@ write_rows(x, file, ..., comm = comm_world())
 
 \item{...}{Named arguments for \code{\link[data.table:fwrite]{data.table::fwrite()}}.}
 
-\item{comm}{A communicator.}
+\item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
 \code{NULL}, invisibly.

@@ -4,14 +4,15 @@ server <- new.env(parent = emptyenv())
 
 is_serving <- function() !is.null(server$keys)
 
-# The status of ranks that are on other hosts than the console has prepared for.
-status_of_strangers <- 75L
+# The ranks exit with this status if some are on another host, but the console listens only on
+# loopback.
+other_hosts_status <- 75L
 
 invited_url <- function(invitation) {
   if (identical(invitation$host, Sys.info()[["nodename"]])) invitation$near else invitation$far
 }
 
-# `manager` is its number on the lane, or NULL for a console.
+# `manager` is the manager's rank on the MPI line, or NULL for a console.
 connect_rank <- function(invitation, manager = NULL) {
   url <- invited_url(invitation)
   tls <- if (startsWith(url, "tls")) {
@@ -56,7 +57,7 @@ connect_rank <- function(invitation, manager = NULL) {
   open_side_line(side)
 }
 
-# With no console, nothing could use the rank or end it. The launcher may be gone too.
+# Kills this rank when its console goes, as nothing else would: the launcher may be gone too.
 end_with_console <- function(socket) {
   signal <- nanonext::cv()
   keep_for_ever(signal)
@@ -66,7 +67,8 @@ end_with_console <- function(socket) {
 
 outlive_console <- function(server) nanonext::pipe_notify(server$socket, NULL, remove = TRUE)
 
-# R's own folder is private, but its whole path may be too long for a socket's.
+# The local socket goes in tempdir(), which is private. Its path is relative, as the whole path may
+# be too long for a socket.
 open_side_line <- function(side) {
   directory <- setwd(tempdir())
   on.exit(setwd(directory))
@@ -76,12 +78,12 @@ open_side_line <- function(side) {
   .Call(C_post_open, name, server$keys$rank, server$keys$console)
 }
 
-pack_letter <- function(kind, content, write, after = 0) {
+pack_message <- function(kind, content, write, after = 0) {
   fields <- list(server$keys$rank, kind, server$rank, server$last_command, after)
   .Call(C_pack_chunks, content, fields, write)
 }
 
-send_up <- function(chunk) {
+send_to_console <- function(chunk) {
   if (is.null(server$manager)) {
     nanonext::send(server$socket, chunk, "raw", block = TRUE)
   } else {
@@ -89,15 +91,15 @@ send_up <- function(chunk) {
   }
 }
 
-ask_for_chunk <- function() send_up(pack_letter("ready", NULL, NULL))
+ask_for_chunk <- function() send_to_console(pack_message("ready", NULL, NULL))
 
 send_report <- function(kind, content) {
   write <- function(chunk) .Call(C_post_report, chunk)
-  suspendInterrupts(write(pack_letter(kind, content, write)))
+  suspendInterrupts(write(pack_message(kind, content, write)))
 }
 
-# Sleeps until the next chunk from the console, and keeps its envelope in `server`. `after` is the
-# command before the chunk's own.
+# Waits for the console's next chunk, and keeps its envelope in `server`. Chunks on different lines
+# can overtake each other, so this takes only one whose command follows the command `after`.
 receive_chunk <- function(after) {
   server$line <- .Call(C_team_wait, server$slots, TRUE, server$descriptor, after, Inf)
   chunk <- read_line(server$line, server$slots, server$socket, after)
@@ -107,6 +109,7 @@ receive_chunk <- function(after) {
     .Call(C_envelope, chunk, server$keys$console)
   }
   if (is.null(server$envelope)) {
+    # The peer lacks the console's key.
     tools::pskill(Sys.getpid(), tools::SIGKILL)
   }
   if (server$envelope$has_more && server$line == "socket") {
@@ -117,33 +120,44 @@ receive_chunk <- function(after) {
 
 receive_rest <- function() receive_chunk(server$envelope$after)
 
-receive_letter <- function(chunk) .Call(C_unpack_chunks, chunk, receive_rest)
+receive_message <- function(chunk) .Call(C_unpack_chunks, chunk, receive_rest)
 
-# Where the ranks `may_bundle`, and all have small answers and no reports, rank 0 sends them as one.
+# What an answer needs. The ranks take the greatest of their needs.
+needs_nothing <- 0L
+needs_bundle <- 1L
+needs_own_message <- 2L
+
+# If the ranks `may_bundle`, and all have small answers and no reports, rank 0 sends all the answers
+# in one message.
 send_answer <- function(kind, content, may_bundle) {
-  # 0 for no answer to speak of, 1 for a small one, and 2 for one that must go by itself.
-  greatest <- function(size) {
+  agree_on <- function(need) {
     may_bundle <<- FALSE
-    allreduce(size, "max")
+    allreduce(need, "max")
   }
-  # A command from the socket has used up the console's way back, which only the socket renews.
+  # A command from the socket must be answered there, as that answer asks for the next command.
   slots <- if (server$line == "slot") server$slots
   write <- function(chunk) {
     slots <<- NULL
     if (may_bundle) {
-      greatest(2L)
+      agree_on(needs_own_message)
     }
-    send_up(chunk)
+    send_to_console(chunk)
   }
   reports <- .Call(C_post_end)
-  last <- pack_letter(kind, content, write, reports)
-  is_small <- kind == "answer" && reports == 0 && length(last) <= 16384L
-  size <- if (may_bundle) greatest(if (is_small) length(content) else 2L) else 2L
-  if (size < 2L) {
-    answers <- if (size == 1L) gather_to(content, 0L, "list")
-    last <- if (server$rank == 0L) pack_letter("bundle", answers, write)
+  last <- pack_message(kind, content, write, reports)
+  need <- if (kind != "answer" || reports > 0 || length(last) > 16384L) {
+    needs_own_message
+  } else if (is.null(content)) {
+    needs_nothing
+  } else {
+    needs_bundle
+  }
+  need <- if (may_bundle) agree_on(need) else needs_own_message
+  if (need != needs_own_message) {
+    answers <- if (need == needs_bundle) gather_to(content, 0L, "list")
+    last <- if (server$rank == 0L) pack_message("bundle", answers, write)
   }
   if (!is.null(last) && !.Call(C_slots_put, slots, server$rank, last)) {
-    send_up(last)
+    send_to_console(last)
   }
 }
