@@ -6,12 +6,15 @@ case("reductions", {
     expected <- seq_len(n) * size + sum(ranks)
     same(allreduce(x), expected, n)
     same(reduce_to(x, root = last - 1), on(last - 1, expected), n)
-    same(prefix_reduce(x, max), x, n)
+    same(prefix_reduce(x), seq_len(n) * (me + 1L) + sum(0:me), n)
   }
   same(allreduce(rep(.Machine$integer.max, 5e4)), rep(size * as.double(.Machine$integer.max), 5e4))
-  x <- rnorm(size)[me + 1] * 10^(me %% 9)
+  # One sum often has the same bits in two orders.
+  pieces <- for_ranks(function(rank) rnorm(20) * 10^(rank %% 9))
+  long <- allreduce(rep(mine(pieces), 1e4))
+  near(long, rep(pooled(pieces), 1e4))
   if (mpi_info()$path == "tuned") {
-    same(allreduce(rep(x, 2e5)), rep(allreduce(x), 2e5))
+    same(long, rep(allreduce(mine(pieces)), 1e4))
   }
   same(allreduce(me, c), ranks)
 })
@@ -39,5 +42,5 @@ case("rows", {
 
 case("errors", {
   fails(allreduce(seq_len(1 + (me == 7))), "tutti_mismatch", "rank 7: 2", 7)
-  fails(together(if (me == 9) stop("nine") else barrier()), "tutti_rank_error", "nine", 9)
+  fails(together(if (me == last) stop("last") else barrier()), "tutti_rank_error", "last", last)
 })
