@@ -26,7 +26,7 @@ mpiexec <- function(n) {
   c(launcher, "-n", n)
 }
 
-# Runs a command. Its `output` has both streams.
+# Runs a command. Its `output` is all of `stdout` and then all of `stderr`.
 run <- function(command, env = character(), limit = 120, wd = NULL) {
   skip_if_not_installed("processx")
   started <- Sys.time()
@@ -35,15 +35,17 @@ run <- function(command, env = character(), limit = 120, wd = NULL) {
     c("--kill-after=5", stretch(limit), command),
     env = c("current", job_env[setdiff(names(job_env), names(env))], env),
     wd = wd,
-    error_on_status = FALSE,
-    stderr_to_stdout = TRUE
+    error_on_status = FALSE
   )
+  output <- paste0(result$stdout, result$stderr)
   if (result$status == 124L) {
-    stop("The job did not end in time:\n", result$stdout)
+    stop("The job did not end in time:\n", output)
   }
   list(
     status = result$status,
-    output = result$stdout,
+    stdout = result$stdout,
+    stderr = result$stderr,
+    output = output,
     seconds = as.double(Sys.time() - started, units = "secs")
   )
 }
@@ -66,6 +68,24 @@ expect_success_of <- function(job) expect(job$status == 0L, paste("The job faile
 expect_failure_of <- function(job, pattern) {
   expect(job$status != 0L, paste("The job succeeded:\n", job$output))
   expect_match(job$output, pattern)
+}
+
+# On a busy machine a launcher adds warnings to `stderr`, so only `stdout` can be compared whole.
+printed_by <- function(job) {
+  expect_success_of(job)
+  job$stdout
+}
+
+numbers_from <- function(job, count = 1) {
+  numbers <- scan(text = printed_by(job), quiet = TRUE)
+  expect_length(numbers, count)
+  numbers
+}
+
+# Open MPI starts its own lines with "[host:pid]", and its event library with "[warn]".
+expect_prints_only <- function(job, text) {
+  expect_identical(printed_by(job), text)
+  expect_identical(gsub("(?m)^\\[(\\S+:\\d+|warn)\\] .*\n", "", job$stderr, perl = TRUE), "")
 }
 
 times_in <- function(job, pattern) sum(gregexpr(pattern, job$output, perl = TRUE)[[1]] > 0)

@@ -19,7 +19,7 @@ test_that("a CPU quota counts as the cores", {
       files[[version]]
     ))
     counted <- job(1, launcher = limited, cat(mpi_info()$host_cores, length(start_team())))
-    expect_identical(counted$output, "1 1")
+    expect_prints_only(counted, "1 1")
   }
 })
 
@@ -31,7 +31,8 @@ test_that("a denied process_vm_readv() leaves the log clean", {
     x <- rep(comm_rank() + 1, 1e6)
     cat_root(sum(sendrecv(x, 1 - comm_rank(), 1 - comm_rank())), sum(allreduce(x)))
   })
-  expect_identical(trimws(moved$output), "2e+06 3e+06")
+  expect_prints_only(moved, "2e+06 3e+06")
+  expect_no_match(moved$stderr, "Read -1|errno = ")
 })
 
 test_that("a live draft is kept by another container of the same host name", {

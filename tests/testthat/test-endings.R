@@ -7,7 +7,7 @@ for (name in names(layouts)) {
 
   test_that(paste("a script ends quietly with no finalize(), on", name), {
     ended <- job(4, env = env, print_root(allreduce(1L)))
-    expect_identical(ended[c("status", "output")], list(status = 0L, output = "[1] 4\n"))
+    expect_prints_only(ended, "[1] 4\n")
   })
 
   test_that(paste("a rank that leaves is an error on those that wait for it, on", name), {
@@ -134,7 +134,7 @@ for (name in names(layouts)) {
       })
       cat_root(allreduce((used[[1]] + used[[2]]) / used[[3]], max))
     })
-    expect_lt(as.numeric(idle$output), stretch(0.02))
+    expect_lt(numbers_from(idle), stretch(0.02))
   })
 
   test_that(paste("forks and children are not ranks, on", name), {

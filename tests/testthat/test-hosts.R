@@ -27,7 +27,7 @@ test_that("each byte of a large call crosses a link once", {
       cat_root((sent() - before) / 2^22, "")
     }
   })
-  over_least <- scan(text = counted$output, quiet = TRUE) / c(4, 2, 2, 12, 4)
+  over_least <- numbers_from(counted, 5) / c(4, 2, 2, 12, 4)
   expect_true(all(over_least >= 1 & over_least < 1.05), info = toString(over_least))
 })
 
@@ -38,7 +38,7 @@ test_that("a scalar allreduce between 2 hosts is one message each way", {
     sent <- mpi_info()$messages_sent - before
     cat_root(allgather(sent))
   })
-  expect_match(counted$output, "1 1 0 0$")
+  expect_identical(printed_by(counted), "1 1 0 0")
 })
 
 test_that("a small, full or read-only /dev/shm changes no result", {
@@ -72,7 +72,7 @@ test_that("kill -9 leaves nothing in /dev/shm", {
     "mpiexec -n 2",
     shQuote(rscript),
     shQuote(script),
-    "; echo \"left: [$(ls /dev/shm)]\""
+    "2>&1; echo \"left: [$(ls /dev/shm)]\""
   )
   killed <- run(c(on_hosts(c(0, 0), "--console"), "sh", "-c", shell), c(OMPI_MCA_btl = "self,tcp"))
   expect_match(killed$output, "signal 9.*left: \\[\\]")
@@ -113,7 +113,7 @@ test_that("a request runs beside a computation", {
     }
     cat_root(is_ready(request), sum(await(request)))
   })
-  expect_match(overlapped$output, "TRUE 4e\\+06$")
+  expect_identical(printed_by(overlapped), "TRUE 4e+06")
 })
 
 test_that("write_rows() to a full disk leaves the old file as it was", {
@@ -132,5 +132,5 @@ test_that("write_rows() to a full disk leaves the old file as it was", {
       cat_root(list.files("/dev/shm", "rows", all.files = TRUE))
     }
   )
-  expect_match(full$output, "TRUE a 0 1 TRUE a 0 1 rows.csv$")
+  expect_identical(printed_by(full), "TRUE a 0 1 TRUE a 0 1 rows.csv")
 })

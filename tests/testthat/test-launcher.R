@@ -92,7 +92,7 @@ test_that("a launcher that tells no size gives one job", {
   } else {
     c(launcher, "env", "-u", "OMPI_COMM_WORLD_RANK", "-u", "OMPI_COMM_WORLD_SIZE")
   }
-  expect_match(job(2, launcher = launcher, cat_root(allreduce(1)))$output, "^2\\s*$")
+  expect_identical(numbers_from(job(2, launcher = launcher, cat_root(allreduce(1)))), 2)
   left <- job(
     2,
     launcher = launcher,

@@ -28,7 +28,7 @@ for (env in list(character(), nodes(0:1), plain_path)) {
         extra(allreduce_in_place(whole, max)[0]) - 64
       )
     })
-    expect_lt(max(scan(text = measured$output, quiet = TRUE)), 8)
+    expect_lt(max(numbers_from(measured, 7)), 8)
   })
 }
 
@@ -48,8 +48,9 @@ test_that("1 GiB that 4 ranks share costs their node under 1.1 GiB", {
     stopifnot(sum(x) == 2^25, crossprod(x) == 2^22, sum(frame$a, frame$b, joined) == 7 * 2^22)
     cat_root(node_gibibytes() - before)
   })
-  expect_gt(as.numeric(measured$output), 0.9)
-  expect_lt(as.numeric(measured$output), 1.1)
+  cost <- numbers_from(measured)
+  expect_gt(cost, 0.9)
+  expect_lt(cost, 1.1)
 })
 
 test_that("a shared gather makes no copy on the way", {
@@ -64,7 +65,7 @@ test_that("a shared gather makes no copy on the way", {
     stopifnot(sum(joined$a) > sum(table$a))
     cat_root(allreduce(private() - before, max) / 1024)
   })
-  expect_lt(as.numeric(measured$output), 8)
+  expect_lt(numbers_from(measured), 8)
 })
 
 test_that("a loop of large results reuses its memory, unless the user has tuned malloc", {
@@ -81,7 +82,7 @@ test_that("a loop of large results reuses its memory, unless the user has tuned 
       before <- calls()
       cat_root((calls() - before) / 1000)
     })
-    as.numeric(measured$output)
+    numbers_from(measured)
   }
   expect_lt(faults_per_call(character()), 10)
   expect_gt(faults_per_call(c(MALLOC_MMAP_THRESHOLD_ = "65536")), 100)

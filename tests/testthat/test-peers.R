@@ -82,7 +82,7 @@ test_that("unloading and loading again is safe", {
     cat_root(allreduce(1, comm = part), sum(shared), await(request))
     unloadNamespace("tutti")
   })
-  expect_identical(reloaded[c("status", "output")], list(status = 0L, output = "2 15 2"))
+  expect_prints_only(reloaded, "2 15 2")
 })
 
 test_that("the library exports only its entry point", {
@@ -103,7 +103,7 @@ test_that("other code may use MPI beside a request, a loop and a team", {
     ranks <- spmd_lapply(1:200, function(i) pbdMPI::iprobe(0L, 9L))
     cat_root(sum(totals), sum(await(request)), length(ranks))
   })
-  expect_match(beside$output, "^400 6e\\+06 200")
+  expect_match(beside$stdout, "^400 6e\\+06 200")
   team <- local_team(2)
   expect_identical(team_eval(team, sum(replicate(200, pbdMPI::allreduce(1L)))), list(400L, 400L))
 })

@@ -17,7 +17,7 @@ test_that("a row crosses the network once", {
     }
     cat_root(sent(global_sort(x)), sent(repartition(x, keys)), sent(allreduce_by(x, keys, median)))
   })
-  expect_equal(scan(text = counted$output, quiet = TRUE), c(1, 1, 1), tolerance = 0.1)
+  expect_equal(numbers_from(counted, 3), c(1, 1, 1), tolerance = 0.1)
 })
 
 test_that("moving rows takes about three times a rank's share, under any skew", {
@@ -37,7 +37,7 @@ test_that("moving rows takes about three times a rank's share, under any skew", 
       nrow(allreduce_by(x, round(x$V1, 2), median))
     )
   })
-  expect_match(measured$output, "^2000000 2000000 6000000 101$")
+  expect_identical(printed_by(measured), "2000000 2000000 6000000 101")
 })
 
 test_that("a kill leaves the old file as it was", {

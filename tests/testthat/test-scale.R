@@ -17,9 +17,8 @@ traffic_on <- function(labels) {
     )
     cat_root(traffic(allreduce(1)), traffic(allreduce(x)))
   })
-  expect_success_of(counted)
   as.list(stats::setNames(
-    scan(text = counted$output, quiet = TRUE),
+    numbers_from(counted, 4),
     c("small", "small_bytes", "large", "large_bytes")
   ))
 }
@@ -57,7 +56,7 @@ test_that("a split takes two MPI communicators and one shared region, until more
       allreduce(1, comm = comm_within(parts[[1]]))
     cat_root(stats::median(diff(sapply(parts, comm_handle))), unused, regions() - before, total)
   })
-  expect_match(counted$output, "^2 20 22 6$")
+  expect_identical(printed_by(counted), "2 20 22 6")
 })
 
 test_that("sendrecv() and alltoall() within a node send nothing through MPI", {
@@ -67,7 +66,7 @@ test_that("sendrecv() and alltoall() within a node send nothing through MPI", {
     x <- alltoall(list(x, letters, 1))
     cat_root(allreduce(mpi_info()$messages_sent - before))
   })
-  expect_match(counted$output, "^0$")
+  expect_identical(printed_by(counted), "0")
 })
 
 test_that("vectors and totals above 2^31 work", {
@@ -93,6 +92,6 @@ test_that("vectors and totals above 2^31 work", {
       joined <- allgather(if (is_root()) x else x[1:1e5])
       cat_root(lengths - n, holds(joined, spots, 1) - n, as.integer(joined[n + 1]))
     })
-    expect_match(huge$output, "0 0 1e\\+05 2$")
+    expect_identical(printed_by(huge), "0 0 1e+05 2")
   }
 })

@@ -66,6 +66,6 @@ test_that("the regression example matches glm() on 4 ranks and on one", {
   alone <- run(c(rscript, example_file("regression.R")))
   expect_match(alone$output, "Matches glm\\(\\). Ranks: 1")
   spread <- run(c(mpiexec(4), rscript, example_file("regression.R")))
-  expect_identical(spread$output, sub("Ranks: 1", "Ranks: 4", alone$output))
+  expect_prints_only(spread, sub("Ranks: 1", "Ranks: 4", alone$output))
   expect_match(spread$output, "Path: tuned")
 })
