@@ -1,12 +1,13 @@
-# Agreement among ranks, as far as it is R's business. C detects that ranks differ; these functions
-# find out how, and all ranks run them on the same facts, so all raise the same error.
+# R's half of agreement. C detects that ranks differ, and these functions find out how. All ranks
+# run them on the same facts, so all raise the same error.
 
-# Runs a collective that is written in R, in its frame. `steps` is a function of the communicator.
-# It evaluates the export's arguments, and passes that communicator to the collectives it is made
-# of, which then pair only with the same steps of other ranks and take the export's name in errors.
+# Runs a collective that is written in R, in its frame. `steps` is a function of a communicator. It
+# evaluates the export's arguments, and passes that communicator to each collective that it calls.
+# Those then match only the same steps on other ranks, and their errors name the export.
 collective <- function(name, comm, steps) .External2(C_collective, comm, name)
 
-# Every rank evaluates every argument, and its errors are not a matter of agreement.
+# Forces an export's arguments, in order. It comes before agree(), so that an error in the user's
+# code stays that error, and is not reported as a bad argument.
 evaluate <- function(...) invisible(list(...))
 
 # A step at which the ranks must pass equal `options`. An error in evaluating `options` or `value`
@@ -28,11 +29,11 @@ take_steps <- function(steps, comm) steps(comm)
 on_first <- function(expr, comm, root = NULL) {
   is_worker <- comm_rank(comm) == (root %||% 0L)
   outcome <- if (is_worker) attempt_alone("A method", comm, expr)
-  shared <- bcast(if (is.null(root) || !is.null(outcome$error)) outcome, root %||% 0L, comm)
-  if (inherits(shared$error, "tutti_error")) {
-    stop(replace(shared$error, "call", list(user_call())))
+  announced <- bcast(if (is.null(root) || !is.null(outcome$error)) outcome, root %||% 0L, comm)
+  if (inherits(announced$error, "tutti_error")) {
+    stop(replace(announced$error, "call", list(user_call())))
   }
-  value_of_fold(shared %||% outcome)
+  value_of_fold(announced %||% outcome)
 }
 
 describe_refusal <- function(name, options, problem) {
@@ -128,8 +129,8 @@ stop_mismatch <- function(values, ranks, what, hint = NULL) {
 
 # Where to start showing long vectors so that their difference is in view.
 first_difference <- function(values) {
-  shared <- if (all(vapply(values, is.atomic, NA))) seq_len(min(lengths(values))) else integer()
-  equal <- Reduce(`&`, lapply(values, function(x) x[shared] == values[[1L]][shared]))
+  places <- if (all(vapply(values, is.atomic, NA))) seq_len(min(lengths(values))) else integer()
+  equal <- Reduce(`&`, lapply(values, function(x) x[places] == values[[1L]][places]))
   at <- match(FALSE, c(equal %in% TRUE, FALSE))
   if (at <= 6L) 1L else at - 1L
 }

@@ -13,10 +13,11 @@
 #' started it, there is no thread, and the collective runs before its function returns.
 #'
 #' Where the ranks' types or classes differ, a rank has `NULL`, a sum overflows or `op` is a
-#' function, every rank gathers every rank's `x` whole. A rank with a small `x` does its part in
-#' that when it next calls tutti.
+#' function, every rank gathers every rank's `x` whole. A rank with a small `x` joins in when it
+#' next calls tutti.
 #'
-#' @param x As for [allreduce()], [allgather()] and [bcast()].
+#' @param x The object to reduce, gather or broadcast, as for [allreduce()], [allgather()] and
+#'   [bcast()].
 #' @param name `NULL` or a string: a label that must agree among the ranks, and that errors quote.
 #' @param request A request from these functions or from [team_eval()], or a list of them.
 #' @inheritParams allreduce
@@ -96,7 +97,8 @@ stop_in_request <- function(error, label) {
   stop(error)
 }
 
-# What a rank of a request has sent, where the ranks differ.
+# A dossier is what each rank sends where a request's ranks differ: the export's name, any problem,
+# each option's name and value, and last its piece.
 read_dossier <- function(dossier) {
   pairs <- dossier[-c(1:2, length(dossier))]
   is_name <- seq_along(pairs) %% 2L == 1L

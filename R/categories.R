@@ -6,7 +6,7 @@
 #' If `x` is a factor whose levels are sorted on every rank, as `factor()` leaves them, the pooled
 #' levels are sorted too, and ordered factors stay ordered. Text sorts in the locale of rank 0.
 #'
-#' @param x A vector or a factor.
+#' @param x A vector or a factor: this rank's values.
 #' @inheritParams comm_world
 #' @return This rank's `x`, as a factor.
 #' @examples
@@ -20,14 +20,15 @@ pool_factor <- function(x, comm) {
   force(x)
   groups <- agree(comm, value = {
     check(is.null(x) || is.atomic(x) || inherits(x, "POSIXlt"), "`x` must be a vector or a factor.")
-    # Text in two encodings is pooled later.
+    # The same text in two encodings makes two groups here, which factor_of() merges.
     group_rows_quickly(list(if (typeof(x) %in% c("complex", "raw", "NULL")) match(x, x) else x))
   })
   distinct <- unname(slice(if (is.array(x)) c(x) else x, groups$first_row))
   traits <- if (is.factor(x)) c(category_traits(levels(x)), ordered = is.ordered(x))
   traits <- allreduce(traits, "all", comm = comm)
   pooled <- gather_to(distinct, comm = comm)
-  # The labels are the pooled values': a number's text can depend on its type and its company.
+  # Labels are made from the pooled values, as a number's text depends on its type and on the
+  # others.
   pooled <- on_first(factor_of(pooled, traits), comm)
   first <- prefix_reduce(length(distinct), exclusive = TRUE, comm = comm)
   `attributes<-`(
@@ -63,7 +64,8 @@ are_numbers <- function(labels, numbers = label_numbers(labels)) {
   all(!is.na(numbers) | is.nan(numbers) | is.na(labels))
 }
 
-# R writes 100000 as 1e+05 unless it is an integer, and leaves out times if all are midnight.
+# One spelling for labels that R writes in two ways: 100000 is "1e+05" unless it is an integer, and
+# times of day are left out if all are midnight.
 spell_out <- function(labels) {
   is_short <- grepl("e+0", labels, fixed = TRUE, useBytes = TRUE)
   if (any(is_short)) {
@@ -77,7 +79,8 @@ spell_out <- function(labels) {
   labels
 }
 
-# What a rank's categories say about those of the pooled data, if it holds on all ranks.
+# Whether a rank's labels are sorted as `numbers`, sorted as `text`, and have `one_spelling` each.
+# What holds on all ranks decides how the pooled labels are ordered.
 category_traits <- function(labels) {
   labels <- as.character(labels)
   numbers <- label_numbers(labels)

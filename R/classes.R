@@ -54,7 +54,7 @@ family_of <- function(x) {
 
 are_related <- function(values) length(Reduce(intersect, lapply(values, family_of))) > 0L
 
-# Makes an error of `expr` a mismatch.
+# Turns an error in `expr` into a mismatch of the ranks' classes.
 try_classes <- function(expr, values, ranks, where) {
   withCallingHandlers(expr, error = function(error) {
     require_equal(lapply(values, family_of), ranks, paste("the class of", where))
@@ -95,7 +95,7 @@ pool_samples <- function(samples, ranks, where, is_in_frame = FALSE) {
 richest_sample <- function(samples) {
   is_bare <- !vapply(samples, is.object, NA)
   stopifnot(!any(is_bare) || are_related(samples[is_bare]))
-  # A reader makes 64-bit integers only of the shards that have no fraction.
+  # A column read from a file is integer64 only on the ranks whose rows have no fraction.
   real <- Find(function(x) is.double(x) || is.complex(x), samples[is_bare])
   if (!is.null(real) && all(is_bare | vapply(samples, inherits, NA, "integer64"))) {
     return(real)
@@ -140,20 +140,20 @@ slice <- function(x, indices, along = 1L) {
     return(slice_frame(x, indices))
   }
   dimensions <- length(dims_of(x))
-  part <- if (dimensions < 2L) {
+  sliced <- if (dimensions < 2L) {
     x[indices]
   } else {
     subscripts <- replace(rep(list(substitute()), dimensions), along, expression(indices))
     eval(as.call(c(quote(`[`), quote(x), unname(subscripts), drop = FALSE)))
   }
-  if (is.object(x) && !is.object(part) && !slices_itself(oldClass(x))) {
-    keep_attributes(part, x)
+  if (is.object(x) && !is.object(sliced) && !slices_itself(oldClass(x))) {
+    keep_attributes(sliced, x)
   } else {
-    renew_table(part)
+    renew_table(sliced)
   }
 }
 
-# Without its methods, nothing says what to do with what a class may keep for each row.
+# Whether a class seems to keep something for each row, which only its own methods could slice.
 describes_rows <- function(x) {
   kept <- other_attributes(x)
   is_parallel <- vapply(kept[names(kept) != "class"], NROW, 0) == NROW(x) & NROW(x) > 1L
@@ -168,13 +168,13 @@ stop_without_method <- function(x, generic) {
   ))
 }
 
-# For a class with no `[` method.
-keep_attributes <- function(part, whole) {
+# Puts back the attributes that `[` has dropped, for a class with no `[` method.
+keep_attributes <- function(sliced, whole) {
   is_record <- !is.atomic(whole) && !inherits(whole, "list")
   if (is.object(whole) && (is_record || describes_rows(whole))) {
     stop_without_method(whole, "[")
   }
-  `attributes<-`(part, c(attributes(part), other_attributes(whole)))
+  `attributes<-`(sliced, c(attributes(sliced), other_attributes(whole)))
 }
 
 # As x[indices, ], without its search for duplicate row names.
@@ -183,8 +183,8 @@ slice_frame <- function(x, indices) {
   kept <- attributes(x)
   kept$row.names <- if (is_table) .set_row_names(length(indices)) else kept$row.names[indices]
   columns <- lapply(unclass(x), function(column) {
-    part <- if (is.null(attributes(column))) column[indices] else slice(column, indices)
-    if (is_table && !is.object(column)) keep_attributes(part, column) else part
+    sliced <- if (is.null(attributes(column))) column[indices] else slice(column, indices)
+    if (is_table && !is.object(column)) keep_attributes(sliced, column) else sliced
   })
   renew_table(`attributes<-`(columns, kept))
 }
@@ -204,38 +204,6 @@ as_posixct <- function(x) if (inherits(x, "POSIXlt")) as.POSIXct(x) else x
 as_computable <- function(x) if (inherits(x, "float32")) float::dbl(x) else as_posixct(x)
 
 reduced_form <- function(x, op) .Call(C_reduced_form, x, op)
-
-# A data frame that stands for these columns. Gathered, it has the classes of the pooled columns.
-sample_row <- function(columns) {
-  sample <- function(x) {
-    is_foreign <- is.object(x) && .Call(C_joined_form, x) == "foreign"
-    if (is_foreign) slice(x, seq_len(length(x) > 0L)) else sample_of(x)
-  }
-  if (length(columns) > 0L) frame_of(lapply(columns, sample))
-}
-
-# Columns in the order and with the classes of such a gathered row.
-cast_columns <- function(columns, models) {
-  cast <- function(x, model) {
-    is_alike <- typeof(x) == typeof(model) && identical(attributes(x), attributes(model))
-    if (is_alike) {
-      x
-    } else if (length(x) == 0L) {
-      slice(model, 0L)
-    } else {
-      cast_column(x, model)
-    }
-  }
-  columns <- align_elements(columns, names(models)) %||% vector("list", length(models))
-  `names<-`(Map(cast, columns, models), names(models))
-}
-
-cast_column <- function(x, model) {
-  if (.Call(C_joined_form, model) != "foreign") {
-    return(cast_values(x, model))
-  }
-  if (is_blank(x)) missing_rows(model, length(x)) else bind_rows(list(slice(model, 0L), x), model)
-}
 
 # Gives a bare result the class of `model`, and its type if that is integer and the values fit.
 like <- function(result, model) {

@@ -55,6 +55,10 @@ check <- function(condition, ...) {
   if (is.na(condition) || !condition) stop_bad_argument(paste0(...))
 }
 
+check_dots_named <- function(dots) {
+  check(sum(nzchar(names(dots))) == length(dots), "The arguments in `...` must be named.")
+}
+
 is_number <- function(x) is.numeric(x) && length(x) == 1L && !is.na(x)
 
 is_count <- function(x) is_number(x) && is.finite(x) && x >= 0 && x == trunc(x)

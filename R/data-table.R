@@ -22,7 +22,7 @@ with_threads <- function(options, comm) {
 
 # The arguments for a function of data.table, by their full names.
 full_options <- function(options, f, taken) {
-  check(sum(nzchar(names(options))) == length(options), "The arguments in `...` must be named.")
+  check_dots_named(options)
   known <- setdiff(names(formals(f)), taken)
   names <- known[pmatch(names(options), known)]
   check(!anyNA(names), "`...` cannot have ", format_value(names(options)[is.na(names)]), ".")

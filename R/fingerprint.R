@@ -23,7 +23,7 @@ contents_of <- function(x, follows, visits) {
     list(code, named_variables(setdiff(names_in(code), own), environment(x), follows, visits))
   } else if (is.language(x)) {
     named_variables(names_in(as.list(unclass(x))), environment(x), follows, visits)
-  } else if (is_shared_environment(x)) {
+  } else if (is_named_environment(x)) {
     environmentName(x)
   } else {
     utils::gethash(visits$environments, x) %||% environment_contents(x, visits)
@@ -61,11 +61,11 @@ named_variables <- function(names, env, follows, visits) {
 }
 
 is_followed <- function(env, follows) {
-  if (identical(env, globalenv())) follows != "locals" else !is_shared_environment(env)
+  if (identical(env, globalenv())) follows != "locals" else !is_named_environment(env)
 }
 
-# One that R's serialization only names.
-is_shared_environment <- function(env) {
+# Whether serialization writes only the environment's name, as it does for a namespace.
+is_named_environment <- function(env) {
   identical(env, emptyenv()) || identical(topenv(env, NULL), env)
 }
 

@@ -1,4 +1,4 @@
-# Folds a user's function over the ranks' objects. Only neighbouring runs of ranks are ever
+# Folds a user's function over the ranks' objects. Only neighbouring ranges of ranks are ever
 # combined, so the order is rank order whatever the nodes are. What travels is a partial fold:
 # list(value = ) or, once the function has failed, list(error = , rank = ).
 

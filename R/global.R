@@ -58,10 +58,10 @@ global_all <- function(x, na.rm = FALSE, comm = comm_world()) {
   .External2(C_summarise, if (missing(comm)) world else comm, "global_all")
 }
 
-# What C hands over: classes, complex numbers, text and tables of columns.
+# The summaries that C leaves to R: of classes, complex numbers, text and data frames.
 summarise_differing <- function(name, x, na.rm, comm) {
   op <- substring(name, 8L)
-  share_packages(list(x), comm)
+  load_methods_everywhere(list(x), comm)
   if (op == "var" && allreduce(length(dims_of(x)) == 2L, "any", comm = comm)) {
     return(global_covariance(x, na.rm, comm))
   }
@@ -130,8 +130,7 @@ global_moment <- function(op, x, na.rm, comm) {
     summary <- list(sum = sum, mean = mean, var = stats::var)[[op]]
     return(on_first(summarise_own(summary, pooled, na.rm), comm))
   }
-  model <- allgather(if (!is.null(x)) sample_of(x), comm = comm)
-  x <- agree(comm, value = cast_columns(list(x), list(model %||% logical()))[[1L]])
+  x <- conform(if (is.array(x)) `dim<-`(x, NULL) else x, comm) %||% logical()
   if (op == "var") {
     return(global_var(as.double(x), na.rm, comm))
   }
@@ -143,8 +142,9 @@ global_moment <- function(op, x, na.rm, comm) {
     x <- as.complex(if (na.rm) x[!is.na(x)] else x)
     return(complex(1L, total(Re(x), comm = comm), total(Im(x), comm = comm)))
   }
+  # This raises the error where the class does not allow the op.
   reduced_form(x, op)
-  like(total(unclass(x), na.rm, comm), if (is.object(x)) get(op)(sample_of(model)))
+  like(total(unclass(x), na.rm, comm), if (is.object(x)) get(op)(sample_of(x)))
 }
 
 global_integer64 <- function(op, x, na.rm, comm) {
@@ -182,11 +182,8 @@ mean_of_halves <- function(sums, count) {
 
 global_covariance <- function(x, na.rm, comm) {
   columns <- agree(comm, value = if (!is.null(x)) numeric_columns(x))
-  models <- unclass(allgather(sample_row(columns), comm = comm))
-  x <- agree(comm, value = {
-    columns <- lapply(cast_columns(columns, models), as.double)
-    matrix(as.double(unlist(columns, use.names = FALSE)), ncol = length(models))
-  })
+  columns <- as.list(conform(if (length(columns) > 0L) frame_of(columns), comm))
+  x <- matrix(as.double(unlist(lapply(columns, as.double), FALSE, FALSE)), ncol = length(columns))
   if (na.rm) {
     x <- x[!rowSums(is.na(x)), , drop = FALSE]
   }
@@ -197,8 +194,8 @@ global_covariance <- function(x, na.rm, comm) {
   covariance <- (centred$products - tcrossprod(centred$columns) / sums$rows) / (sums$rows - 1)
   is_missing <- allreduce(colSums(is.na(x) & !is.nan(x)) > 0, "any", comm = comm) | sums$rows < 2
   covariance[outer(is_missing, is_missing, `|`)] <- NA
-  if (any(nzchar(names(models)))) {
-    `dimnames<-`(covariance, rep(list(names(models)), 2L))
+  if (any(nzchar(names(columns)))) {
+    `dimnames<-`(covariance, rep(list(names(columns)), 2L))
   } else {
     covariance
   }

@@ -80,7 +80,8 @@ outline_piece <- function(x, by_columns) {
   new_node(sample_of(x), shape, is_empty = extent_of(x, by_columns) == 0L)
 }
 
-# Empty and blank pieces follow the others; if there are no others, the one that says most.
+# Which pieces decide the pooled class. Empty and blank ones do not, unless there are no others.
+# Then the one with the most columns, class and shape does.
 deciding_pieces <- function(nodes) {
   samples <- field_of(nodes, "sample")
   empty <- unlist(field_of(nodes, "is_empty"))

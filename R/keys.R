@@ -46,15 +46,10 @@ as_keys <- function(by, rows) {
 shard_keys <- function(by, shard, comm) {
   rows <- NROW(shard$x)
   keys <- agree(comm, value = if (rows > 0L || !is.null(by)) frame_of(as_keys(by, rows)))
-  conform_columns(keys, comm)
+  as.list(conform(keys, comm))
 }
 
-conform_columns <- function(frame, comm) {
-  shapes <- allgather(.Call(C_rows_shape, frame), comm = comm)
-  as.list(conform(frame, shapes, comm))
-}
-
-# A vector whose stored values are equal, and sort, as the keys do in any locale.
+# The keys as a vector whose stored values compare as the keys do, in any locale.
 sortable <- function(key) {
   if (is.character(key)) {
     comparable(if (is.null(attributes(key))) key else `attributes<-`(key, NULL))
@@ -80,7 +75,7 @@ portable_keys <- function(keys, comm) {
   keys
 }
 
-# Gives each rank its next so many of the root's rows.
+# Gives rank 0 the first `counts[[1]]` of the root's rows, rank 1 the next, and so on.
 scatter_counts <- function(x, counts, comm) {
   force(x)
   scatter_from(if (is_root(comm)) cut_rows(x, counts), 0L, "list", comm)
@@ -88,7 +83,7 @@ scatter_counts <- function(x, counts, comm) {
 
 # Bare `keys` that sort as these do, each with whether it is `decreasing`.
 as_ordering <- function(keys, decreasing = FALSE) {
-  parts <- lapply(keys, function(key) {
+  columns <- lapply(keys, function(key) {
     if (inherits(key, "integer64")) {
       lapply(halves_of(key), as.double)
     } else {
@@ -96,8 +91,8 @@ as_ordering <- function(keys, decreasing = FALSE) {
     }
   })
   list(
-    keys = unlist(parts, FALSE, FALSE),
-    decreasing = rep(rep_len(decreasing, length(keys)), lengths(parts))
+    keys = unlist(columns, FALSE, FALSE),
+    decreasing = rep(rep_len(decreasing, length(keys)), lengths(columns))
   )
 }
 
@@ -159,8 +154,8 @@ select_rows <- function(ordering, targets, shard, comm) {
   }
 }
 
-# Three standard deviations to either side of where the sample expects each target; or, where those
-# ranges would cover much of it, the whole sample.
+# Where to cut the sorted sample: three standard deviations to either side of where each target is
+# expected. If those ranges would cover much of the sample, at every place.
 splitter_places <- function(expected, size) {
   margin <- 3 * sqrt(expected * (1 - expected / size)) + 2
   places <- unique(round(c(expected - margin, expected + margin)))

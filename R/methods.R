@@ -74,9 +74,9 @@ classes_in <- function(values) {
   c(classes[lengths(classes) > 0L], if (length(inner) > 0L) classes_in(inner))
 }
 
-# Every rank loads the packages in which any rank has methods for any rank's values. A value from
-# readRDS() comes without them.
-share_packages <- function(values, comm) {
+# Loads on every rank the packages that have methods for any rank's values, as far as some rank has
+# them loaded. Unpacking a namespace loads it. A value from readRDS() comes without its package.
+load_methods_everywhere <- function(values, comm) {
   classes <- allgather(agree(comm, value = unique(classes_in(values))), comm = comm)
   if (length(classes) > 0L) gather_list(namespaces_of(unique(classes)), comm)
 }

@@ -31,7 +31,7 @@ global_model_frame <- function(formula, data, ..., comm = comm_world()) {
   caller <- parent.frame()
   collective("global_model_frame", comm, function(comm) {
     evaluate(formula, data)
-    # The others are evaluated in the data.
+    # Settings are evaluated here, and the other arguments in the data.
     is_setting <- names(code) %in% c("na.action", "drop.unused.levels", "xlev")
     settings <- lapply(which(is_setting), function(i) ...elt(i))
     names(settings) <- names(code)[is_setting]
@@ -39,7 +39,7 @@ global_model_frame <- function(formula, data, ..., comm = comm_world()) {
       comm,
       list(formula = noquote(deparse1(formula)), `...` = noquote(deparse1(code))),
       {
-        check(sum(nzchar(names(code))) == length(code), "The arguments in `...` must be named.")
+        check_dots_named(code)
         formula <- stats::as.formula(formula, caller)
         as_model_data(data)
       }
@@ -111,8 +111,8 @@ variables_in <- function(code) {
   if (is.language(code)) codetools::findGlobals(as.function(list(code)), merge = FALSE)$variables
 }
 
-# Where terms are evaluated: the `columns` that they name, of the data or not, and the `env` around.
-# Those that are `doubtful` could as well be constants, as they are the same on all ranks.
+# Where terms are evaluated: the `columns` that they name, from the data or from outside it, and the
+# enclosing `env`. A `doubtful` column has the same values on all ranks, so it may be a constant.
 scope_of <- function(code, shard, env, comm) {
   names <- unique(unlist(lapply(code, variables_in)))
   scope <- list(columns = as.list(shard$x)[intersect(names, names(shard$x))], env = env)
@@ -199,8 +199,8 @@ evaluate_term <- function(code, is_subset, scope, shard, comm) {
   if (found$is_null) {
     return(list(value = NULL, call = code))
   }
-  part <- scatter_counts(unclass(value), shard$counts, comm)
-  list(value = `attributes<-`(part, c(attributes(part), found$kept)), call = found$call)
+  own <- scatter_counts(unclass(value), shard$counts, comm)
+  list(value = `attributes<-`(own, c(attributes(own), found$kept)), call = found$call)
 }
 
 # The value with the doubtful variables as columns or as constants, whichever makes sense.

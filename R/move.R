@@ -12,9 +12,9 @@
 #' recycled. The columns of data frames are matched by name, and may be lists, matrices or data
 #' frames. `NULL` is left out. Types, levels, units and classes may differ; see [tutti-classes].
 #'
-#' @param x This rank's piece.
-#' @param combine One of `"rows"`, `"columns"` and `"list"`.
-#' @param root A rank.
+#' @param x This rank's piece: a vector, list, array or data frame, or for `"list"` any object.
+#' @param combine A string that says how to join the pieces: `"rows"`, `"columns"` or `"list"`.
+#' @param root A whole number: the rank that gets the result.
 #' @param shared A logical: whether to hold the result once per node, as [node_shared()] does.
 #'   For `"list"`, or pieces that differ in type or levels, rank 0 first joins a copy of its own,
 #'   which goes with its next garbage collection.
@@ -48,6 +48,7 @@ gather_to <- function(x, root = 0, combine = "rows", comm = comm_world()) {
 #'
 #' @param x Any object. It is evaluated on every rank, but only the root's is used. To evaluate it
 #'   on the root alone, use [on_root()].
+#' @param root A whole number: the rank whose `x` is sent.
 #' @inheritParams allgather
 #' @return The root's `x`. What can change by reference is a copy on the root too; see [tutti].
 #' @examples
@@ -57,18 +58,20 @@ bcast <- function(x = NULL, root = 0, comm = comm_world()) {
   .External2(C_bcast, if (missing(comm)) world else comm)
 }
 
-#' Send a part to each rank
+#' Send a piece to each rank
 #'
-#' `scatter_from()` is the inverse of [gather_to()]. In `alltoall()` every rank scatters. A part is
+#' `scatter_from()` is the inverse of [gather_to()]. In `alltoall()` every rank scatters. A piece is
 #' what `[` gives, with the class's own method.
 #'
 #' @param x For `scatter_from()`: on the root, a vector, list, array or data frame, or with
 #'   `split = "list"` a list with an element per rank. For `alltoall()`: a list with an element per
 #'   rank, or one that is named by ranks, as [split()] gives; ranks that it leaves out get `NULL`.
-#' @param split One of `"rows"`, `"columns"` (the last dimension) and `"list"`.
+#' @param root A whole number: the rank whose `x` is cut up.
+#' @param split A string that says how to cut `x`: by `"rows"`, by `"columns"` (the last dimension),
+#'   or as a `"list"` of the pieces.
 #' @inheritParams allgather
-#' @return `scatter_from()` returns this rank's [local_indices()] part. `alltoall()` returns a list
-#'   with what each rank sent to this one.
+#' @return `scatter_from()` returns this rank's [local_indices()] rows or columns.
+#'   `alltoall()` returns a list with what each rank sent to this one.
 #' @examples
 #' mine <- scatter_from(if (is_root()) mtcars)
 #'
@@ -106,7 +109,7 @@ cut_pieces <- function(x, split, comm) {
   )
   check(dimensions > 1L || split == "rows", "`x` has no columns to split.")
   if (dimensions == 0L && has_method(oldClass(x), "print") && !slices_itself(oldClass(x))) {
-    # Its package is loaded, and means a part to lose the class.
+    # The class's package is loaded and has no `[` method, so its subsets are meant to be bare.
     x <- x[seq_along(x)]
   }
   along <- if (split == "rows") 1L else dimensions
@@ -150,9 +153,9 @@ by_destination <- function(x, comm) {
 #' `to` and `from` are evaluated before `x`. If this rank leaves the call, those of its partners
 #' that it has named by then get an error.
 #'
-#' @param x Any object.
-#' @param to The rank to send to; `NA` to only receive.
-#' @param from The rank to receive from; `NA` to only send.
+#' @param x The object to send; any kind.
+#' @param to A whole number: the rank to send to. `NA` to only receive.
+#' @param from A whole number: the rank to receive from. `NA` to only send.
 #' @inheritParams comm_world
 #' @return What `from` sent; `NULL` if `from` is `NA`.
 #' @examples

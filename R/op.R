@@ -2,6 +2,10 @@
 # values at a time.
 
 is_summary <- function(op) {
+  # It takes `...`, but as a fold it would cross the values of two ranks.
+  if (identical(op, table)) {
+    return(TRUE)
+  }
   arguments <- formals(if (is.primitive(op)) args(op) %||% c else op)
   names <- names(arguments)
   if (length(names) == 0L || names[[1L]] == "...") {
@@ -22,7 +26,7 @@ is_summary <- function(op) {
   has_default
 }
 
-# A default that no fold would start from.
+# Whether a default looks like a setting, and not like the value that a fold starts from.
 is_setting <- function(argument) {
   value <- argument[[1L]]
   if (is.call(value)) {

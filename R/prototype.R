@@ -27,7 +27,8 @@ dims_of <- function(x) dim(if (is_float(x)) x@Data else x)
 
 is_blank <- function(x) .Call(C_is_blank, x)
 
-# One element that tells nothing of the data but whether it is blank; or none, if `x` has none.
+# A value with the type and class of `x`, and none of its data. It has one element unless `x` has
+# none, and is blank if `x` is.
 sample_of <- function(x) {
   if (is_float(x)) {
     return(float::float32(sample_of(x@Data)))
@@ -49,7 +50,7 @@ list_sample <- function(x) `attributes<-`(list(), other_attributes(x))
 # ranks that the `survey` found alike, only the first is outlined.
 agree_on_prototype <- function(pieces, survey, outline, pool, comm) {
   first_alike <- survey$first_alike %||% (seq_along(pieces) - 1L)
-  share_packages(pieces, comm)
+  load_methods_everywhere(pieces, comm)
   here <- comm_rank(comm) + seq_along(pieces) - 1L
   outlines <- agree(comm, value = lapply(pieces[first_alike[here + 1L] == here], outline))
   outlines <- unlist(gather_to(outlines, 0L, "list", comm), recursive = FALSE)
@@ -57,9 +58,9 @@ agree_on_prototype <- function(pieces, survey, outline, pool, comm) {
 }
 
 # Makes equal nodes one object, so that C finds a long list's nodes in the cache.
-share_nodes <- function(node, seen = utils::hashtab()) {
+intern_nodes <- function(node, seen = utils::hashtab()) {
   if (length(node$children) > 0L) {
-    return(replace(node, "children", list(lapply(node$children, share_nodes, seen))))
+    return(replace(node, "children", list(lapply(node$children, intern_nodes, seen))))
   }
   utils::gethash(seen, node) %||% utils::sethash(seen, node, node)
 }

@@ -4,7 +4,7 @@
 #' needs down from samples, so none of them holds more than its own and a few thousand others.
 #'
 #' @param x A vector or array of numbers, dates or times, or an ordered factor; `NULL` for nothing.
-#' @param probs A numeric vector of probabilities.
+#' @param probs A numeric vector: the probabilities whose quantiles to give, from 0 to 1.
 #' @param na.rm A logical: whether to leave out `NA` and `NaN`, which are otherwise an error.
 #' @param names A logical: whether to name the result.
 #' @param type A whole number from 1 to 9; see [quantile()]. `integer64` has bit64's one type.
@@ -50,10 +50,14 @@ as_quantile_values <- function(x) {
 
 pool_quantiles <- function(shard, options, comm) {
   x <- shard$x
-  missing <- allreduce(if (anyNA(x)) as.double(sum(is.na(x))) else 0, comm = comm)
-  count <- sum(shard$counts) - missing
-  # Base R's answer for a sample has the attributes, or is the error.
-  rows <- if (anyNA(x)) c(which.min(is.na(x)), which.max(is.na(x))) else seq_len(length(x) > 0L)
+  is_missing <- if (anyNA(x)) is.na(x)
+  count <- sum(shard$counts) - allreduce(as.double(sum(is_missing)), comm = comm)
+  # quantile() of a sample gives the result's attributes, or raises the error that it would on all.
+  rows <- if (is.null(is_missing)) {
+    seq_len(length(x) > 0L)
+  } else {
+    c(which.min(is_missing), which.max(is_missing))
+  }
   sample <- allgather(if (!is.null(x)) slice(x, rows), comm = comm)
   model <- agree(comm, value = as_bad_argument(do.call(stats::quantile, c(list(sample), options))))
   if (count == 0 || all(is.na(options$probs))) {
@@ -75,8 +79,9 @@ pool_quantiles <- function(shard, options, comm) {
   `attributes<-`(values, attributes(model))
 }
 
-# Runs base R's own code, whose rounding differs among its versions, on a stand-in for the `count`
-# sorted values. That code says which it needs when it sorts them partially, and may pad them.
+# Runs base R's own quantile code, whose rounding differs among R's versions, on a stand-in for the
+# `count` sorted values. That code calls sort(partial =) with the places that it needs, and may pad
+# the values with c() before it takes them with `[`. So those functions are replaced.
 quantile_of_sorted <- function(count, values_at, options) {
   method <- utils::getS3method("quantile", "default")
   stand_in <- structure(list(), class = "stand_in")

@@ -78,7 +78,7 @@ slice_columns <- function(columns, rows) {
   lapply(columns, function(x) if (is_simple(x)) .Call(C_take, x, rows) else slice(x, rows))
 }
 
-# Up to this many rows, sharing the work out costs more than it saves.
+# Up to this many rows, dividing the work among the ranks costs more than it saves.
 few_rows <- 4096
 
 reduce_rows <- function(x, by, ops, na.rm, comm) {
@@ -91,7 +91,7 @@ reduce_rows <- function(x, by, ops, na.rm, comm) {
   )
   facts <- allgather(facts, comm = comm)
   dim(facts) <- c(4L, comm_size(comm))
-  values <- conform(own$values, facts[4L, ], comm)
+  values <- conform(own$values, comm, facts[4L, ])
   if (is.null(values)) {
     return(NULL)
   }
@@ -101,32 +101,37 @@ reduce_rows <- function(x, by, ops, na.rm, comm) {
     statistics <- statistics_of(values, ops, na.rm, any(facts[3L, ] > 0))
     lapply(statistics, start_statistic, groups, comm_rank(comm))
   })
-  has_summary <- any(vapply(statistics, `[[`, "", "way") %in% c("summary", "median"))
+  ways <- vapply(statistics, `[[`, "", "way")
+  is_summary <- ways %in% c("summary", "median")
+  has_summary <- any(is_summary)
   total <- sum(facts[1L + has_summary, ])
-  if (total <= few_rows && all(vapply(statistics, `[[`, "", "way") %in% c("kernel", "count"))) {
+  if (total <= few_rows && all(ways %in% c("kernel", "count"))) {
     keys <- as.list(allgather(own$keys, comm = comm))
     partials <- as.list(allgather(frame_of(partials), comm = comm))
     return(finish_rows(keys, partials, statistics))
   }
-  keys <- conform_columns(own$keys, comm)
+  keys <- as.list(conform(own$keys, comm))
   buckets <- bucket_groups(
     keys,
     if (has_summary) groups$of_row else seq_along(groups$first_row),
     total,
     comm
   )
-  statistics <- send_values(statistics, partials, groups, buckets, comm)
+  statistics[is_summary] <- send_values(
+    statistics[is_summary],
+    partials[is_summary],
+    groups,
+    buckets,
+    comm
+  )
   rows <- send_buckets(frame_of(list(frame_of(keys), frame_of(partials))), buckets, comm)
   finished <- together(finish_rows(as.list(rows[[1L]]), as.list(rows[[2L]]), statistics), comm)
   result <- as.list(allgather(finished, comm = comm))
-  is_listed <- c(
-    logical(length(keys)),
-    vapply(statistics, `[[`, "", "way") %in% c("summary", "fold")
-  )
-  result[is_listed] <- Map(
+  listed <- which(ways %in% c("summary", "fold"))
+  result[length(keys) + listed] <- Map(
     simplify_results,
-    result[is_listed],
-    statistics[is_listed[-seq_along(keys)]]
+    result[length(keys) + listed],
+    statistics[listed]
   )
   frame_of(result)
 }
@@ -145,8 +150,8 @@ group_own_rows <- function(x, by, ops) {
   )
 }
 
-# The rank, plus one, that finishes each group. Each gets a range of keys with about equally many of
-# the `total` items; `of_item` has the groups of this rank's.
+# For each group, the rank that finishes it, plus one. Each rank gets a range of keys with about
+# equally many of the `total` items. `of_item` has the group of each of this rank's items.
 bucket_groups <- function(keys, of_item, total, comm) {
   if (total <= few_rows || comm_size(comm) == 1L) {
     return(rep(1L, length(keys[[1L]])))
@@ -162,7 +167,7 @@ bucket_groups <- function(keys, of_item, total, comm) {
 # partials.
 send_values <- function(statistics, partials, groups, buckets, comm) {
   arrived <- list()
-  for (i in which(vapply(statistics, `[[`, "", "way") %in% c("summary", "median"))) {
+  for (i in seq_along(statistics)) {
     column <- as.character(statistics[[i]]$column)
     arrived[[column]] <- arrived[[column]] %||%
       send_groups(statistics[[i]], partials[[i]], groups, buckets, comm)

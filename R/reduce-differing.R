@@ -21,7 +21,7 @@ reduce_pieces <- function(pieces, options, survey = NULL, comm = alone) {
   foreign <- list(NULL)
   if (is.null(prototype)) {
     outline <- function(x) outline_operand(x, options)
-    prototype <- share_nodes(agree_on_prototype(pieces, survey, outline, pool_operands, comm))
+    prototype <- intern_nodes(agree_on_prototype(pieces, survey, outline, pool_operands, comm))
     foreign <- lapply(pieces, foreign_values, prototype)
     if (length(foreign[[1L]]) == 0L) remember(prototype, survey)
   }

@@ -21,8 +21,8 @@
 #' whole objects, of any shape, in rank order. It must be associative, and need not commute.
 #'
 #' A function that takes the data in one argument (`median`, `var`, `length`, `function(x, ...)`) is
-#' a summary. It gets each element's values across ranks, without the missing ones under `na.rm`,
-#' and must give one value.
+#' a summary, and so is `table`. It gets each element's values across ranks, without the missing
+#' ones under `na.rm`, and must give one value.
 #'
 #' A function that could be either, such as `weighted.mean` or `function(a, b = 0)`, is refused:
 #' wrap it in one of the two forms. An error inside a function is raised on every rank.
@@ -42,13 +42,13 @@
 #' Ranks must agree on length, `dim`, names and `dimnames`. Types, units and classes may differ; see
 #' [tutti-classes].
 #'
-#' @param x The object to reduce.
-#' @param op A string or a function; see below.
+#' @param x This rank's numbers to reduce: a vector, array, list or data frame; see below.
+#' @param op A string or a function that says how to combine the ranks' values; see below.
 #' @param na.rm A logical: whether to leave out `NA` and `NaN`.
 #' @param exact A logical: whether to round sums and means only once, so that no layout or order of
 #'   ranks changes a bit. Each double then travels as 16 bytes, or as 512 in a mean and where a sum
 #'   is not finite or needs more than about 100 bits.
-#' @param root A rank.
+#' @param root A whole number: the rank that gets the result.
 #' @param exclusive A logical: whether to leave this rank out. Rank 0 then gets the op's identity
 #'   (for the extremes of integers, the highest or lowest integer), or `NULL` for a function.
 #' @param ... Must be empty, so that the arguments after it are named.
@@ -58,8 +58,8 @@
 #'   a temporary, as in `allreduce(crossprod(x))`, but never over a value that other code can reach.
 #' * `reduce_to()`: the reduction on `root`, and `NULL` elsewhere.
 #' * `allreduce_in_place()`: acts as `x <- allreduce(x, op)`, and returns `x` invisibly. It
-#'   allocates only for a vector that is shared or whose type changes. If the call is cut short
-#'   by a time-out, an interrupt or a lack of memory, `x` may be partly reduced.
+#'   allocates only for a vector that other variables refer to, or whose type changes. If the call
+#'   is cut short by a time-out, an interrupt or a lack of memory, `x` may be partly reduced.
 #' * `reduce_scatter()`: elements `local_indices(length(x))` of the reduction.
 #' * `prefix_reduce()`: the reduction over the ranks up to this one.
 #' @examples

@@ -1,24 +1,24 @@
 #' Move rows among ranks
 #'
-#' `repartition(x)` evens the ranks' shares out, and keeps the rows in order. With `by`, it puts all
+#' `repartition(x)` evens the ranks' shards out, and keeps the rows in order. With `by`, it puts all
 #' rows of a key on one rank, in their pooled order. That rank depends only on the key's value and
 #' the number of ranks: `1L` counts as `1`, a factor as its labels, and text the same in any
 #' encoding. So two tables that are repartitioned by their keys line up for a local [merge()].
 #'
 #' `global_sort()` sorts the pooled rows as `order(method = "radix")` does: stably, with `NA` last,
-#' and text by its bytes in UTF-8. The shares are even however many rows have one key.
+#' and text by its bytes in UTF-8. The shards are even however many rows have one key.
 #'
 #' Columns may differ among ranks as in [allgather()], and come out alike. A row of a data frame
 #' keeps its name, or its number in the pooled rows; where a rank would get one name twice, it
 #' numbers its rows afresh. A rank can have up to 2^31 - 1 rows, and needs memory for about three
-#' times its share.
+#' times its shard.
 #'
-#' @param x A vector, a matrix or a data frame; `NULL` for no rows.
+#' @param x This rank's rows: a vector, a matrix or a data frame; `NULL` for none.
 #' @param by A vector of keys, or a list or data frame of those, with a key for each row of `x`.
-#' @param decreasing A logical, or one for each column of `by`.
+#' @param decreasing A logical, or one for each column of `by`: whether the largest keys come first.
 #' @inheritParams comm_world
-#' @return This rank's rows. But for `repartition()` with `by`, those are its [local_indices()]
-#'   share.
+#' @return This rank's rows. Except for `repartition()` with `by`, those are its
+#'   [local_indices()] of the pooled rows.
 #' @examples
 #' mine <- mtcars[local_indices(nrow(mtcars)), ]
 #' thrifty <- repartition(mine[mine$mpg > 25, ])
@@ -71,7 +71,8 @@ global_sort <- function(x, by = x, decreasing = FALSE, comm = comm_world()) {
       )
     })
     shard <- as_shard(x, comm)
-    # A vector may pool to another class than a column of keys does.
+    # Keys are pooled by a data frame's rules. Those may give another class than a vector's, so a
+    # vector that is its own key is pooled first.
     is_own_key <- allreduce(identical(by, x), "all", comm = comm)
     keys <- shard_keys(if (is_own_key) shard$x else by, shard, comm)
     if (sum(shard$counts) == 0) {

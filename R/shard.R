@@ -1,5 +1,6 @@
-# A shard is a rank's rows, cast so that they are alike on all ranks: a list of those rows `x`,
-# every rank's `counts`, how many come `before` this rank's, and whether any rank `has_names`.
+# A shard is a rank's rows, cast so that they are alike on all ranks. It is a list of those rows
+# `x`, every rank's `counts`, how many rows come `before` this rank's, and whether any rank
+# `has_names`.
 
 as_shard <- function(x, comm) {
   facts <- agree(comm, value = {
@@ -17,7 +18,7 @@ as_shard <- function(x, comm) {
     )
   })
   facts <- matrix(allgather(facts, comm = comm), 4L)
-  rows <- conform(x, facts[2L, ], comm)
+  rows <- conform(x, comm, facts[2L, ])
   # A class's own length() may only just have been loaded.
   counts <- if (anyNA(facts)) allgather(as.double(NROW(rows)), comm = comm) else facts[1L, ]
   shard <- list(
@@ -54,12 +55,12 @@ settle_row_names <- function(x, shard) {
 }
 
 # Gives `x` the classes, and then the levels, of the pooled rows. `shapes` has every rank's.
-conform <- function(x, shapes, comm) {
+conform <- function(x, comm, shapes = allgather(.Call(C_rows_shape, x), comm = comm)) {
   if (!anyNA(shapes) && all(shapes == shapes[[1L]])) {
     return(x)
   }
   if (anyNA(shapes)) {
-    share_packages(list(x), comm)
+    load_methods_everywhere(list(x), comm)
   }
   for (cast in list(cast_class, cast_levels)) {
     sample <- agree(comm, value = if (!is.null(x)) slice(x, telling_rows(x)))
@@ -94,7 +95,13 @@ cast_rows <- function(x, model, cast) {
 
 cast_class <- function(x, model) {
   if (is_foreign(model)) {
-    return(cast_column(x, model))
+    return(
+      if (is_blank(x)) {
+        missing_rows(model, length(x))
+      } else {
+        bind_rows(list(slice(model, 0L), x), model)
+      }
+    )
   }
   is_alike <- identical(.Call(C_rows_shape, x), .Call(C_rows_shape, model))
   if (is_alike && identical(other_attributes(x), other_attributes(model))) {
@@ -146,7 +153,8 @@ shuffle_rows <- function(x, counts, comm, is_nested = FALSE) {
   frame_like(columns[seq_along(x)], x, if (has_names) last else .set_row_names(NROW(last)))
 }
 
-# Rearranges all rows: by `in_c()` where C can, and otherwise by slicing the `rows`.
+# Puts the rows in another order: with `in_c()` for the columns that C can move, and by slicing the
+# `rows` for others.
 rearrange <- function(x, in_c, rows, is_nested = FALSE) {
   if (is_plain_frame(x)) {
     names <- if (has_row_names(x) && !is_nested) {
@@ -182,7 +190,7 @@ permute <- function(x, rows) {
   )
 }
 
-# `sizes` counts the rows in each bucket, and `order` may put the buckets in another.
+# `sizes` counts the rows in each bucket. The buckets follow each other in `order`, or by number.
 sort_by_bucket <- function(x, buckets, sizes, order = NULL) {
   in_c <- function(x) .Call(C_sort_by_bucket, x, buckets, sizes, order)
   rearrange(x, in_c, in_c(seq_along(buckets)))
@@ -193,7 +201,7 @@ send_buckets <- function(x, buckets, comm, sizes = tabulate(buckets, comm_size(c
   shuffle_rows(agree(comm, value = sort_by_bucket(x, buckets, sizes)), sizes, comm)
 }
 
-# How many rows there are up to the end of each rank's local_indices() share.
+# The last of each rank's local_indices(); for a rank that has none, the last before it.
 local_ends <- function(total, comm) {
   ranks <- seq_len(comm_size(comm))
   ranks * (total %/% length(ranks)) + pmin(ranks, total %% length(ranks))

@@ -104,7 +104,7 @@ reduce_groups <- function(x, groups, op, na.rm = FALSE) {
   result
 }
 
-# Means and ranks take a data frame of several partial results.
+# The partial result of a mean, or of the rank of an extreme, is a data frame of several columns.
 start_kernel <- function(x, groups, op, na.rm, rank) {
   if (op == "mean") {
     terms <- if (inherits(x, "integer64")) halves_of(x) else list(sum = unclass(x))

@@ -10,8 +10,9 @@
 #' file has those bytes once it is unpacked. With `row.names`, `yaml` or `dateTimeAs = "write.csv"`,
 #' rank 0 gathers the rows and writes alone.
 #'
-#' @param x A data frame, a list of columns, a matrix or a vector; `NULL` for no rows.
-#' @param file A string: the path.
+#' @param x This rank's rows: a data frame, a list of columns, a matrix or a vector; `NULL` for
+#'   none. A [table()] has a row for each of its cells.
+#' @param file A string: the path of the file to write.
 #' @param ... Named arguments for [data.table::fwrite()].
 #' @inheritParams comm_world
 #' @return `NULL`, invisibly.
@@ -37,7 +38,7 @@ write_rows <- function(x, file, ..., comm = comm_world()) {
     }
     draft <- on_root(start_file(file, isTRUE(options$append)), comm = comm)
     on.exit(if (is_root(comm)) suppressWarnings(file.remove(draft$path)))
-    with_memory_file(function(part) write_parts(x, part, draft$path, options, comm))
+    with_memory_file(function(scratch) write_shards(x, scratch, draft$path, options, comm))
     on_root(commit_file(draft), comm = comm)
   })
   invisible()
@@ -57,6 +58,8 @@ as_written <- function(x) {
   if (is.list(x) && !is.object(x)) {
     check(length(unique(lengths(x))) == 1L, "The columns of `x` must have one length.")
     frame_of(x)
+  } else if (is.table(x)) {
+    data.table::as.data.table(x)
   } else {
     x
   }
@@ -87,12 +90,12 @@ start_file <- function(file, appends) {
 }
 
 # The first rank that has rows writes the header, and goes straight to the draft.
-write_parts <- function(x, part, draft, options, comm) {
+write_shards <- function(x, scratch, draft, options, comm) {
   is_first <- allreduce(NROW(x) > 0L, "rank.max", comm = comm) == comm_rank(comm)
   if (!is_first) {
     options[c("col.names", "bom", "append")] <- FALSE
   }
-  own <- if (is_first) draft else part
+  own <- if (is_first) draft else scratch
   bytes <- together(comm = comm, {
     if (NROW(x) > 0L || is_first) {
       x <- if (is.list(x) || is.matrix(x)) {
@@ -102,13 +105,13 @@ write_parts <- function(x, part, draft, options, comm) {
       } else {
         list(x)
       }
-      # It would say on every rank that it converts a matrix.
+      # fwrite() would say on every rank that it converts a matrix.
       suppressMessages(do.call(data.table::fwrite, c(list(x, own), options)))
     }
     sum(file.size(own), na.rm = TRUE)
   })
   before <- prefix_reduce(bytes, exclusive = TRUE, comm = comm)
-  together(if (!is_first && bytes > 0) copy_bytes(part, 0, bytes, draft, before, FALSE), comm)
+  together(if (!is_first && bytes > 0) copy_bytes(scratch, 0, bytes, draft, before, FALSE), comm)
 }
 
 commit_file <- function(draft) {

@@ -10,9 +10,9 @@ allgather(x, combine = "rows", comm = comm_world(), shared = FALSE)
 gather_to(x, root = 0, combine = "rows", comm = comm_world())
 }
 \arguments{
-\item{x}{This rank's piece.}
+\item{x}{This rank's piece: a vector, list, array or data frame, or for \code{"list"} any object.}
 
-\item{combine}{One of \code{"rows"}, \code{"columns"} and \code{"list"}.}
+\item{combine}{A string that says how to join the pieces: \code{"rows"}, \code{"columns"} or \code{"list"}.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 
@@ -20,7 +20,7 @@ gather_to(x, root = 0, combine = "rows", comm = comm_world())
 For \code{"list"}, or pieces that differ in type or levels, rank 0 first joins a copy of its own,
 which goes with its next garbage collection.}
 
-\item{root}{A rank.}
+\item{root}{A whole number: the rank that gets the result.}
 }
 \value{
 The joined pieces: from \code{allgather()} on every rank; from \code{gather_to()} on \code{root}, with

@@ -49,9 +49,9 @@ prefix_reduce(
 )
 }
 \arguments{
-\item{x}{The object to reduce.}
+\item{x}{This rank's numbers to reduce: a vector, array, list or data frame; see below.}
 
-\item{op}{A string or a function; see below.}
+\item{op}{A string or a function that says how to combine the ranks' values; see below.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
@@ -61,7 +61,7 @@ is not finite or needs more than about 100 bits.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 
-\item{root}{A rank.}
+\item{root}{A whole number: the rank that gets the result.}
 
 \item{...}{Must be empty, so that the arguments after it are named.}
 
@@ -74,8 +74,8 @@ is not finite or needs more than about 100 bits.}
 a temporary, as in \code{allreduce(crossprod(x))}, but never over a value that other code can reach.
 \item \code{reduce_to()}: the reduction on \code{root}, and \code{NULL} elsewhere.
 \item \code{allreduce_in_place()}: acts as \code{x <- allreduce(x, op)}, and returns \code{x} invisibly. It
-allocates only for a vector that is shared or whose type changes. If the call is cut short
-by a time-out, an interrupt or a lack of memory, \code{x} may be partly reduced.
+allocates only for a vector that other variables refer to, or whose type changes. If the call
+is cut short by a time-out, an interrupt or a lack of memory, \code{x} may be partly reduced.
 \item \code{reduce_scatter()}: elements \code{local_indices(length(x))} of the reduction.
 \item \code{prefix_reduce()}: the reduction over the ranks up to this one.
 }
@@ -104,8 +104,8 @@ A function of two values, or of \code{...} (\code{c}, \code{rbind}, \code{paste}
 whole objects, of any shape, in rank order. It must be associative, and need not commute.
 
 A function that takes the data in one argument (\code{median}, \code{var}, \code{length}, \verb{function(x, ...)}) is
-a summary. It gets each element's values across ranks, without the missing ones under \code{na.rm},
-and must give one value.
+a summary, and so is \code{table}. It gets each element's values across ranks, without the missing
+ones under \code{na.rm}, and must give one value.
 
 A function that could be either, such as \code{weighted.mean} or \verb{function(a, b = 0)}, is refused:
 wrap it in one of the two forms. An error inside a function is raised on every rank.

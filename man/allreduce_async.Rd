@@ -26,9 +26,10 @@ await(request)
 is_ready(request)
 }
 \arguments{
-\item{x}{As for \code{\link[=allreduce]{allreduce()}}, \code{\link[=allgather]{allgather()}} and \code{\link[=bcast]{bcast()}}.}
+\item{x}{The object to reduce, gather or broadcast, as for \code{\link[=allreduce]{allreduce()}}, \code{\link[=allgather]{allgather()}} and
+\code{\link[=bcast]{bcast()}}.}
 
-\item{op}{A string or a function; see below.}
+\item{op}{A string or a function that says how to combine the ranks' values; see below.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
@@ -40,9 +41,9 @@ is not finite or needs more than about 100 bits.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 
-\item{combine}{One of \code{"rows"}, \code{"columns"} and \code{"list"}.}
+\item{combine}{A string that says how to join the pieces: \code{"rows"}, \code{"columns"} or \code{"list"}.}
 
-\item{root}{A rank.}
+\item{root}{A whole number: the rank that gets the result.}
 
 \item{request}{A request from these functions or from \code{\link[=team_eval]{team_eval()}}, or a list of them.}
 }
@@ -65,8 +66,8 @@ may use MPI meanwhile. If MPI does not run at \code{MPI_THREAD_MULTIPLE}, as whe
 started it, there is no thread, and the collective runs before its function returns.
 
 Where the ranks' types or classes differ, a rank has \code{NULL}, a sum overflows or \code{op} is a
-function, every rank gathers every rank's \code{x} whole. A rank with a small \code{x} does its part in
-that when it next calls tutti.
+function, every rank gathers every rank's \code{x} whole. A rank with a small \code{x} joins in when it
+next calls tutti.
 }
 \examples{
 request <- allreduce_async(rep(1, 1e5), name = "gradient")

@@ -10,7 +10,7 @@ bcast(x = NULL, root = 0, comm = comm_world())
 \item{x}{Any object. It is evaluated on every rank, but only the root's is used. To evaluate it
 on the root alone, use \code{\link[=on_root]{on_root()}}.}
 
-\item{root}{A rank.}
+\item{root}{A whole number: the rank whose \code{x} is sent.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 }

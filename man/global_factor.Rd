@@ -7,7 +7,7 @@
 global_factor(x, comm = comm_world())
 }
 \arguments{
-\item{x}{A vector or a factor.}
+\item{x}{A vector or a factor: this rank's values.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 }

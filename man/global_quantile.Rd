@@ -16,7 +16,7 @@ global_quantile(
 \arguments{
 \item{x}{A vector or array of numbers, dates or times, or an ordered factor; \code{NULL} for nothing.}
 
-\item{probs}{A numeric vector of probabilities.}
+\item{probs}{A numeric vector: the probabilities whose quantiles to give, from 0 to 1.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}, which are otherwise an error.}
 

@@ -2,14 +2,15 @@
 % Please edit documentation in R/read-rows.R
 \name{read_rows}
 \alias{read_rows}
-\title{Read a share of the rows of delimited files}
+\title{Read each rank's shard of delimited files}
 \usage{
 read_rows(files, ..., comm = comm_world())
 }
 \arguments{
-\item{files}{A character vector of paths.}
+\item{files}{A character vector: the paths of the files, in the order of their rows.}
 
-\item{...}{Named arguments for \code{\link[data.table:fread]{data.table::fread()}}.}
+\item{...}{Named arguments for \code{\link[data.table:fread]{data.table::fread()}}, other than its input. \code{nrows} and \code{skip}
+apply to each file.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 }
@@ -17,21 +18,23 @@ read_rows(files, ..., comm = comm_world())
 This rank's rows, as a data.table; with \code{data.table = FALSE}, as a data frame.
 }
 \description{
-The files' bytes are divided evenly among the ranks, at the ends of records, and
-\code{\link[data.table:fread]{data.table::fread()}} parses each rank's part. Gathered, the result is \code{fread()} of the whole: a
-column has one type on all ranks, and one that is text anywhere is read as text everywhere, with
-its leading zeros. Several files count as one, and their columns pair by name.
+The files' bytes are divided evenly among the ranks, at the ends of records, and each rank parses
+its own with \code{\link[data.table:fread]{data.table::fread()}}. Gathered, the result is \code{fread()} of the whole: a column has
+one type on all ranks, and one that is text anywhere is read as text everywhere, with its leading
+zeros. Several files count as one, and their columns pair by name.
 }
 \details{
 Where \code{fread()} would leave rows out, there is an error on all ranks that names the file and
 line. Blank lines between rows are skipped, unless there is only one column or \code{fill} is set. A
 title above the header is skipped as \code{fread()} skips it.
 
-Every rank must see every file. Each reads a file's first hundred rows or so, and its own part. A
-file that is compressed by gzip, bzip2 or xz goes to one rank whole. One rank also reads, and
-then shares out, a file with backslashes or other stray quotes inside quoted fields; and any with
-\code{nrows} (which counts for each file), \code{yaml}, \code{logical01}, or \code{POSIXct} in \code{colClasses} for times
-that are not ISO 8601.
+Every rank must see every file. A rank reads its own bytes of a file, and the first hundred rows
+or so. A file that is compressed by gzip, bzip2 or xz goes to one rank whole, which unpacks it in
+\code{\link[=tempdir]{tempdir()}}.
+
+Some files cannot be cut, so one rank reads all of such a file and sends the others their rows.
+That is so if it has backslashes or other stray quotes inside quoted fields; and with \code{nrows},
+\code{yaml}, \code{logical01}, or \code{POSIXct} in \code{colClasses} for times that are not ISO 8601.
 }
 \examples{
 file <- bcast(tempfile(fileext = ".csv"))

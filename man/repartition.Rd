@@ -10,32 +10,32 @@ repartition(x, by, comm = comm_world())
 global_sort(x, by = x, decreasing = FALSE, comm = comm_world())
 }
 \arguments{
-\item{x}{A vector, a matrix or a data frame; \code{NULL} for no rows.}
+\item{x}{This rank's rows: a vector, a matrix or a data frame; \code{NULL} for none.}
 
 \item{by}{A vector of keys, or a list or data frame of those, with a key for each row of \code{x}.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 
-\item{decreasing}{A logical, or one for each column of \code{by}.}
+\item{decreasing}{A logical, or one for each column of \code{by}: whether the largest keys come first.}
 }
 \value{
-This rank's rows. But for \code{repartition()} with \code{by}, those are its \code{\link[=local_indices]{local_indices()}}
-share.
+This rank's rows. Except for \code{repartition()} with \code{by}, those are its
+\code{\link[=local_indices]{local_indices()}} of the pooled rows.
 }
 \description{
-\code{repartition(x)} evens the ranks' shares out, and keeps the rows in order. With \code{by}, it puts all
+\code{repartition(x)} evens the ranks' shards out, and keeps the rows in order. With \code{by}, it puts all
 rows of a key on one rank, in their pooled order. That rank depends only on the key's value and
 the number of ranks: \code{1L} counts as \code{1}, a factor as its labels, and text the same in any
 encoding. So two tables that are repartitioned by their keys line up for a local \code{\link[=merge]{merge()}}.
 }
 \details{
 \code{global_sort()} sorts the pooled rows as \code{order(method = "radix")} does: stably, with \code{NA} last,
-and text by its bytes in UTF-8. The shares are even however many rows have one key.
+and text by its bytes in UTF-8. The shards are even however many rows have one key.
 
 Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}, and come out alike. A row of a data frame
 keeps its name, or its number in the pooled rows; where a rank would get one name twice, it
 numbers its rows afresh. A rank can have up to 2^31 - 1 rows, and needs memory for about three
-times its share.
+times its shard.
 }
 \examples{
 mine <- mtcars[local_indices(nrow(mtcars)), ]

@@ -3,7 +3,7 @@
 \name{scatter_from}
 \alias{scatter_from}
 \alias{alltoall}
-\title{Send a part to each rank}
+\title{Send a piece to each rank}
 \usage{
 scatter_from(x = NULL, root = 0, split = "rows", comm = comm_world())
 
@@ -14,18 +14,19 @@ alltoall(x, comm = comm_world())
 \code{split = "list"} a list with an element per rank. For \code{alltoall()}: a list with an element per
 rank, or one that is named by ranks, as \code{\link[=split]{split()}} gives; ranks that it leaves out get \code{NULL}.}
 
-\item{root}{A rank.}
+\item{root}{A whole number: the rank whose \code{x} is cut up.}
 
-\item{split}{One of \code{"rows"}, \code{"columns"} (the last dimension) and \code{"list"}.}
+\item{split}{A string that says how to cut \code{x}: by \code{"rows"}, by \code{"columns"} (the last dimension),
+or as a \code{"list"} of the pieces.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 }
 \value{
-\code{scatter_from()} returns this rank's \code{\link[=local_indices]{local_indices()}} part. \code{alltoall()} returns a list
-with what each rank sent to this one.
+\code{scatter_from()} returns this rank's \code{\link[=local_indices]{local_indices()}} rows or columns.
+\code{alltoall()} returns a list with what each rank sent to this one.
 }
 \description{
-\code{scatter_from()} is the inverse of \code{\link[=gather_to]{gather_to()}}. In \code{alltoall()} every rank scatters. A part is
+\code{scatter_from()} is the inverse of \code{\link[=gather_to]{gather_to()}}. In \code{alltoall()} every rank scatters. A piece is
 what \code{[} gives, with the class's own method.
 }
 \examples{

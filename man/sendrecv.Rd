@@ -7,11 +7,11 @@
 sendrecv(x, to, from = to, comm = comm_world())
 }
 \arguments{
-\item{x}{Any object.}
+\item{x}{The object to send; any kind.}
 
-\item{to}{The rank to send to; \code{NA} to only receive.}
+\item{to}{A whole number: the rank to send to. \code{NA} to only receive.}
 
-\item{from}{The rank to receive from; \code{NA} to only send.}
+\item{from}{A whole number: the rank to receive from. \code{NA} to only send.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 }

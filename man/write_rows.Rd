@@ -7,9 +7,10 @@
 write_rows(x, file, ..., comm = comm_world())
 }
 \arguments{
-\item{x}{A data frame, a list of columns, a matrix or a vector; \code{NULL} for no rows.}
+\item{x}{This rank's rows: a data frame, a list of columns, a matrix or a vector; \code{NULL} for
+none. A \code{\link[=table]{table()}} has a row for each of its cells.}
 
-\item{file}{A string: the path.}
+\item{file}{A string: the path of the file to write.}
 
 \item{...}{Named arguments for \code{\link[data.table:fwrite]{data.table::fwrite()}}.}
 

@@ -61,6 +61,16 @@ need_pbdmpi() {
   R_MAKEVARS_USER=$PWD/.build/pbdMPI.mk MAKEFLAGS="" need_from_cran pbdMPI
 }
 
+need_test_packages() {
+  need_basics
+  need_packages r-recommended procps r-cran-{testthat,withr,bit64,gmp} \
+    r-cran-{tibble,matrix,doparallel,rmpi,dplyr,haven,hms,units,survival,zoo} mpich locales-all \
+    r-cran-{dosnow,future,future.apply,furrr,devtools,knitr}
+  [ "$(id -u)" != 0 ] || need_packages iproute2 tcpdump hostname slurm-wlm munge libpmix-dev
+  need_from_cran float
+  need_pbdmpi
+}
+
 # Switches this shell to conda-forge's R 4.6 and Open MPI 5. Needs micromamba.
 use_conda() {
   local prefix=${TUTTI_CONDA_PREFIX:-$PWD/.build/conda}

@@ -1,4 +1,4 @@
-# Logistic regression by IRLS, with each rank holding its share of the rows.
+# Logistic regression by IRLS, with each rank holding its shard of the rows.
 #   mpiexec -n 4 Rscript regression.R
 library(tutti)
 

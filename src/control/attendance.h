@@ -2,7 +2,9 @@
 #ifndef TUTTI_ATTENDANCE_H
 #define TUTTI_ATTENDANCE_H
 
-#include "control/roll_call.h"
+#include "base/status.h"
+#include "control/answer.h"
+#include "control/roster.h"
 
 enum { MOST_OTHER_CALLS = 16 };
 

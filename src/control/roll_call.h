@@ -12,13 +12,6 @@ struct wait_limits {
   double stall, timeout; /* seconds */
 };
 
-/* What a rank is waiting in. */
-struct occasion {
-  const struct party *party;
-  uint64_t round;
-  const char *call;
-};
-
 /* What the core knows of this rank's calls. */
 struct roll_call_core {
   /* Appends the wait's needs, and this rank's positions. */

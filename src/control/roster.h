@@ -25,6 +25,13 @@ struct party {
   int32_t *world_ranks;
 };
 
+/* What a rank is waiting in. */
+struct occasion {
+  const struct party *party;
+  uint64_t round;
+  const char *call;
+};
+
 /* Writes one line to standard error, in one call so that ranks do not interleave. */
 __attribute__((format(printf, 1, 2))) void report(const char *format, ...);
 

@@ -26,7 +26,7 @@ static void load_identity(const struct plan *plan, int64_t from, int64_t to, uin
   plan_load(&nothing, from, to, out);
 }
 
-/* Every rank's accumulators rode with the round. */
+/* Every rank's accumulators have come with the round. */
 static void scan_records(struct scan *scan) {
   const struct plan *plan = scan->plan;
   const struct digest *verdict = scan->comm->round->verdict;
@@ -99,17 +99,17 @@ status comm_prefix(struct comm *comm, struct intent intent, const struct plan *p
   uint8_t *memory = scratch.data;
   struct workspace *space = (struct workspace *)(memory + (-(uintptr_t)memory & (CACHE_LINE - 1)));
   struct scan scan = {comm, plan, space, (struct move *)(space + 1), exclusive, false};
-  const bool rides =
+  const bool fits_round =
       comm->size * record_size(plan->bytes) <= min64(comm->round->capacity, 16 * KIB);
   meter.bytes += plan->bytes;
-  intent.flags |= rides ? 0 : DIGEST_CONTINUES;
+  intent.flags |= fits_round ? 0 : DIGEST_CONTINUES;
   struct digest *own = round_open(comm, intent);
-  if (rides) {
+  if (fits_round) {
     digest_add_record(own, (struct record){comm->rank, (int32_t)plan->bytes, 0, 0},
                       plan_view(plan, 0, plan->bytes, space->total));
   }
   TRY(round_run(comm, NULL));
-  if (rides) {
+  if (fits_round) {
     scan_records(&scan);
   } else {
     for (int64_t from = 0; from < plan->bytes; from += CHUNK) {

@@ -214,7 +214,6 @@ bool prod_i64(void *out, const void *a, const void *b, int64_t bytes) {
 
 /* Exact sums that fit two doubles. Combining overflows if a third would be needed. */
 
-
 LOOP_BODY bool add_paired_loop(void *out, const void *a, const void *b, int64_t bytes) {
   const double *x = a;
   const double *y = b;

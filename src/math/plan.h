@@ -3,7 +3,7 @@
 #ifndef TUTTI_PLAN_H
 #define TUTTI_PLAN_H
 
-#include "math/kernel.h"
+#include "math/ops.h"
 
 /* One vector of a reduction. */
 struct vector {

@@ -48,9 +48,15 @@ static inline double pick(bool condition, double yes, double no) {
 }
 
 /* Knuth's two-sum: `high` is the rounded sum, and `low` its error. */
-typedef struct { double high, low; } paired;
+typedef struct {
+  double high, low;
+} paired;
 
-static inline __attribute__((always_inline)) paired two_sum(double x, double y) { const double sum = x + y; const double added = sum - x; return (paired){sum, (x - (sum - added)) + (y - added)}; }
+static inline __attribute__((always_inline)) paired two_sum(double x, double y) {
+  const double sum = x + y;
+  const double added = sum - x;
+  return (paired){sum, (x - (sum - added)) + (y - added)};
+}
 
 /* R's NA is any NaN whose low word is 1954: arithmetic may set the sign and quiet bits. */
 static inline bool is_na_f64(double x) {

@@ -1,4 +1,4 @@
-/* Memory that the ranks of a node share. Functions return 0 or an errno value. */
+/* A node's shared memory. Functions return 0 or an errno value. */
 #ifndef TUTTI_REGION_H
 #define TUTTI_REGION_H
 

@@ -171,7 +171,7 @@ scatters <- c(
     c(odd, 1000003),
     setup = {
       x <- runif(n)
-      counts <- lengths(lapply(0:.(last), share_of, n = n))
+      counts <- lengths(lapply(0:.(last), shard_of, n = n))
     },
     scatter_from(x, .(last)),
     typed_scatterv(x, counts, .(last))
@@ -182,10 +182,10 @@ scatters <- c(
       odd,
       setup = {
         x <- .(inputs[[input]])
-        shares <- lapply(0:.(last), share_of, n = n)
+        shards <- lapply(0:.(last), shard_of, n = n)
       },
       scatter_from(x),
-      scatter_objects(if (rank == 0L) lapply(shares, function(rows) x[rows, , drop = FALSE]), 0L)
+      scatter_objects(if (rank == 0L) lapply(shards, function(rows) x[rows, , drop = FALSE]), 0L)
     )
   }),
   cell(

@@ -103,6 +103,6 @@ c(
   program("IRLS, 500 columns", 2003, irls, matrix(rnorm(500 * n), n)),
   program("k-means", 2003, kmeans, matrix(rnorm(10 * n), n)),
   program("conjugate gradient", 251, conjugate_gradient, {
-    0.99^abs(outer(share_of(size * n), seq_len(size * n), `-`))
+    0.99^abs(outer(shard_of(size * n), seq_len(size * n), `-`))
   })
 )

@@ -233,7 +233,7 @@ deliveries <- c(
     c(odd, 1000003),
     setup = {
       x <- runif(n)
-      mine <- share_of(n)
+      mine <- shard_of(n)
     },
     reduce_scatter(x),
     typed_allreduce(x, n)[mine]

@@ -9,7 +9,7 @@ with_rows <- function(make) {
     data.table::setDTthreads(1)
     set.seed(1)
     whole <- .(make)
-    mine <- if (is.null(dim(whole))) whole[share_of(n)] else whole[share_of(n), ]
+    mine <- if (is.null(dim(whole))) whole[shard_of(n)] else whole[shard_of(n), ]
     whole <- if (rank == 0L && contender$forms == "serial") whole
     start <- function(x) if (!is.null(x) && rank == 0L) as.list(utils::head(x, 9))
     file <- file.path(arguments[[4]], paste0(contender$forms, ".csv"))

@@ -15,7 +15,7 @@ for_each(call = names(peers), n = 2^c(10, 15, 19, 21), function(call, n) {
     n,
     setup = {
       each <- n %/% size
-      mine <- share_of(n)
+      mine <- shard_of(n)
       x <- runif(if (.(call) == "allgather") each else n)
     },
     tutti = .(as.name(call))(x),

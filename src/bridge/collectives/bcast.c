@@ -1,9 +1,9 @@
 /* bcast() and bcast_async(). */
-#include "bridge/frame/receive.h"
 #include "bridge/entry.h"
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
 #include "bridge/frame/options.h"
+#include "bridge/frame/receive.h"
 #include "bridge/values/copy.h"
 #include "bridge/values/unpack.h"
 

@@ -101,9 +101,9 @@ static bool is_frame_attribute(SEXP name, const void *unused) {
 }
 
 static void add_frame(struct dissection *dissection, SEXP x, struct column like, int32_t depth) {
-  SEXP columns = x == like.value
-                     ? x
-                     : align_elements(dissection->arena, x, Rf_getAttrib(like.value, R_NamesSymbol));
+  SEXP columns = x == like.value ? x
+                                 : align_elements(dissection->arena, x,
+                                                  Rf_getAttrib(like.value, R_NamesSymbol));
   int64_t rows = 0;
   SEXP row_names = given_row_names(x, &rows);
   if (columns == R_NilValue || XLENGTH(columns) != XLENGTH(like.value)) {
@@ -160,7 +160,7 @@ static void set_row_names(SEXP frame, SEXP notes) {
   }
   if (rows > INT32_MAX) {
     stop_bad_argument("The joined data frame would have %.0f rows, but R allows at most %d.", rows,
-                INT32_MAX);
+                      INT32_MAX);
   }
   SEXP names = PROTECT(are_given ? CALL_R("join_row_names", notes)
                                  : Rf_allocVector(INTSXP, rows > 0 ? 2 : 0));

@@ -1,10 +1,10 @@
 /* allgather(), gather_to() and allgather_async(). */
 #include "base/numbers.h"
-#include "bridge/frame/receive.h"
 #include "bridge/collectives/columns.h"
 #include "bridge/entry.h"
 #include "bridge/frame/async.h"
 #include "bridge/frame/handle.h"
+#include "bridge/frame/receive.h"
 #include "bridge/values/copy.h"
 #include "core/node_memory.h"
 #include "core/replica.h"
@@ -239,7 +239,7 @@ static SEXP finish_request(void *data) {
 
 static struct sketch sketch_piece(void *data, SEXP piece) {
   struct gathering *gathering = data;
-struct dissection dissection = {&gathering->call.arena, gathering->by, .levels_travel = false};
+  struct dissection dissection = {&gathering->call.arena, gathering->by, .levels_travel = false};
   take_apart(&dissection, piece, NULL);
   return sketch_of(&dissection);
 }

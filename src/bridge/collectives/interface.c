@@ -2,10 +2,10 @@
 #include "bridge/collectives/interface.h"
 
 #include "base/numbers.h"
+#include "bridge/frame/call.h"
 #include "bridge/frame/handle.h"
 #include "bridge/frame/jump.h"
 #include "bridge/frame/scope.h"
-#include "bridge/frame/call.h"
 #include "core/buffers.h"
 #include "core/create.h"
 #include "core/reduce.h"
@@ -302,9 +302,10 @@ const struct tutti_interface *interface_for(int version) {
                                                    allgatherv,
                                                    fortran_handle};
   if (version > interface.version) {
-    stop_tutti("tutti_error", "This package needs version %d of tutti's C interface, but the installed tutti has "
-             "version %d.",
-             version, interface.version);
+    stop_tutti("tutti_error",
+               "This package needs version %d of tutti's C interface, but the installed tutti has "
+               "version %d.",
+               version, interface.version);
   }
   return &interface;
 }

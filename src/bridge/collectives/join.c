@@ -24,7 +24,7 @@ struct column column_of(SEXP value, arrangement by) {
     return column;
   }
   const int32_t dimensions = LENGTH(column.dim);
-column.along = by == BY_ROWS ? 0 : dimensions - 1;
+  column.along = by == BY_ROWS ? 0 : dimensions - 1;
   column.extent = column.total = INTEGER_ELT(column.dim, column.along);
   for (int32_t i = 0; i < dimensions; i++) {
     column.inner *= i < column.along ? INTEGER_ELT(column.dim, i) : 1;
@@ -165,7 +165,7 @@ static SEXP join_column(const struct joining *joining, int64_t index, struct pie
   }
   if (like->dim != R_NilValue && total > INT32_MAX) {
     stop_bad_argument("The joined array would have a dimension of %.0f, but R allows at most %d.",
-                (double)total, INT32_MAX);
+                      (double)total, INT32_MAX);
   }
   SEXP joined =
       PROTECT(new_column(joining->mapping, TYPEOF(like->value), total * like->inner * like->outer));

@@ -1,8 +1,8 @@
 /* on_root() and node_shared(): the root evaluates `expr` alone, and broadcasts the outcome. */
-#include "bridge/frame/receive.h"
 #include "bridge/entry.h"
 #include "bridge/frame/jump.h"
 #include "bridge/frame/options.h"
+#include "bridge/frame/receive.h"
 #include "bridge/frame/scope.h"
 #include "bridge/values/copy.h"
 #include "bridge/values/unpack.h"

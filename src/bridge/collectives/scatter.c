@@ -1,8 +1,8 @@
 /* scatter_from() and alltoall(): a different piece for each rank. */
 #include "base/numbers.h"
-#include "bridge/frame/receive.h"
 #include "bridge/collectives/join.h"
 #include "bridge/entry.h"
+#include "bridge/frame/receive.h"
 #include "bridge/values/copy.h"
 #include "core/shuffle.h"
 
@@ -23,7 +23,8 @@ static void offer_elements(struct scattering *scattering, SEXP list, struct mess
   scattering->own_is_reachable = MAYBE_SHARED(list);
   for (int32_t rank = 0; rank < call->comm->size; rank++) {
     if (rank != call->comm->rank) {
-      messages[rank] = pack_message(&call->arena, VECTOR_ELT(list, rank), scattering->delivery.head_limit);
+      messages[rank] =
+          pack_message(&call->arena, VECTOR_ELT(list, rank), scattering->delivery.head_limit);
     }
   }
 }
@@ -104,7 +105,8 @@ static SEXP prepare_scatter(void *data) {
 }
 
 static SEXP own_element(struct scattering *scattering) {
-  return own_copy_of_element(&scattering->call.arena, scattering->own, scattering->own_is_reachable);
+  return own_copy_of_element(&scattering->call.arena, scattering->own,
+                             scattering->own_is_reachable);
 }
 
 static SEXP unpack_scattered(void *data) {

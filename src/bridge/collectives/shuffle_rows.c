@@ -2,9 +2,9 @@
  * counts[1] to rank 1 and so on, and joins those that it gets. The ranks' columns must be alike
  * already. */
 #include "base/numbers.h"
-#include "bridge/frame/receive.h"
 #include "bridge/collectives/columns.h"
 #include "bridge/entry.h"
+#include "bridge/frame/receive.h"
 #include "core/shuffle.h"
 
 struct shuffling {
@@ -28,7 +28,7 @@ SEXP r_rows_shape(SEXP x) {
   arena_open(&arena, &room, NULL);
   const uint64_t shape = take_rows_apart(&dissection, &arena, x);
   return arena_close(&arena,
-                          Rf_ScalarReal(dissection.is_foreign ? NA_REAL : (double)(shape >> 11)));
+                     Rf_ScalarReal(dissection.is_foreign ? NA_REAL : (double)(shape >> 11)));
 }
 
 static void select_rows(struct column *columns, int64_t count, int64_t start, int64_t extent) {
@@ -72,8 +72,8 @@ static SEXP prepare(void *data) {
 static SEXP unpack(void *data) {
   struct shuffling *shuffling = data;
   const struct comm *comm = shuffling->call.comm;
-  return join_messages(&shuffling->call.arena, &shuffling->kept, shuffling->delivery.messages, comm->size,
-                       comm->rank);
+  return join_messages(&shuffling->call.arena, &shuffling->kept, shuffling->delivery.messages,
+                       comm->size, comm->rank);
 }
 
 static SEXP shuffle(void *data) {

@@ -93,8 +93,8 @@ static void pack_known_description(struct call *call, struct packer *packer) {
     uint8_t head[112];
   } table[8];
   const uint64_t hash = call->intent.call;
-struct known *known = &table[hash >> 61];
-if (known->call == hash) {
+  struct known *known = &table[hash >> 61];
+  if (known->call == hash) {
     packer->head.bytes = 0;
     memcpy(growing_extend(packer->arena, &packer->head, known->bytes), known->head,
            (size_t)known->bytes);
@@ -256,9 +256,9 @@ static SEXP finish(struct deferred *deferred) {
   /* The request protects what the call has kept so far. */
   arena_open(&call->arena, NULL, call->arena.request);
   call->is_guarded = true;
-  SEXP value =
-      call->arena.request->status == STATUS_OK ? deferred->deferral.finish(call) : finish_unusual(call);
-return arena_close(&call->arena, value);
+  SEXP value = call->arena.request->status == STATUS_OK ? deferred->deferral.finish(call)
+                                                        : finish_unusual(call);
+  return arena_close(&call->arena, value);
 }
 
 struct awaiting {

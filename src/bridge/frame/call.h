@@ -5,8 +5,8 @@
 
 #include "bridge/frame/raise.h"
 #include "bridge/frame/trace.h"
-#include "bridge/values/hash.h"
 #include "bridge/values/arena.h"
+#include "bridge/values/hash.h"
 #include "core/settle.h"
 
 /* `data` is a struct that starts with its struct call. */
@@ -24,7 +24,8 @@ struct call {
   struct comm *comm;
   SEXP handle;
   SEXP env; /* of the export, where its arguments are */
-  /* All arguments but `x` are defaults. Evaluating them would take a tenth of a small call's time. */
+  /* All arguments but `x` are defaults. Evaluating them would take a tenth of a small call's time.
+   */
   bool has_defaults;
   struct intent intent;
   /* What the ranks must agree on, kept only to word a mismatch. An export written in R gives
@@ -116,7 +117,9 @@ static inline void check_status(struct call *call, status outcome) {
 void call_fail(struct call *call, const struct digest *absent);
 
 /* Both last until the call ends, however it ends. */
-static inline void *call_memory(struct call *call, int64_t bytes) { return arena_memory(&call->arena, bytes); }
+static inline void *call_memory(struct call *call, int64_t bytes) {
+  return arena_memory(&call->arena, bytes);
+}
 static inline SEXP call_keep(struct call *call, SEXP x) { return arena_keep(&call->arena, x); }
 
 /* Collective, after a first round. A list of every rank's `x`, whatever calls they are in. */

@@ -42,8 +42,8 @@ static SEXP run_unpacking(void *data) {
 }
 
 /* Where there is no vote, the others go on to the transfer however this rank's work ends. */
-SEXP receive_messages(struct call *call, struct delivery *delivery, status heads,
-                      call_work *work, void *data) {
+SEXP receive_messages(struct call *call, struct delivery *delivery, status heads, call_work *work,
+                      void *data) {
   struct unpacking unpacking = {call, delivery, heads == STATUS_NO_MEMORY ? raise_no_memory : work,
                                 data};
   check_status(call, heads == STATUS_NO_MEMORY ? STATUS_OK : heads);
@@ -62,4 +62,3 @@ SEXP receive_messages(struct call *call, struct delivery *delivery, status heads
   UNPROTECT(1);
   return result;
 }
-

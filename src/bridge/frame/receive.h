@@ -5,8 +5,10 @@
 #include "bridge/frame/call.h"
 #include "core/delivery.h"
 
-/* Runs `work`, which unpacks, and then has the bulk delivered into the value that it returns. `heads` is the outcome of delivering the heads. */
-SEXP receive_messages(struct call *call, struct delivery *delivery, status heads, call_work *work, void *data);
+/* Runs `work`, which unpacks, and then has the bulk delivered into the value that it returns.
+ * `heads` is the outcome of delivering the heads. */
+SEXP receive_messages(struct call *call, struct delivery *delivery, status heads, call_work *work,
+                      void *data);
 
 /* Makes the heads outlast further rounds. */
 void keep_heads(struct call *call, const struct delivery *delivery);

@@ -164,7 +164,7 @@ static SEXP sum_groups(SEXP x, value_type type, const int32_t *groups, int64_t c
       const int32_t group = groups[done + i] - 1;
       if (!isnan(chunk[i])) {
         const paired sum = two_sum(totals[group].high, chunk[i]);
-totals[group] = (paired){sum.high, totals[group].low + sum.low};
+        totals[group] = (paired){sum.high, totals[group].low + sum.low};
       } else if (!na_rm && !is_na_f64(missing[group])) {
         missing[group] = chunk[i];
       }

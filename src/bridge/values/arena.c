@@ -5,8 +5,8 @@
 
 SEXP arena_close(const struct arena *arena, SEXP result) {
   /* Otherwise R would go on counting these references, and copy a result when it is changed. */
-  for (SEXP cell = arena->kept; arena->kept_count > 1 && arena->request == NULL && cell != R_NilValue;
-       cell = CDR(cell)) {
+  for (SEXP cell = arena->kept;
+       arena->kept_count > 1 && arena->request == NULL && cell != R_NilValue; cell = CDR(cell)) {
     SETCAR(cell, R_NilValue);
   }
   UNPROTECT(1);
@@ -17,8 +17,8 @@ void *arena_memory(struct arena *arena, int64_t bytes) {
   if (arena->request != NULL) {
     void *memory = request_memory(arena->request, bytes);
     if (memory == NULL) {
-stop_no_memory("this request");
-}
+      stop_no_memory("this request");
+    }
     return memory;
   }
   if (bytes > arena->spare_bytes) {
@@ -35,7 +35,8 @@ SEXP arena_keep(struct arena *arena, SEXP x) {
   if (arena->kept_count == 1) {
     REPROTECT(arena->kept = Rf_cons(arena->kept, R_NilValue), arena->kept_index);
   }
-  REPROTECT(arena->kept = arena->kept_count++ == 0 ? x : Rf_cons(x, arena->kept), arena->kept_index);
+  REPROTECT(arena->kept = arena->kept_count++ == 0 ? x : Rf_cons(x, arena->kept),
+            arena->kept_index);
   UNPROTECT(1);
   return x;
 }
@@ -46,4 +47,3 @@ void growing_enlarge(struct arena *arena, struct growing *array, int64_t bytes) 
   pages_expect_writes(data, array->bytes + bytes);
   array->data = array->bytes > 0 ? memcpy(data, array->data, (size_t)array->bytes) : data;
 }
-

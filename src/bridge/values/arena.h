@@ -21,8 +21,10 @@ struct arena {
 
 /* `room` and `request` may be NULL. An open arena uses one slot of R's protection stack.
  * arena_close() returns `result`. */
-static inline void arena_open(struct arena *arena, struct arena_room *room, struct request *request) {
-  *arena = (struct arena){room == NULL ? NULL : room->bytes, room == NULL ? 0 : sizeof room->bytes, request, .kept = R_NilValue};
+static inline void arena_open(struct arena *arena, struct arena_room *room,
+                              struct request *request) {
+  *arena = (struct arena){room == NULL ? NULL : room->bytes, room == NULL ? 0 : sizeof room->bytes,
+                          request, .kept = R_NilValue};
   PROTECT_WITH_INDEX(arena->kept, &arena->kept_index);
 }
 SEXP arena_close(const struct arena *arena, SEXP result);

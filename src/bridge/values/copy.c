@@ -74,7 +74,7 @@ static SEXP round_trip(struct arena *arena, SEXP x) {
   struct message message = packer_end(&packer);
   struct unpacker unpacker = unpacker_begin(arena, &message);
   SEXP originals = packer_originals(&packer);
-unpacker.serialized = originals == NULL ? unpacker.serialized : originals;
+  unpacker.serialized = originals == NULL ? unpacker.serialized : originals;
   SEXP copy = arena_keep(arena, unpack_object(&unpacker));
   unpacker_end(&unpacker);
   message_copy_bulk(&message);
@@ -100,7 +100,7 @@ static SEXP copy_by(struct arena *arena, SEXP x, copying how) {
     return round_trip(arena, x);
   }
   SEXP copy = arena_keep(arena, element_bytes(TYPEOF(x)) > 0 && !ALTREP(x) ? duplicate_numbers(x)
-                                                                         : Rf_duplicate(x));
+                                                                           : Rf_duplicate(x));
   SEXP revived = r_revive(copy);
   return revived == copy ? copy : arena_keep(arena, revived);
 }

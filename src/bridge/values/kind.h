@@ -4,7 +4,7 @@
 #define TUTTI_KIND_H
 
 #include "bridge/values/values.h"
-#include "math/kernel.h"
+#include "math/ops.h"
 
 #define OP_BIT(op) (1U << (op))
 

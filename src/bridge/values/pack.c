@@ -114,9 +114,8 @@ static void pack_bytes(struct packer *packer, SEXP x, struct placement placement
   if (is_bulk) {
     static const uint8_t padding[VIEW_ALIGNMENT];
     add_bulk(packer, span);
-    add_bulk(
-        packer,
-        span_of(padding, packer->bulk == BULK_FOR_VIEWS ? view_padding(span.bytes) : 0));
+    add_bulk(packer,
+             span_of(padding, packer->bulk == BULK_FOR_VIEWS ? view_padding(span.bytes) : 0));
   } else {
     cursor_read(&(struct cursor){&span, 0}, out + 1, span.bytes);
   }
@@ -271,7 +270,9 @@ static SEXP list_of(const struct growing *values) {
   return list;
 }
 
-SEXP packer_originals(const struct packer *packer) { return packer->holds_pointer ? arena_keep(packer->arena, list_of(&packer->serialized)) : NULL; }
+SEXP packer_originals(const struct packer *packer) {
+  return packer->holds_pointer ? arena_keep(packer->arena, list_of(&packer->serialized)) : NULL;
+}
 
 /* R loads a namespace when it unserializes one. */
 static void add_namespaces(struct packer *packer) {

@@ -19,7 +19,7 @@ static void read_bytes(void *unpacker, void *out, int64_t bytes) {
 }
 
 struct unpacker unpacker_begin(struct arena *arena, struct message *message) {
-  struct unpacker unpacker = {arena,          message,
+  struct unpacker unpacker = {arena,         message,
                               message->head, message->head + message->head_bytes,
                               R_NilValue,    .bulk_left = message->bulk_bytes};
   unpacker.unmarked = native_encoding() == CE_LATIN1 ? CE_UTF8 : CE_NATIVE;
@@ -92,8 +92,7 @@ static void unpack_bytes(struct unpacker *unpacker, SEXP x, struct placement pla
   if (*take(unpacker, 1)) {
     static uint8_t padding[VIEW_ALIGNMENT];
     add_sink(unpacker, span);
-    add_sink(unpacker,
-             span_of(padding, unpacker->is_padded ? view_padding(span.bytes) : 0));
+    add_sink(unpacker, span_of(padding, unpacker->is_padded ? view_padding(span.bytes) : 0));
   } else {
     cursor_write(&(struct cursor){&span, 0}, take(unpacker, span.bytes), span.bytes);
   }
@@ -204,4 +203,3 @@ SEXP unpack_arrived(struct arena *arena, const struct delivery *delivery) {
   }
   return objects;
 }
-

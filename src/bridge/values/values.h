@@ -48,7 +48,8 @@ SEXP call_r(const char *function, int32_t count, const SEXP *arguments);
   call_r(function, sizeof(SEXP[]){__VA_ARGS__} / sizeof(SEXP), (SEXP[]){__VA_ARGS__})
 
 /* Each raises an error on this rank alone, through R/conditions.R. */
-__attribute__((noreturn, format(printf, 2, 3))) void stop_tutti(const char *class, const char *format, ...);
+__attribute__((noreturn, format(printf, 2, 3))) void stop_tutti(const char *class,
+                                                                const char *format, ...);
 #define stop_bad_argument(...) stop_tutti("tutti_bad_argument", __VA_ARGS__)
 #define stop_no_memory(what) stop_tutti("tutti_rank_error", "This rank has no memory for " what ".")
 

@@ -58,7 +58,7 @@ SEXP next_view(SEXP mapping, SEXPTYPE type, int64_t length) {
   struct mapping *memory = R_ExternalPtrAddr(mapping);
   SEXP start = PROTECT(R_MakeExternalPtr(memory->region.start + memory->used, R_NilValue, mapping));
   const int64_t bytes = length * element_bytes(type);
-memory->used += bytes + view_padding(bytes);
+  memory->used += bytes + view_padding(bytes);
   SEXP view = R_new_altrep(classes[type], start, PROTECT(Rf_ScalarReal((double)length)));
   UNPROTECT(2);
   return view;

@@ -122,3 +122,10 @@ case("a function is never silently misread", {
   same(allreduce(me, union), ranks)
   fails(allreduce(1, union, na.rm = TRUE), "tutti_bad_argument", "two values")
 })
+
+case("table() is a summary, although it takes `...`", {
+  same(
+    allreduce_by(own_cars["gear"], own_cars["cyl"], table),
+    aggregate(mtcars["gear"], mtcars["cyl"], table)
+  )
+})

@@ -237,3 +237,9 @@ case(
     fails(write_rows(iris, file.path(folder, "no", "file")), "tutti_error", "does not exist")
   }
 )
+
+case("write_rows() writes a table's cells with their categories", needs = "data.table", {
+  path <- file.path(folder, "counts.csv")
+  write_rows(table(kind = c("a", "b", rep("b", me))), path)
+  same(readLines(path), c("kind,N", rbind("a,1", paste0("b,", ranks + 1))))
+})

@@ -92,7 +92,7 @@ new_folder <- function() bcast(file.path(arguments[[1]], basename(tempfile("caf\
 
 pick <- function(choices) choices[[sample.int(length(choices), 1L)]]
 
-# This rank's rows of pooled data that are cut at random, so that shares are skewed and may be
+# This rank's rows of pooled data that are cut at random, so that shards are skewed and may be
 # empty.
 uneven_rows <- function(n) {
   weights <- sample(c(0, 1, 1, 20), size, TRUE) + (ranks == pick(ranks))

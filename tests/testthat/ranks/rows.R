@@ -1,8 +1,8 @@
 # repartition(), global_sort() and global_quantile().
 
-own_share <- function(x) {
-  share <- rows_of(x, local_indices(NROW(x)))
-  if (is.vector(share) && length(share) == 0) unname(share) else share
+own_shard <- function(x) {
+  shard <- rows_of(x, local_indices(NROW(x)))
+  if (is.vector(shard) && length(shard) == 0) unname(shard) else shard
 }
 
 random_keys <- function(n) {
@@ -45,11 +45,11 @@ sizes <- c(0, 1, size + 1, 300, 9000, 30000)
 case("repartition() evens the shares out", {
   for (n in rep(sizes, 3)) {
     x <- random_rows(n)
-    same(repartition(own_rows(x, uneven_rows(n))), own_share(x), n)
+    same(repartition(own_rows(x, uneven_rows(n))), own_shard(x), n)
   }
-  same(repartition(on(last, iris)), own_share(iris))
+  same(repartition(on(last, iris)), own_shard(iris))
   same(repartition(NULL), NULL)
-  same(repartition(on(0, iris[0]))[0], own_share(iris[0]))
+  same(repartition(on(0, iris[0]))[0], own_shard(iris[0]))
 })
 
 case("rows that had one name on two ranks are numbered afresh", {
@@ -89,13 +89,13 @@ case("global_sort() is order()'s", {
     sorted <- do.call(order, c(keys, list(decreasing = decreasing, method = "radix")))
     same(
       global_sort(own_rows(x, rows), lapply(keys, `[`, rows), decreasing),
-      own_share(rows_of(x, sorted)),
+      own_shard(rows_of(x, sorted)),
       n
     )
-    same(global_sort(keys[[1]][rows]), own_share(keys[[1]][order(keys[[1]], method = "radix")]), n)
+    same(global_sort(keys[[1]][rows]), own_shard(keys[[1]][order(keys[[1]], method = "radix")]), n)
   }
-  same(global_sort(own_share(mtcars)), own_share(mtcars[do.call(order, unname(mtcars)), ]))
-  same(global_sort(own_share(20000:1)), own_share(1:20000))
+  same(global_sort(own_shard(mtcars)), own_shard(mtcars[do.call(order, unname(mtcars)), ]))
+  same(global_sort(own_shard(20000:1)), own_shard(1:20000))
 })
 
 case("keys that only their class can compare are sorted by it", {
@@ -104,8 +104,8 @@ case("keys that only their class can compare are sorted by it", {
   })
   registerS3method("[", "by_last_digit", function(x, i) structure(unclass(x)[i], class = class(x)))
   x <- sample(100)
-  own <- own_share(x)
-  same(global_sort(own, structure(own, class = "by_last_digit")), own_share(x[order(x %% 10)]))
+  own <- own_shard(x)
+  same(global_sort(own, structure(own, class = "by_last_digit")), own_shard(x[order(x %% 10)]))
 })
 
 case("a sorted data.table loses its key, and takes new columns", needs = "data.table", {
@@ -140,10 +140,10 @@ case("global_quantile() is identical to quantile()", {
     as.difftime(x, units = "days"),
     matrix(x, 100)
   )) {
-    same(global_quantile(own_share(x), names = FALSE), quantile(x, names = FALSE))
+    same(global_quantile(own_shard(x), names = FALSE), quantile(x, names = FALSE))
   }
   for (x in list(ordered(x), .Date(c(x)))) {
-    same(global_quantile(own_share(x), type = 1), quantile(x, type = 1))
+    same(global_quantile(own_shard(x), type = 1), quantile(x, type = 1))
   }
   same(global_quantile(NULL), quantile(NULL))
   same(global_quantile(on(last, 1:9)), quantile(1:9))
@@ -151,7 +151,7 @@ case("global_quantile() is identical to quantile()", {
 
 case("quantiles of integer64 are bit64's", needs = "bit64", {
   x <- bit64::as.integer64(sample(-500:500)) * bit64::as.integer64(2^52) + 1L
-  same(global_quantile(own_share(x), c(0, 0.3, 1)), quantile(x, c(0, 0.3, 1)))
+  same(global_quantile(own_shard(x), c(0, 0.3, 1)), quantile(x, c(0, 0.3, 1)))
 })
 
 case("bad rows, keys and options are errors", {

@@ -7,7 +7,7 @@ locales <- strsplit(Sys.getenv("TUTTI_TEST_LOCALES", "C"), ",")[[1]]
 invisible(Sys.setlocale("LC_ALL", locales[[me %% length(locales) + 1]]))
 Sys.setenv(TZ = c("UTC", "Asia/Kolkata", "America/Denver")[[me %% 3 + 1]])
 
-share_of <- function(x, rank) rows_of(x, local_indices(NROW(x), rank))
+shard_of <- function(x, rank) rows_of(x, local_indices(NROW(x), rank))
 
 as_ordered <- function(x) {
   if (is.character(x)) enc2utf8(x) else as.double(if (inherits(x, "integer64")) x else unclass(x))
@@ -86,19 +86,19 @@ exports <- list(
   },
   function(class, s = make_shards(class)) {
     whole <- s$whole
-    trial(quote(repartition(x)), s$pieces, function(rank) share_of(whole, rank))
+    trial(quote(repartition(x)), s$pieces, function(rank) shard_of(whole, rank))
   },
   function(class, s = make_shards(class)) {
     if (class$is_column) {
       whole <- rows_of(frame_with(s$column), order(-s$owner))
       call <- quote(global_sort(x, rep(me, NROW(x)), decreasing = TRUE))
-      trial(call, as_frames(s$pieces), function(rank) share_of(whole, rank))
+      trial(call, as_frames(s$pieces), function(rank) shard_of(whole, rank))
     }
   },
   function(class, s = make_shards(class)) {
     if (class$is_key) {
       whole <- s$whole[order(as_ordered(s$whole), method = "radix")]
-      trial(quote(global_sort(x)), s$pieces, function(rank) share_of(whole, rank))
+      trial(quote(global_sort(x)), s$pieces, function(rank) shard_of(whole, rank))
     }
   },
   function(class, s = make_shards(class)) {

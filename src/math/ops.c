@@ -1,4 +1,4 @@
-#include "math/kernel.h"
+#include "math/ops.h"
 
 #include <math.h>
 
