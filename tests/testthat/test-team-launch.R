@@ -120,6 +120,15 @@ test_that("strangers harm nothing, before or after the ranks connect, and learn 
   expect_false(file.exists(evidence))
 })
 
+test_that("every byte of the key counts", {
+  key <- as.raw(1:32)
+  chunk <- .Call(C_pack_chunks, NULL, list(key, "hello", 0L, 0, 0), NULL)
+  expect_identical(.Call(C_envelope, chunk, key)$kind, "hello")
+  for (i in seq_along(key)) {
+    expect_null(.Call(C_envelope, chunk, replace(key, i, raw(1))))
+  }
+})
+
 test_that("what crosses to another host is encrypted, by IPv4 and IPv6", {
   skip_if(!nzchar(Sys.which("tcpdump")), "tcpdump is not installed")
   for (address in c("host0", "fd77::1")) {

@@ -129,3 +129,15 @@ case("table() is a summary, although it takes `...`", {
     aggregate(mtcars["gear"], mtcars["cyl"], table)
   )
 })
+
+case("both zeros are one key, and a group's sum is as accurate as sum()", {
+  x <- c(2^53, 1, -2^53)
+  same(allreduce_by(on(last, x), on(last, c(0, -0, 0))), data.frame(key = 0, value = sum(x)))
+})
+
+case("medians of integers stay integers unless one is a mean of two", {
+  x <- c(1:3, NA, 5L)
+  keys <- list(key = c(1, 1, 1, 2, 2))
+  rows <- uneven_rows(5)
+  same(allreduce_by(x[rows], keys$key[rows], median), by_base(x, keys, median))
+})

@@ -243,3 +243,7 @@ case("write_rows() writes a table's cells with their categories", needs = "data.
   write_rows(table(kind = c("a", "b", rep("b", me))), path)
   same(readLines(path), c("kind,N", rbind("a,1", paste0("b,", ranks + 1))))
 })
+
+case("a quote opens a field after a byte order mark", needs = "data.table", {
+  reads_whole(lines_of("\ufeff\"id, or \"\"key\"\",\",x,state", numbered))
+})

@@ -228,3 +228,13 @@ case("unmarked text of a Latin-1 locale is that text everywhere", least_ranks = 
   same(enc2utf8(allgather(text)[[size]]), "\u00e9")
   Sys.setlocale("LC_CTYPE", locale)
 })
+
+case("names of the same bytes in two encodings differ", least_ranks = 2, {
+  name <- `Encoding<-`("\u00e9", if (me == last) "latin1" else "UTF-8")
+  fails(allreduce(setNames(1, name)), "tutti_mismatch", "names")
+})
+
+case("contrasts go when the levels grow, as in rbind()", least_ranks = 2, {
+  pieces <- for_ranks(function(rank) data.frame(f = C(factor(c("a", letters[rank + 2])), sum)))
+  same(allgather(mine(pieces)), suppressWarnings(do.call(rbind, pieces)))
+})

@@ -244,3 +244,10 @@ case("prefix_reduce() reduces over the ranks so far", {
     same(prefix_reduce(rep(most, n)), rep(if (me == 0) most else most * (me + 1), n))
   }
 })
+
+case("an overflow inside one node reaches the others", least_ranks = 2, {
+  for (partner in ranks[-size]) {
+    x <- c(if (me %in% c(partner, last)) .Machine$integer.max else 0L, integer(4e4))
+    same(allreduce(x), c(2 * .Machine$integer.max, numeric(4e4)), partner)
+  }
+})

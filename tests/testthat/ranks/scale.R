@@ -9,6 +9,8 @@ case("reductions", {
     same(prefix_reduce(x), seq_len(n) * (me + 1L) + sum(0:me), n)
   }
   same(allreduce(rep(.Machine$integer.max, 5e4)), rep(size * as.double(.Machine$integer.max), 5e4))
+  # This overflows within one group of ranks.
+  same(allreduce(c(.Machine$integer.max * (me >= last - 1), integer(5e4)))[[1]], 2^32 - 2)
   # One sum often has the same bits in two orders.
   pieces <- for_ranks(function(rank) rnorm(20) * 10^(rank %% 9))
   long <- allreduce(rep(mine(pieces), 1e4))

@@ -148,3 +148,13 @@ case("allreduce_by() pools tables and named vectors", {
   same(allreduce_by(c(b = 1L, a = 2L, b = 1L)), c(a = 2L, b = 2L) * size)
   same(allreduce_by(stats::setNames(1, 5 * me)), stats::setNames(rep(1, size), 5 * ranks))
 })
+
+case("a sum that lies halfway between two doubles rounds to the even one", {
+  same(global_sum(on(0, c(1, 2^-53))), 1)
+  same(global_sum(on(last, c(1 + 2^-52, 2^-53))), 1 + 2^-51)
+})
+
+case("a covariance survives a mean that no double holds", {
+  x <- cbind(sample(0:3, 999, TRUE), sample(0:1, 999, TRUE))
+  near(global_var(2^50 + x[uneven_rows(999), , drop = FALSE]), var(x))
+})
