@@ -27,7 +27,10 @@
 #' @examples
 #' request <- allreduce_async(rep(1, 1e5), name = "gradient")
 #' other_work <- sum(sqrt(1:1e5))
+#' is_ready(request)
 #' total <- await(request)
+#'
+#' await(list(allgather_async(comm_rank()), bcast_async(runif(1))))
 #' @export
 allreduce_async <- function(
   x,

@@ -4,7 +4,8 @@
 #' same on every rank. As with `factor()`, levels that no rank uses are dropped.
 #'
 #' If `x` is a factor whose levels are sorted on every rank, as `factor()` leaves them, the pooled
-#' levels are sorted too, and ordered factors stay ordered. Text sorts in the locale of rank 0.
+#' levels are sorted too. Text sorts in the locale of rank 0. Ordered factors stay ordered if all
+#' ranks have the same levels, or sorted numbers.
 #'
 #' @param x A vector or a factor: this rank's values.
 #' @inheritParams comm_world
@@ -40,7 +41,8 @@ pool_factor <- function(x, comm) {
 factor_of <- function(x, traits) {
   if (is.factor(x)) {
     levels <- pool_categories(levels(x), traits)
-    is_ordered <- is.ordered(x) || (traits[["ordered"]] && any(traits[c("numbers", "text")]))
+    # A few labels can be in alphabetical order by chance, which must not become their ranking.
+    is_ordered <- is.ordered(x) || all(traits[c("ordered", "numbers")])
     return(factor(x, levels[levels %in% x & !is.na(levels)], ordered = is_ordered))
   }
   if (inherits(x, "integer64")) {
@@ -55,10 +57,7 @@ factor_of <- function(x, traits) {
 }
 
 # NA for a label that is no number.
-label_numbers <- function(labels) {
-  labels[!grepl("^[-+.0-9eInfNa]+$", labels, perl = TRUE, useBytes = TRUE)] <- NA
-  suppressWarnings(as.numeric(labels))
-}
+label_numbers <- function(labels) .Call(C_label_numbers, as.character(labels))
 
 are_numbers <- function(labels, numbers = label_numbers(labels)) {
   all(!is.na(numbers) | is.nan(numbers) | is.na(labels))
@@ -138,7 +137,14 @@ reduce_by_names <- function(x, op, na.rm, comm) {
 }
 
 reduce_tables <- function(x, op, na.rm, comm) {
-  own <- agree(comm, value = if (!is.null(x)) outline_table(x))
+  agree(comm, value = if (!is.null(x)) check_table(x))
+  # Tables of the same factors need no pooling of categories.
+  if (allreduce(identical(dimnames(x), bcast(dimnames(x), 0L, comm)), "all", comm = comm)) {
+    return(allreduce(as_bare_table(x), op, na.rm, comm = comm))
+  }
+  own <- lapply(dimnames(x), function(labels) {
+    list(labels = labels, traits = category_traits(labels))
+  })
   outlines <- gather_to(own, 0L, "list", comm)
   categories <- on_first(pool_tables(outlines), comm)
   if (length(dim(x)) > 1L && pair_by_name(list(names(own), names(categories)))) {
@@ -149,16 +155,20 @@ reduce_tables <- function(x, op, na.rm, comm) {
     places <- Map(match, comparable(dimnames(x)), comparable(categories))
     full <- do.call(`[<-`, c(list(full), unname(places), list(value = x)))
   }
-  allreduce(if (!is.null(x)) structure(full, class = "table"), op, na.rm, comm = comm)
+  allreduce(if (!is.null(x)) as_bare_table(full), op, na.rm, comm = comm)
 }
 
-outline_table <- function(x) {
+as_bare_table <- function(x) {
+  `attributes<-`(x, list(dim = dim(x), dimnames = dimnames(x), class = "table"))
+}
+
+check_table <- function(x) {
   check(is.table(x), "`x` must be a table, as on the other ranks.")
   check(
     length(dimnames(x)) > 0L && all(lengths(dimnames(x)) == dim(x)),
     "The table `x` must have names for all its categories."
   )
-  lapply(dimnames(x), function(labels) {
+  for (labels in dimnames(x)) {
     twice <- labels[duplicated(comparable(labels))]
     check(
       length(twice) == 0L,
@@ -166,8 +176,7 @@ outline_table <- function(x) {
       format_value(twice[1L]),
       ". To pool them, pass the counts as `x` and their names as `by`."
     )
-    list(labels = labels, traits = category_traits(labels))
-  })
+  }
 }
 
 pool_tables <- function(outlines) {

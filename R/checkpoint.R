@@ -25,7 +25,8 @@
 #' @param dir A string: the folder. It is created if need be, and may hold other files.
 #' @param keep A whole number, 1 or more, or `Inf`: how many versions to keep.
 #' @param init An expression for the first state. It is evaluated only if there is no version.
-#' @param all A logical: whether to return every old rank's state, as a list.
+#' @param all A logical: whether to return every old rank's state, as a list. `init` is still
+#'   returned as it is.
 #' @inheritParams comm_world
 #' @return `checkpoint()` returns the new version's number, invisibly. `resume()` returns this
 #'   rank's state, or `init`. `checkpoint_version()` returns the newest whole version's number, or

@@ -13,6 +13,8 @@
 #' @examples
 #' cat("rank", comm_rank(), "of", comm_size(), "\n")
 #' ranks_on_my_node <- comm_size(comm_within())
+#' nodes <- bcast(if (is_root()) comm_size(comm_between()), comm = comm_world())
+#' allreduce(1, comm = comm_self())
 #' @export
 comm_world <- function() world
 
@@ -54,9 +56,9 @@ print.tutti_comm <- function(x, ...) {
 #'
 #' Ranks that pass the same `color` form a new communicator, which knows its own nodes.
 #'
-#' `comm_free()` is a collective of the communicator that it frees. It is optional: once every
-#' rank has garbage-collected its communicator from a split, the next `comm_split()` of the same
-#' parent frees all of those.
+#' `comm_free()` is a collective of the communicator that it frees, with its [comm_within()] and
+#' [comm_between()]. It is optional: once every rank has garbage-collected its communicator from a
+#' split, the next `comm_split()` of the same parent frees all of those.
 #'
 #' @param color A single number, string, logical or factor value: which new communicator this rank
 #'   joins. With `NA` it joins none.
@@ -79,11 +81,16 @@ split_ranks <- function(color, key, comm) {
     check(is.atomic(color) && length(color) == 1L, "`color` must be a single value.")
     check(is_number(key), "`key` must be a single number.")
   })
+  if (inherits(color, "integer64")) {
+    # Its bits are not those of a double, and a double may not hold it.
+    color <- if (isTRUE(abs(color) < 2^53)) as.double(color) else as.character(color)
+  }
   choices <- allgather(list(list(color = as.vector(color), key = key)), comm = comm)
-  colors <- unlist(lapply(choices, `[[`, "color"))
-  keys <- unlist(lapply(choices, `[[`, "key"))
+  colors <- unlist(field_of(choices, "color"))
+  keys <- field_of(choices, "key")
+  keys <- if (any(vapply(keys, is.object, NA))) join_pieces(keys) else unlist(keys)
   members <- if (!is.na(color)) which(colors %in% colors[[comm_rank(comm) + 1L]]) else integer()
-  .Call(C_comm_split, members[order(keys[members])] - 1L, comm)
+  .Call(C_comm_split, members[order_by(as_ordering(list(keys[members])))] - 1L, comm)
 }
 
 #' @rdname comm_split

@@ -1,6 +1,6 @@
 # A checksum of a value and of all that it refers to, which is the same in another run of the
 # script. Of the variables that its functions and formulas name, `follows` says which count:
-# "locals", "variables" (global ones too), or only the "functions" among those.
+# "locals", or all "variables", global ones too.
 fingerprint <- function(x, follows) {
   # Values may refer to each other, so each environment and each variable is taken once.
   visits <- list(environments = utils::hashtab("address"), variables = utils::hashtab())
@@ -57,7 +57,7 @@ named_variables <- function(names, env, follows, visits) {
     names <- setdiff(names, here)
     env <- parent.env(env)
   }
-  if (follows == "functions") Filter(is.function, variables) else variables
+  variables
 }
 
 is_followed <- function(env, follows) {

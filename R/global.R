@@ -4,19 +4,22 @@
 #' lengths. Sums are exact until their one rounding, so the result has the same bits however the
 #' elements are divided among however many ranks. An integer sum that does not fit is a double.
 #'
-#' The ranks' classes may differ as in [allgather()]. The sum, mean or variance of a class with its
-#' own arithmetic, such as `units`, is left to its methods, on the values pooled on rank 0.
+#' A data frame counts as its cells, and `float32` as double. The ranks' classes may differ as in
+#' [allgather()]. The sum, mean or variance of a class with its own arithmetic, such as `units`, is
+#' left to its methods, on the values pooled on rank 0.
 #'
 #' `global_var()` of a matrix or data frame is the covariance matrix of the pooled rows; `na.rm`
 #' then leaves out whole rows. Its last bits may depend on the number of ranks.
 #'
 #' @param x A vector, an array or a data frame of numbers; `NULL` for nothing. Dates and times, and
-#'   for the extremes text, where the base function allows them.
+#'   for the extremes text, where the base function allows them. A variance needs real numbers.
 #' @inheritParams allreduce
 #' @return One value or the covariance matrix, the same on every rank.
 #' @examples
 #' mine <- airquality$Ozone[local_indices(nrow(airquality))]
 #' standardized <- (mine - global_mean(mine, na.rm = TRUE)) / sqrt(global_var(mine, na.rm = TRUE))
+#' c(global_min(mine, na.rm = TRUE), global_max(mine, na.rm = TRUE), global_sum(is.na(mine)))
+#' c(global_any(mine > 150), global_all(mine > 0, na.rm = TRUE))
 #' @export
 global_sum <- function(x, na.rm = FALSE, comm = comm_world()) {
   .External2(C_summarise, if (missing(comm)) world else comm, "global_sum")
@@ -82,6 +85,9 @@ summary_like <- function(name, value, x) {
 }
 
 as_elements <- function(x) {
+  if (is_columnless(x)) {
+    return(NULL)
+  }
   if (is.data.frame(x)) {
     return(tryCatch(
       join_pieces(lapply(unname(unclass(x)), function(x) {
@@ -122,7 +128,7 @@ global_extreme <- function(extreme, x, na.rm, comm) {
 global_moment <- function(op, x, na.rm, comm) {
   kernel <- if (op == "sum") "sum" else "mean"
   is_foreign <- agree(comm, value = {
-    check(op != "var" || !is.complex(x), "`x` must be real numbers.")
+    check(op != "var" || !(is.complex(x) || is.character(x)), "`x` must be real numbers.")
     (length(x) > 0L || is.object(x)) && reduced_form(x, kernel) == "foreign"
   })
   if (allreduce(is_foreign, "any", comm = comm)) {
@@ -204,6 +210,9 @@ global_covariance <- function(x, na.rm, comm) {
 numeric_columns <- function(x) {
   check(length(dim(x)) == 2L, "`x` must be a matrix or a data frame, as on the other ranks.")
   x <- if (inherits(x, "float32")) float::dbl(x) else x
+  if (is.data.frame(x) && any(vapply(x, is.matrix, NA))) {
+    x <- as.matrix(x)
+  }
   columns <- if (is.data.frame(x)) as.list(x) else lapply(seq_len(ncol(x)), function(i) x[, i])
   columns <- lapply(columns, as_column)
   is_real <- vapply(

@@ -13,6 +13,9 @@ as_columns <- function(x, lone_name, prefix) {
   `names<-`(lapply(columns, as_column), names)
 }
 
+# What a rank has that found no file, or bound no rows.
+is_columnless <- function(x) is.data.frame(x) && length(x) == 0L && nrow(x) == 0L
+
 is_table_like <- function(x) is.matrix(x) || (is.list(x) && !inherits(x, "POSIXlt"))
 
 as_column <- function(x) {

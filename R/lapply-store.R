@@ -30,7 +30,7 @@ fingerprint_tasks <- function(x) fingerprint(if (is.expression(x)) as.list(x) el
 fingerprint_inputs <- function(x, f, dots) {
   keeping_generator(list(
     x = fingerprint_tasks(x),
-    code = fingerprint(f, "functions"),
+    code = fingerprint(f, "variables"),
     dots = fingerprint(dots, "variables")
   ))
 }
@@ -65,7 +65,10 @@ open_task_store <- function(folder, loop, inputs, any_seed, reuse) {
     if (differs("kinds")) {
       refuse("'", folder, "' holds the results of another RNGkind(): ", toString(record$kinds), ".")
     }
-    changed <- c("another `FUN`", "other arguments in `...`")[c(differs("code"), differs("dots"))]
+    changed <- c("another `FUN`, or other values of its variables", "other arguments in `...`")[c(
+      differs("code"),
+      differs("dots")
+    )]
     check(
       length(changed) == 0L || reuse || length(chunks) == 0L,
       sprintf("'%s' holds the results of %s. ", folder, paste(changed, collapse = " and ")),

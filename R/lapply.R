@@ -17,9 +17,9 @@
 #' a time may use a folder.
 #'
 #' A rerun with another `X`, `.seed` or kind of generator is refused. So is one in which the root's
-#' `...`, the code of `FUN` or that of your own functions that it calls has changed, unless `.reuse`
-#' is `TRUE`. Data that `FUN` finds outside itself is not compared: pass it in `...`. Nor is what
-#' lies behind an external pointer, or the methods of a generic.
+#' `...`, the code of `FUN`, or one of your own variables or functions that it names has changed,
+#' unless `.reuse` is `TRUE`. The contents of files, what lies behind an external pointer, and the
+#' methods of a generic are not compared.
 #'
 #' @param X A vector or list, with an element for each task. Only that of the root, rank 0, is used.
 #' @param FUN A function, or its name, to call on each element. Each rank calls its own, with its
@@ -39,7 +39,8 @@
 #'   that task's result and goes on.
 #' @param .tasks `NULL`, or a vector of positions or names in `X`: the only tasks to run. Each has
 #'   the random stream that it has in the whole loop.
-#' @param .reuse A logical: whether saved results still hold after a change of `FUN` or `...`.
+#' @param .reuse A logical: whether saved results still hold after a change of `FUN`, its
+#'   variables or `...`.
 #' @inheritParams comm_world
 #' @return The list that `lapply(X, FUN, ...)` gives, or its elements `.tasks`, on every rank.
 #' @examples

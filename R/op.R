@@ -1,6 +1,8 @@
 # What a function means as an `op`: a summary takes all values in one argument, and a fold takes two
 # values at a time.
 
+how_to_say <- "\nSay which: pass `function(x) f(x)` or `function(a, b) f(a, b)`."
+
 is_summary <- function(op) {
   # It takes `...`, but as a fold it would cross the values of two ranks.
   if (identical(op, table)) {
@@ -9,6 +11,11 @@ is_summary <- function(op) {
   arguments <- formals(if (is.primitive(op)) args(op) %||% c else op)
   names <- names(arguments)
   if (length(names) == 0L || names[[1L]] == "...") {
+    check(
+      length(names) == 0L || is_from_base(op),
+      "`op` takes `...`, so it could summarise all values or combine two.",
+      how_to_say
+    )
     return(FALSE)
   }
   if (length(names) == 1L || names[[2L]] %in% c("...", "na.rm")) {
@@ -21,7 +28,8 @@ is_summary <- function(op) {
     names[[1L]],
     "`, or combine two with its `",
     names[[2L]],
-    "`.\nSay which: pass `function(x) f(x)` or `function(a, b) f(a, b)`."
+    "`.",
+    how_to_say
   )
   has_default
 }
@@ -36,9 +44,8 @@ is_setting <- function(argument) {
   is_flag || ((is.numeric(value) || is.character(value)) && !value %in% c(0, 1, Inf, NA, ""))
 }
 
-is_from_base <- function(op) {
-  environmentName(topenv(environment(op) %||% baseenv())) %in% default_packages
-}
+# Not a function that one of base R's has made, as Negate() does.
+is_from_base <- function(op) environmentName(environment(op) %||% baseenv()) %in% default_packages
 
 # Whether a function, or its default method, asks if an argument is missing.
 may_lack <- function(op, name) {

@@ -82,6 +82,9 @@ slice_columns <- function(columns, rows) {
 few_rows <- 4096
 
 reduce_rows <- function(x, by, ops, na.rm, comm) {
+  if (is_columnless(x)) {
+    x <- NULL
+  }
   own <- agree(comm, value = if (!is.null(x)) group_own_rows(x, by, ops))
   facts <- c(
     length(own$groups$first_row),

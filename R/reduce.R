@@ -17,15 +17,17 @@
 #' `*`, `min`, `pmin`, `max`, `pmax`, `mean`, `all`, `&`, `any`, `|`, `bitwAnd`, `bitwOr` and
 #' `bitwXor`.
 #'
-#' A function of two values, or of `...` (`c`, `rbind`, `paste`, `merge`), is folded over the ranks'
-#' whole objects, of any shape, in rank order. It must be associative, and need not commute.
+#' A function of two values (`merge`), or one of base R that takes `...` (`c`, `rbind`, `paste`), is
+#' folded over the ranks' whole objects, of any shape, in rank order. It must be associative, and
+#' need not commute.
 #'
 #' A function that takes the data in one argument (`median`, `var`, `length`, `function(x, ...)`) is
 #' a summary, and so is `table`. It gets each element's values across ranks, without the missing
 #' ones under `na.rm`, and must give one value.
 #'
-#' A function that could be either, such as `weighted.mean` or `function(a, b = 0)`, is refused:
-#' wrap it in one of the two forms. An error inside a function is raised on every rank.
+#' A function that could be either, such as `weighted.mean`, `function(a, b = 0)` or any other that
+#' takes `...` first, is refused: wrap it in one of the two forms. An error inside a function is
+#' raised on every rank.
 #'
 #' @section What `x` can be:
 #' * Logical, integer, double, complex or raw vectors and arrays; tables and time series.
@@ -43,7 +45,8 @@
 #' [tutti-classes].
 #'
 #' @param x This rank's numbers to reduce: a vector, array, list or data frame; see below.
-#' @param op A string or a function that says how to combine the ranks' values; see below.
+#' @param op A string or a function that says how to combine the ranks' values; see the ops of
+#'   [allreduce()].
 #' @param na.rm A logical: whether to leave out `NA` and `NaN`.
 #' @param exact A logical: whether to round sums and means only once, so that no layout or order of
 #'   ranks changes a bit. Each double then travels as 16 bytes, or as 512 in a mean and where a sum
@@ -71,6 +74,11 @@
 #' allreduce(c(a = 1, b = NA), max, na.rm = TRUE)
 #' allreduce(letters[comm_rank() + 1], paste0)
 #' first_row <- prefix_reduce(length(rows), exclusive = TRUE) + 1
+#'
+#' counts <- tabulate(mtcars$carb[rows], 8)
+#' reduce_to(counts, root = 0)
+#' reduce_scatter(counts)
+#' allreduce_in_place(counts)
 #' @export
 allreduce <- function(x, op = "sum", na.rm = FALSE, exact = FALSE, comm = comm_world()) {
   if (nargs() == 1L) {

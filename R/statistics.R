@@ -49,7 +49,7 @@ way_of <- function(op, x, na.rm) {
     "count"
   } else if (identical(op, stats::median) && is.numeric(x) && !is.object(x)) {
     "median"
-  } else if (is_summary(op)) {
+  } else if (identical(op, range) || is_summary(op)) {
     "summary"
   } else {
     check_fold_keeps_missing(na.rm)

@@ -6,9 +6,9 @@
 #' kill leaves the draft, `.NAME.tutti-draft-*`, behind. As with `fwrite()`, nothing is synced to
 #' the disk.
 #'
-#' All ranks must see the folder. Columns may differ among ranks as in [allgather()]. A compressed
-#' file has those bytes once it is unpacked. With `row.names`, `yaml` or `dateTimeAs = "write.csv"`,
-#' rank 0 gathers the rows and writes alone.
+#' All ranks must see the folder. Other hard links to the file keep its old content. Columns may
+#' differ among ranks as in [allgather()]. A compressed file has those bytes once it is unpacked.
+#' With `row.names`, `yaml` or `dateTimeAs = "write.csv"`, rank 0 gathers the rows and writes alone.
 #'
 #' @param x This rank's rows: a data frame, a list of columns, a matrix or a vector; `NULL` for
 #'   none. A [table()] has a row for each of its cells.

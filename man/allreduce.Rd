@@ -51,7 +51,8 @@ prefix_reduce(
 \arguments{
 \item{x}{This rank's numbers to reduce: a vector, array, list or data frame; see below.}
 
-\item{op}{A string or a function that says how to combine the ranks' values; see below.}
+\item{op}{A string or a function that says how to combine the ranks' values; see the ops of
+\code{\link[=allreduce]{allreduce()}}.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
@@ -100,15 +101,17 @@ Letter case does not matter. Base functions mean the same as their names: \code{
 \code{*}, \code{min}, \code{pmin}, \code{max}, \code{pmax}, \code{mean}, \code{all}, \code{&}, \code{any}, \code{|}, \code{bitwAnd}, \code{bitwOr} and
 \code{bitwXor}.
 
-A function of two values, or of \code{...} (\code{c}, \code{rbind}, \code{paste}, \code{merge}), is folded over the ranks'
-whole objects, of any shape, in rank order. It must be associative, and need not commute.
+A function of two values (\code{merge}), or one of base R that takes \code{...} (\code{c}, \code{rbind}, \code{paste}), is
+folded over the ranks' whole objects, of any shape, in rank order. It must be associative, and
+need not commute.
 
 A function that takes the data in one argument (\code{median}, \code{var}, \code{length}, \verb{function(x, ...)}) is
 a summary, and so is \code{table}. It gets each element's values across ranks, without the missing
 ones under \code{na.rm}, and must give one value.
 
-A function that could be either, such as \code{weighted.mean} or \verb{function(a, b = 0)}, is refused:
-wrap it in one of the two forms. An error inside a function is raised on every rank.
+A function that could be either, such as \code{weighted.mean}, \verb{function(a, b = 0)} or any other that
+takes \code{...} first, is refused: wrap it in one of the two forms. An error inside a function is
+raised on every rank.
 }
 
 \section{What \code{x} can be}{
@@ -139,4 +142,9 @@ solve(sums$xtx, sums$xty)
 allreduce(c(a = 1, b = NA), max, na.rm = TRUE)
 allreduce(letters[comm_rank() + 1], paste0)
 first_row <- prefix_reduce(length(rows), exclusive = TRUE) + 1
+
+counts <- tabulate(mtcars$carb[rows], 8)
+reduce_to(counts, root = 0)
+reduce_scatter(counts)
+allreduce_in_place(counts)
 }

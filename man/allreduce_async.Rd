@@ -29,7 +29,8 @@ is_ready(request)
 \item{x}{The object to reduce, gather or broadcast, as for \code{\link[=allreduce]{allreduce()}}, \code{\link[=allgather]{allgather()}} and
 \code{\link[=bcast]{bcast()}}.}
 
-\item{op}{A string or a function that says how to combine the ranks' values; see below.}
+\item{op}{A string or a function that says how to combine the ranks' values; see the ops of
+\code{\link[=allreduce]{allreduce()}}.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
@@ -72,5 +73,8 @@ next calls tutti.
 \examples{
 request <- allreduce_async(rep(1, 1e5), name = "gradient")
 other_work <- sum(sqrt(1:1e5))
+is_ready(request)
 total <- await(request)
+
+await(list(allgather_async(comm_rank()), bcast_async(runif(1))))
 }

@@ -23,7 +23,8 @@ checkpoint_version(dir)
 
 \item{init}{An expression for the first state. It is evaluated only if there is no version.}
 
-\item{all}{A logical: whether to return every old rank's state, as a list.}
+\item{all}{A logical: whether to return every old rank's state, as a list. \code{init} is still
+returned as it is.}
 }
 \value{
 \code{checkpoint()} returns the new version's number, invisibly. \code{resume()} returns this

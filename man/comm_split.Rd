@@ -25,9 +25,9 @@ returns \code{NULL}, invisibly.
 Ranks that pass the same \code{color} form a new communicator, which knows its own nodes.
 }
 \details{
-\code{comm_free()} is a collective of the communicator that it frees. It is optional: once every
-rank has garbage-collected its communicator from a split, the next \code{comm_split()} of the same
-parent frees all of those.
+\code{comm_free()} is a collective of the communicator that it frees, with its \code{\link[=comm_within]{comm_within()}} and
+\code{\link[=comm_between]{comm_between()}}. It is optional: once every rank has garbage-collected its communicator from a
+split, the next \code{comm_split()} of the same parent frees all of those.
 }
 \examples{
 half <- comm_split(comm_rank() \%\% 2)

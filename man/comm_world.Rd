@@ -43,4 +43,6 @@ waits for all ranks.
 \examples{
 cat("rank", comm_rank(), "of", comm_size(), "\n")
 ranks_on_my_node <- comm_size(comm_within())
+nodes <- bcast(if (is_root()) comm_size(comm_between()), comm = comm_world())
+allreduce(1, comm = comm_self())
 }

@@ -20,7 +20,8 @@ same on every rank. As with \code{factor()}, levels that no rank uses are droppe
 }
 \details{
 If \code{x} is a factor whose levels are sorted on every rank, as \code{factor()} leaves them, the pooled
-levels are sorted too, and ordered factors stay ordered. Text sorts in the locale of rank 0.
+levels are sorted too. Text sorts in the locale of rank 0. Ordered factors stay ordered if all
+ranks have the same levels, or sorted numbers.
 }
 \examples{
 global_factor(mtcars$cyl[local_indices(nrow(mtcars))])

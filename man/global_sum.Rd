@@ -26,7 +26,7 @@ global_all(x, na.rm = FALSE, comm = comm_world())
 }
 \arguments{
 \item{x}{A vector, an array or a data frame of numbers; \code{NULL} for nothing. Dates and times, and
-for the extremes text, where the base function allows them.}
+for the extremes text, where the base function allows them. A variance needs real numbers.}
 
 \item{na.rm}{A logical: whether to leave out \code{NA} and \code{NaN}.}
 
@@ -41,8 +41,9 @@ lengths. Sums are exact until their one rounding, so the result has the same bit
 elements are divided among however many ranks. An integer sum that does not fit is a double.
 }
 \details{
-The ranks' classes may differ as in \code{\link[=allgather]{allgather()}}. The sum, mean or variance of a class with its
-own arithmetic, such as \code{units}, is left to its methods, on the values pooled on rank 0.
+A data frame counts as its cells, and \code{float32} as double. The ranks' classes may differ as in
+\code{\link[=allgather]{allgather()}}. The sum, mean or variance of a class with its own arithmetic, such as \code{units}, is
+left to its methods, on the values pooled on rank 0.
 
 \code{global_var()} of a matrix or data frame is the covariance matrix of the pooled rows; \code{na.rm}
 then leaves out whole rows. Its last bits may depend on the number of ranks.
@@ -50,4 +51,6 @@ then leaves out whole rows. Its last bits may depend on the number of ranks.
 \examples{
 mine <- airquality$Ozone[local_indices(nrow(airquality))]
 standardized <- (mine - global_mean(mine, na.rm = TRUE)) / sqrt(global_var(mine, na.rm = TRUE))
+c(global_min(mine, na.rm = TRUE), global_max(mine, na.rm = TRUE), global_sum(is.na(mine)))
+c(global_any(mine > 150), global_all(mine > 0, na.rm = TRUE))
 }

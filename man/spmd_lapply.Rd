@@ -44,7 +44,8 @@ that task's result and goes on.}
 \item{.tasks}{\code{NULL}, or a vector of positions or names in \code{X}: the only tasks to run. Each has
 the random stream that it has in the whole loop.}
 
-\item{.reuse}{A logical: whether saved results still hold after a change of \code{FUN} or \code{...}.}
+\item{.reuse}{A logical: whether saved results still hold after a change of \code{FUN}, its
+variables or \code{...}.}
 
 \item{comm}{A communicator: the ranks that the call applies to.}
 }
@@ -71,9 +72,9 @@ many it has restored, and does only the tasks that remain, the failed ones inclu
 a time may use a folder.
 
 A rerun with another \code{X}, \code{.seed} or kind of generator is refused. So is one in which the root's
-\code{...}, the code of \code{FUN} or that of your own functions that it calls has changed, unless \code{.reuse}
-is \code{TRUE}. Data that \code{FUN} finds outside itself is not compared: pass it in \code{...}. Nor is what
-lies behind an external pointer, or the methods of a generic.
+\code{...}, the code of \code{FUN}, or one of your own variables or functions that it names has changed,
+unless \code{.reuse} is \code{TRUE}. The contents of files, what lies behind an external pointer, and the
+methods of a generic are not compared.
 }
 
 \examples{

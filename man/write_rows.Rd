@@ -27,9 +27,9 @@ kill leaves the draft, \verb{.NAME.tutti-draft-*}, behind. As with \code{fwrite(
 the disk.
 }
 \details{
-All ranks must see the folder. Columns may differ among ranks as in \code{\link[=allgather]{allgather()}}. A compressed
-file has those bytes once it is unpacked. With \code{row.names}, \code{yaml} or \code{dateTimeAs = "write.csv"},
-rank 0 gathers the rows and writes alone.
+All ranks must see the folder. Other hard links to the file keep its old content. Columns may
+differ among ranks as in \code{\link[=allgather]{allgather()}}. A compressed file has those bytes once it is unpacked.
+With \code{row.names}, \code{yaml} or \code{dateTimeAs = "write.csv"}, rank 0 gathers the rows and writes alone.
 }
 \examples{
 file <- bcast(tempfile(fileext = ".csv"))

@@ -29,7 +29,7 @@ talk <- function(code) {
   code
 }
 
-# A rank's share of 1:n, the larger shards first.
+# A rank's shard of 1:n, the larger shards first.
 shard_of <- function(n, of = rank) {
   of * (n %/% size) + min(of, n %% size) + seq_len(n %/% size + (of < n %% size))
 }

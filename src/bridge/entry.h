@@ -46,6 +46,7 @@
   X(job_ranks, 0)                                                                                  \
   X(join_tails, 2)                                                                                 \
   X(joined_form, 1)                                                                                \
+  X(label_numbers, 1)                                                                              \
   X(launched_size, 0)                                                                              \
   X(leave_solo, 0)                                                                                 \
   X(library_version, 0)                                                                            \

@@ -5,17 +5,24 @@
 
 #include "base/numbers.h"
 
+static inline void add_word(struct checksum *sums, const uint8_t *word) {
+  sums->a += word[0] | (uint32_t)word[1] << 8 | (uint32_t)word[2] << 16 | (uint32_t)word[3] << 24;
+  sums->b += sums->a;
+  sums->c += sums->b;
+  sums->d += sums->c;
+}
+
 void checksum_add(struct checksum *checksum, const void *data, int64_t bytes) {
   const uint8_t *start = data;
   struct checksum sums = *checksum;
-  uint8_t tail[4] = {0};
-  memcpy(tail, start + round_down(bytes, 4), (size_t)(bytes % 4));
-  for (int64_t at = 0; at < bytes; at += 4) {
-    const uint8_t *word = at + 4 <= bytes ? start + at : tail;
-    sums.a += word[0] | (uint32_t)word[1] << 8 | (uint32_t)word[2] << 16 | (uint32_t)word[3] << 24;
-    sums.b += sums.a;
-    sums.c += sums.b;
-    sums.d += sums.c;
+  const int64_t whole = round_down(bytes, 4);
+#pragma GCC unroll 4
+  for (int64_t at = 0; at < whole; at += 4) {
+    add_word(&sums, start + at);
+  }
+  if (whole < bytes) {
+    uint8_t tail[4] = {0};
+    add_word(&sums, memcpy(tail, start + whole, (size_t)(bytes - whole)));
   }
   sums.bytes += bytes;
   *checksum = sums;

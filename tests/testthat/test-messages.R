@@ -129,7 +129,7 @@ test_that("bad arguments of summaries and of calls on rows", {
     allreduce_by(1:3, 1:2),
     allreduce_by(1:3),
     allreduce_by(1, 1, list(length)),
-    allreduce_by(1:3, c(1, 1, 1), range),
+    allreduce_by(1:3, c(1, 1, 1), c),
     repartition(iris, "Species"),
     repartition(sum),
     global_sort(complex(1)),

@@ -38,10 +38,15 @@ static SEXP free_comm(void *data) {
     call_reject(call, "comm_world() and comm_self() cannot be freed.");
   }
   struct comm *const family[] = {comm, comm->within, comm->between};
+  /* In a deadlock, this tells a rank that waits for its requests from one that waits in the round.
+   */
+  const char *name = call->frame.name;
+  call->frame.name = "await";
   for (int32_t i = 0; i < 3; i++) {
     struct comm *twin = family[i] == NULL ? comm->twin : family[i]->twin;
     check_status(call, frame_await(&call->frame, twin, backlog_started(twin)));
   }
+  call->frame.name = name;
   call->intent.flags = DIGEST_CONTINUES;
   check_status(call, round_meet(comm, call_intent(call)));
   check_status(call, round_confirm(comm));

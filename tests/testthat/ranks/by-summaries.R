@@ -70,7 +70,7 @@ case("several values for a group make a matrix or a list, as in aggregate()", {
     )
   }
   fails(
-    allreduce_by(own_cars["hp"], own_cars["cyl"], range),
+    allreduce_by(own_cars["hp"], own_cars["cyl"], c),
     "tutti_error",
     "function\\(x\\) f\\(x\\)"
   )
@@ -140,4 +140,21 @@ case("medians of integers stay integers unless one is a mean of two", {
   keys <- list(key = c(1, 1, 1, 2, 2))
   rows <- uneven_rows(5)
   same(allreduce_by(x[rows], keys$key[rows], median), by_base(x, keys, median))
+})
+
+case("a function of `...` from outside base R is refused, as it may be a summary", {
+  for (op in list(function(...) mean(c(...)), Negate(anyNA))) {
+    fails(allreduce_by(own_cars$mpg, own_cars$cyl, op), "tutti_bad_argument", "Say which")
+    fails(allreduce(me, op), "tutti_bad_argument", "Say which")
+  }
+  same(
+    allreduce_by(own_cars["hp"], own_cars["cyl"], range, na.rm = TRUE),
+    aggregate(mtcars["hp"], mtcars["cyl"], range)
+  )
+})
+
+case("a data frame with no columns is a rank with no rows", {
+  x <- if (me == last) data.frame(a = 1:2) else data.frame()
+  same(allreduce_by(x, x$a), data.frame(key = 1:2, a = 1:2))
+  same(global_sum(x), 3L)
 })

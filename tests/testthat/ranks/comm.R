@@ -90,3 +90,10 @@ case("no call touches the random stream", {
   list(allreduce(1), allgather("a"), comm_split(1), allreduce_by(1, 1), node_shared(1), on_root(1))
   same(.Random.seed, before)
 })
+
+case("64-bit integers are colors and keys like other numbers", needs = "bit64", {
+  big <- function(x) bit64::as.integer64(2)^60L * -1L + x
+  same(comm_size(comm_split(big(me))), 1L)
+  same(comm_size(comm_split(if (me > 0) bit64::as.integer64(1e5) else 1e5)), size)
+  same(comm_rank(comm_split(1, big(-me))), last - me)
+})

@@ -74,7 +74,7 @@ case("a failed task is named, and finished ones are kept", {
   fails(spmd_lapply(1:12, task, .checkpoint = folder), "tutti_bad_argument", "another `X`")
   fails(spmd_lapply(x, task, .seed = 2, .checkpoint = folder), "tutti_bad_argument", "`.seed = 1`")
   on_root(writeBin(raw(9), list.files(folder, "^results", full.names = TRUE)[1]))
-  same(suppressMessages(spmd_lapply(x, task, 0, .checkpoint = folder)), resumed)
+  same(suppressMessages(spmd_lapply(x, task, 0, .checkpoint = folder, .reuse = TRUE)), resumed)
   fails(spmd_lapply(1, function(i) barrier()), "tutti_rank_error", "inside spmd_lapply.*comm_self")
 })
 
@@ -257,4 +257,12 @@ case("progress goes on while the root is in a long task", least_ranks = 2, {
   })
   same(anyDuplicated(substr(allgather(lines), 1, 22)), 0L)
   same(allreduce(if (me > 0) length(lines)) > 0, TRUE)
+})
+
+case("saved results are refused once a variable of FUN has changed", {
+  folder <- new_folder()
+  times <- function(k) function(i) i * k
+  spmd_lapply(1:3, times(2), .checkpoint = folder)
+  fails(spmd_lapply(1:3, times(100), .checkpoint = folder), "tutti_bad_argument", "its variables")
+  same(suppressMessages(spmd_lapply(1:3, times(2), .checkpoint = folder)), list(2, 4, 6))
 })

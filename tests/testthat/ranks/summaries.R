@@ -158,3 +158,14 @@ case("a covariance survives a mean that no double holds", {
   x <- cbind(sample(0:3, 999, TRUE), sample(0:1, 999, TRUE))
   near(global_var(2^50 + x[uneven_rows(999), , drop = FALSE]), var(x))
 })
+
+case("the alphabet does not rank an ordered factor's levels", least_ranks = 2, {
+  grades <- ordered(if (me == 0) c("low", "mid") else "high", c("low", "mid", "high"))
+  same(is.ordered(global_factor(droplevels(grades))), FALSE)
+  same(global_factor(grades), grades)
+})
+
+case("a matrix in a data frame has a covariance for each column", {
+  x <- data.frame(a = rnorm(20), b = I(matrix(rnorm(40), 20)))
+  near(global_var(x[local_indices(20), ]), var(x))
+})
