@@ -110,7 +110,9 @@ run_jobs <- function() {
 
 cells <- load_cells(arguments[[1]], arguments[[2]])
 has_forms <- function(contender) any(lengths(lapply(cells, `[[`, c("forms", contender$forms))) > 0)
-entrants <- setdiff(names(Filter(has_forms, contenders)), if (!on_hosts) "han")
+# Both peers' typed calls are the same calls of MPI, so on a wide node Rmpi's stand for them.
+left_out <- c(if (!on_hosts) "han", if (ranks > 32) "pbdMPI")
+entrants <- setdiff(names(Filter(has_forms, contenders)), left_out)
 launcher <- if (on_hosts) {
   c("tools/hosts", "--rate", "1gbit", Sys.getenv("BENCH_HOSTS"))
 } else {

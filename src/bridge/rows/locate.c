@@ -45,6 +45,25 @@ static inline uint64_t word_at(SEXPTYPE type, uint64_t flip, const void *values,
   return string == NA_STRING ? LAST : word ^ flip;
 }
 
+/* Reading a string's bytes takes branches that cannot be predicted, and most keys repeat. */
+enum { KNOWN_BITS = 10 };
+struct known_word {
+  SEXP string;
+  uint64_t word;
+};
+
+static inline uint64_t word_of_row(const struct key *key, int64_t row, struct known_word *table) {
+  if (key->type != STRSXP) {
+    return word_at(key->type, key->flip, key->of_rows, row);
+  }
+  SEXP string = ((const SEXP *)key->of_rows)[row];
+  struct known_word *known = &table[hash_address(string, KNOWN_BITS)];
+  if (known->string != string) {
+    *known = (struct known_word){string, word_at(STRSXP, key->flip, key->of_rows, row)};
+  }
+  return known->word;
+}
+
 static int compare_key(const struct key *key, int64_t row, int64_t splitter) {
   if (key->type != STRSXP) {
     const uint64_t a = word_at(key->type, key->flip, key->of_rows, row);
@@ -111,12 +130,13 @@ SEXP r_bucket_by_order(SEXP keys, SEXP rows, SEXP splitters, SEXP decreasing, SE
   const int64_t length = XLENGTH(rows == R_NilValue ? VECTOR_ELT(keys, 0) : rows);
   SEXP result = new_vector(INTSXP, length);
   int32_t *buckets = INTEGER(result);
+  struct known_word known[1 << KNOWN_BITS] = {0};
   for (int64_t i = 0; i < length; i++) {
     const int64_t row = chosen == NULL ? i : chosen[i] - 1;
     if (first.type == STRSXP && chosen == NULL) {
       prefetch_string(first.of_rows, row, length);
     }
-    const uint64_t word = word_at(first.type, first.flip, first.of_rows, row);
+    const uint64_t word = word_of_row(&first, row, known);
     int64_t low = 0;
     /* No branch depends on the data, as none could be predicted. */
     for (int64_t step = padded / 2; step > 0; step /= 2) {
