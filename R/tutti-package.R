@@ -35,7 +35,7 @@
 #' |---|---|
 #' | `tutti_mismatch` | The ranks disagree, or wait for each other. The message says how. |
 #' | `tutti_bad_argument` | An argument is invalid on at least one rank. |
-#' | `tutti_rank_error` | A rank has left the job or the call, or its code, memory or files failed. |
+#' | `tutti_rank_error` | A rank has left the job or call, or its code, memory or files failed. |
 #' | `tutti_timeout` | A wait has lasted longer than `tutti.timeout`. The job cannot go on. |
 #' | `tutti_mpi_error` | MPI has failed, or this process cannot use it. |
 #'

@@ -44,7 +44,7 @@ its arguments that the rank has skipped. To protect the code between calls too, 
    Class \tab Cause \cr
    \code{tutti_mismatch} \tab The ranks disagree, or wait for each other. The message says how. \cr
    \code{tutti_bad_argument} \tab An argument is invalid on at least one rank. \cr
-   \code{tutti_rank_error} \tab A rank has left the job or the call, or its code, memory or files failed. \cr
+   \code{tutti_rank_error} \tab A rank has left the job or call, or its code, memory or files failed. \cr
    \code{tutti_timeout} \tab A wait has lasted longer than \code{tutti.timeout}. The job cannot go on. \cr
    \code{tutti_mpi_error} \tab MPI has failed, or this process cannot use it. \cr
 }

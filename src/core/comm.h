@@ -4,6 +4,7 @@
 #define TUTTI_COMM_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "control/roster.h"
 #include "core/topology.h"

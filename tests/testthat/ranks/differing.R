@@ -188,7 +188,7 @@ case("tables and factors pool as if they were made of the pooled values", least_
   for (x in list(c(10, 9, 10, 2, 33, 1), c("10", "9", "2", "b", "a", "1"), c("z", "y", "x"))) {
     rows <- local_indices(length(x))
     same(global_factor(factor(x[rows])), factor(x)[rows])
-    same(global_factor(ordered(x[rows])), ordered(x)[rows])
+    same(global_factor(ordered(x[rows])), factor(x, ordered = is.numeric(x))[rows])
   }
   same(levels(global_factor(odd(factor("z", c("z", "y")), factor("a")))), c("z", "a"))
 })
