@@ -139,6 +139,9 @@ value_files <- c(
   "references"
 )
 
+# Those that take every route through the core. The others add only R's work on top.
+moving_files <- c("reduce", "join", "move", "async", "leaving")
+
 nodes <- function(labels) c(TUTTI_NODES = paste(labels, collapse = ","))
 
 plain_path <- c(TUTTI_SHARED_MEMORY = "false")

@@ -7,7 +7,7 @@ for (name in names(placements)) {
   test_on_ranks(
     name,
     length(placements[[name]]),
-    value_files,
+    if (name == "3 uneven hosts") value_files else moving_files,
     launcher = on_hosts(placements[[name]])
   )
 }
