@@ -26,17 +26,28 @@ mpiexec <- function(n) {
   c(launcher, "-n", n)
 }
 
+# An aborting launcher may write any bytes, so its output goes through files.
+read_text <- function(path) {
+  bytes <- readBin(path, "raw", file.size(path))
+  iconv(rawToChar(bytes[bytes != 0]), "UTF-8", "UTF-8", sub = "")
+}
+
 # Runs a command. Its `output` is all of `stdout` and then all of `stderr`.
 run <- function(command, env = character(), limit = 120, wd = NULL) {
   skip_if_not_installed("processx")
+  streams <- tempfile(c("stdout", "stderr"))
+  on.exit(unlink(streams))
   started <- Sys.time()
   result <- processx::run(
     "timeout",
     c("--kill-after=5", stretch(limit), command),
     env = c("current", job_env[setdiff(names(job_env), names(env))], env),
     wd = wd,
-    error_on_status = FALSE
+    error_on_status = FALSE,
+    stdout = streams[[1]],
+    stderr = streams[[2]]
   )
+  result[c("stdout", "stderr")] <- lapply(streams, read_text)
   output <- paste0(result$stdout, result$stderr)
   if (result$status == 124L) {
     stop("The job did not end in time:\n", output)
