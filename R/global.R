@@ -210,10 +210,12 @@ global_covariance <- function(x, na.rm, comm) {
 numeric_columns <- function(x) {
   check(length(dim(x)) == 2L, "`x` must be a matrix or a data frame, as on the other ranks.")
   x <- if (inherits(x, "float32")) float::dbl(x) else x
-  if (is.data.frame(x) && any(vapply(x, is.matrix, NA))) {
-    x <- as.matrix(x)
+  names <- colnames(x) %||% character(ncol(x))
+  columns <- if (is.data.frame(x)) {
+    unlist(.mapply(split_column, list(x, names), NULL), FALSE)
+  } else {
+    matrix_columns(x, names)
   }
-  columns <- if (is.data.frame(x)) as.list(x) else lapply(seq_len(ncol(x)), function(i) x[, i])
   columns <- lapply(columns, as_column)
   is_real <- vapply(
     columns,
@@ -221,5 +223,16 @@ numeric_columns <- function(x) {
     NA
   )
   check(all(is_real & !vapply(columns, is.factor, NA)), "The columns of `x` must be real numbers.")
-  `names<-`(columns, colnames(x) %||% character(length(columns)))
+  columns
 }
+
+# A column as a list of vectors, named as by as.matrix(). That itself would lose their classes.
+split_column <- function(x, name) {
+  if (!is.matrix(x)) {
+    return(`names<-`(list(x), name))
+  }
+  labels <- colnames(x) %||% seq_len(ncol(x))
+  matrix_columns(x, if (ncol(x) == 1L) name else sprintf("%s.%s", name, labels))
+}
+
+matrix_columns <- function(x, names) `names<-`(lapply(seq_len(ncol(x)), function(i) x[, i]), names)

@@ -168,4 +168,11 @@ case("the alphabet does not rank an ordered factor's levels", least_ranks = 2, {
 case("a matrix in a data frame has a covariance for each column", {
   x <- data.frame(a = rnorm(20), b = I(matrix(rnorm(40), 20)))
   near(global_var(x[local_indices(20), ]), var(x))
+  near(global_var(x[if (me == 0) 1:20 else 0L, ]), var(x))
+  x$scaled <- scale(rnorm(20))
+  x$named <- cbind(u = rnorm(20), v = rnorm(20))
+  x$a <- 1:20
+  expected <- var(x)
+  x$a <- bit64::as.integer64(x$a)
+  near(global_var(x[local_indices(20), ]), expected)
 })
